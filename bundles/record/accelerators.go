@@ -1,0 +1,144 @@
+package record
+
+// Kinds of accelerator.
+const (
+	KindGPU = "nvidia-gpu"
+	KindNPU = "ascend-npu"
+)
+
+// Accelerator is a GPU or NPU as the PCI bus shows it.
+type Accelerator struct {
+	Kind string    `json:"kind"`
+	PCI  PCIDevice `json:"pci"`
+}
+
+// DriverState says how asking a driver for its devices went.
+type DriverState string
+
+// The states of a driver.
+const (
+	DriverOK DriverState = "ok"
+	// DriverAbsent means that its library, tool or kernel module is not there.
+	DriverAbsent DriverState = "absent"
+	// DriverBroken means that it answered with an error, crashed or hung.
+	DriverBroken DriverState = "broken"
+	// DriverUnasked means that this build or this user cannot ask it, which
+	// says nothing of the hardware.
+	DriverUnasked DriverState = "unasked"
+)
+
+// Driver describes the NVIDIA or Ascend driver.
+type Driver struct {
+	State DriverState `json:"state"`
+	// Why explains any state but DriverOK.
+	Why     string `json:"why,omitempty"`
+	Version string `json:"version,omitempty"`
+
+	// The rest is NVIDIA's only.
+
+	// CUDA is the newest CUDA version that the driver runs, such as "13.0".
+	CUDA string `json:"cuda,omitempty"`
+	// LibraryDir is the folder that NVML was loaded from, links resolved.
+	LibraryDir string `json:"library_dir,omitempty"`
+	// OpenModule is true for the open kernel module, which dmabuf needs.
+	OpenModule *bool `json:"open_module,omitempty"`
+	// PeerMemory is true if nvidia-peermem or nv_peer_mem is loaded.
+	PeerMemory *bool `json:"peer_memory,omitempty"`
+	// NVSwitches counts the NVSwitch chips on the PCI bus.
+	NVSwitches int `json:"nvswitches,omitempty"`
+}
+
+// GPU is one NVIDIA GPU that the driver sees. A fingerprint sorts them by PCI address.
+type GPU struct {
+	UUID string    `json:"uuid"`
+	PCI  PCIDevice `json:"pci"`
+	// Minor is the N of /dev/nvidiaN.
+	Minor *int `json:"minor,omitempty"`
+
+	Name              string  `json:"name,omitempty"`
+	Serial            string  `json:"serial,omitempty"`
+	PartNumber        string  `json:"part_number,omitempty"`
+	ModuleID          *int    `json:"module_id,omitempty"`
+	VBIOS             string  `json:"vbios,omitempty"`
+	InfoROM           string  `json:"inforom,omitempty"`
+	GSPFirmware       string  `json:"gsp_firmware,omitempty"`
+	ComputeCapability string  `json:"compute_capability,omitempty"` // "9.0"
+	MemoryBytes       *uint64 `json:"memory_bytes,omitempty"`
+	MemoryUsedBytes   *uint64 `json:"memory_used_bytes,omitempty"`
+	MaxSMClockMHz     *int    `json:"max_sm_clock_mhz,omitempty"`
+	MaxMemoryClockMHz *int    `json:"max_memory_clock_mhz,omitempty"`
+
+	PowerLimitWatts        *float64 `json:"power_limit_watts,omitempty"`
+	DefaultPowerLimitWatts *float64 `json:"default_power_limit_watts,omitempty"`
+	MIG                    *bool    `json:"mig,omitempty"`
+	Persistence            *bool    `json:"persistence,omitempty"`
+	// Processes counts the compute processes that hold the GPU.
+	Processes *int `json:"processes,omitempty"`
+
+	ECC         ECC      `json:"ecc"`
+	Remaps      *Remaps  `json:"row_remaps,omitempty"`
+	PCIeReplays *uint64  `json:"pcie_replays,omitempty"`
+	NVLinks     []NVLink `json:"nvlinks,omitempty"`
+	Fabric      *Fabric  `json:"fabric,omitempty"`
+}
+
+// ECC holds a GPU's memory error counts. Volatile counts run from the driver's
+// start, aggregate ones over the GPU's life.
+type ECC struct {
+	Enabled              *bool   `json:"enabled,omitempty"`
+	VolatileCorrected    *uint64 `json:"volatile_corrected,omitempty"`
+	VolatileUncorrected  *uint64 `json:"volatile_uncorrected,omitempty"`
+	AggregateCorrected   *uint64 `json:"aggregate_corrected,omitempty"`
+	AggregateUncorrected *uint64 `json:"aggregate_uncorrected,omitempty"`
+}
+
+// Remaps counts the memory rows that a GPU has replaced with spares.
+type Remaps struct {
+	Correctable   int  `json:"correctable"`
+	Uncorrectable int  `json:"uncorrectable"`
+	Pending       bool `json:"pending"`
+	Failed        bool `json:"failed"`
+}
+
+// NVLink is one link of a GPU.
+type NVLink struct {
+	Index   int  `json:"index"`
+	Active  bool `json:"active"`
+	Version *int `json:"version,omitempty"`
+	// Remote is the PCI address of the GPU or switch at the other end.
+	Remote string `json:"remote,omitempty"`
+	// Errors holds the counters that this GPU has, such as "replay", "recovery" and "crc".
+	Errors map[string]uint64 `json:"errors,omitempty"`
+}
+
+// Fabric is a GPU's registration with the NVSwitch fabric manager.
+type Fabric struct {
+	// State is "not-started", "in-progress" or "completed".
+	State string `json:"state"`
+	// Error is what a completed registration failed with, if it did.
+	Error       string `json:"error,omitempty"`
+	ClusterUUID string `json:"cluster_uuid,omitempty"`
+	Clique      *int   `json:"clique,omitempty"`
+}
+
+// NPU is one Ascend chip that the driver sees. A fingerprint sorts them by ID.
+type NPU struct {
+	// ID is the physical ID, the N of /dev/davinciN.
+	ID int `json:"id"`
+	// Card and Chip are what npu-smi takes as -i and -c.
+	Card int       `json:"card"`
+	Chip int       `json:"chip"`
+	PCI  PCIDevice `json:"pci"`
+
+	Name        string  `json:"name,omitempty"`
+	Serial      string  `json:"serial,omitempty"`
+	Firmware    string  `json:"firmware,omitempty"`
+	Health      string  `json:"health,omitempty"`
+	MemoryBytes *uint64 `json:"memory_bytes,omitempty"`
+
+	// The chip's own RoCE port, from hccn_tool.
+	LinkUp    *bool    `json:"link_up,omitempty"`
+	LinkGbps  *float64 `json:"link_gbps,omitempty"`
+	NetHealth string   `json:"net_health,omitempty"`
+	IP        string   `json:"ip,omitempty"`
+}

@@ -1,0 +1,56 @@
+package record
+
+// Adapter is one RDMA device. A fingerprint sorts them by PCI address, then name.
+type Adapter struct {
+	Name string `json:"name"` // "mlx5_0"
+	// PCI is nil for a software device such as Soft-RoCE.
+	PCI      *PCIDevice `json:"pci,omitempty"`
+	GUID     string     `json:"guid,omitempty"`
+	Firmware string     `json:"firmware,omitempty"`
+	Board    string     `json:"board,omitempty"`
+	Type     string     `json:"type,omitempty"`
+	// Verbs is its node under /dev/infiniband, such as "uverbs3".
+	Verbs string `json:"verbs,omitempty"`
+	// Management marks an adapter that only manages NVSwitches and carries no data.
+	Management bool   `json:"management,omitempty"`
+	Ports      []Port `json:"ports"`
+}
+
+// Link layers, and the state of a port that can carry traffic.
+const (
+	InfiniBand = "infiniband"
+	Ethernet   = "ethernet"
+	PortActive = "active"
+)
+
+// Port is one port of an adapter.
+type Port struct {
+	Number    int    `json:"number"`
+	GUID      string `json:"guid,omitempty"`
+	LinkLayer string `json:"link_layer,omitempty"`
+	// State and PhysicalState are the kernel's words in lower case: "active",
+	// "init" or "down"; "linkup", "polling" or "disabled".
+	State         string   `json:"state,omitempty"`
+	PhysicalState string   `json:"physical_state,omitempty"`
+	RateGbps      *float64 `json:"rate_gbps,omitempty"`
+	// Lanes is the width and signalling, such as "4X NDR".
+	Lanes            string `json:"lanes,omitempty"`
+	LID              *int   `json:"lid,omitempty"`
+	SubnetManagerLID *int   `json:"sm_lid,omitempty"`
+	// GIDs holds the entries of the GID table that are in use.
+	GIDs []GID `json:"gids,omitempty"`
+	// Counters holds counters/ and hw_counters/ under their sysfs names, unscaled.
+	Counters map[string]uint64 `json:"counters,omitempty"`
+}
+
+// GID is one entry of a port's GID table.
+type GID struct {
+	Index int `json:"index"`
+	// Address is written as an IPv6 address: "fe80::1", "::ffff:192.0.2.1".
+	Address string `json:"address"`
+	// Type is the kernel's "RoCE v2" or "IB/RoCE v1".
+	Type      string `json:"type,omitempty"`
+	Interface string `json:"interface,omitempty"`
+	// Subnet is the network that the address has on its interface: "192.0.2.0/24".
+	Subnet string `json:"subnet,omitempty"`
+}

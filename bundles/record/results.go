@@ -1,0 +1,130 @@
+package record
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Results is the results.json member: a pure function of the other members.
+type Results struct {
+	Verdict      Verdict       `json:"verdict"`
+	Measurements []Measurement `json:"measurements"`
+	Findings     []Finding     `json:"findings"`
+	Steps        []StepResult  `json:"steps"`
+}
+
+// Verdict is the answer for a whole run.
+type Verdict string
+
+// The verdicts.
+const (
+	VerdictPass       Verdict = "PASS"
+	VerdictFail       Verdict = "FAIL"
+	VerdictIncomplete Verdict = "INCOMPLETE"
+)
+
+// Status is the weight of one finding or problem.
+type Status string
+
+// The statuses, from the lightest to the worst.
+const (
+	Note       Status = "note"
+	Pass       Status = "pass"
+	Warn       Status = "warn"
+	Incomplete Status = "incomplete"
+	Fail       Status = "fail"
+)
+
+// Rank orders statuses: the worse, the higher. An unknown one counts as Incomplete.
+func (s Status) Rank() int {
+	if i := slices.Index([]Status{Note, Pass, Warn, Incomplete, Fail}, s); i >= 0 {
+		return i
+	}
+	return Incomplete.Rank()
+}
+
+// Verdict is the verdict of a run whose worst finding has this status.
+func (s Status) Verdict() Verdict {
+	switch s {
+	case Note, Pass, Warn:
+		return VerdictPass
+	case Fail:
+		return VerdictFail
+	default:
+		return VerdictIncomplete
+	}
+}
+
+// Labels tell apart the measurements of one metric.
+type Labels map[string]string
+
+// With returns a copy that also has the labels of more, which win.
+func (l Labels) With(more Labels) Labels {
+	all := make(Labels, len(l)+len(more))
+	maps.Copy(all, l)
+	maps.Copy(all, more)
+	return all
+}
+
+// String gives "key=value" pairs in the order of their keys.
+func (l Labels) String() string {
+	pairs := make([]string, 0, len(l))
+	for _, key := range slices.Sorted(maps.Keys(l)) {
+		pairs = append(pairs, key+"="+l[key])
+	}
+	return strings.Join(pairs, " ")
+}
+
+// Measurement is one finite figure read from raw output.
+type Measurement struct {
+	Metric string  `json:"metric"`
+	Value  float64 `json:"value"`
+	Unit   string  `json:"unit"`
+	Labels Labels  `json:"labels"`
+	Origin
+}
+
+// Origin says where in a run a measurement or finding comes from.
+type Origin struct {
+	Benchmark string `json:"benchmark,omitempty"`
+	Step      string `json:"step,omitempty"`
+	Attempt   int    `json:"attempt,omitempty"`
+}
+
+// Finding is one statement about a run. The worst finding decides the verdict.
+type Finding struct {
+	Status Status `json:"status"`
+	// Code is a stable word for programs, such as "limit" or "device-unseen".
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	// Mend says what a person can do about it.
+	Mend   string `json:"mend,omitempty"`
+	Labels Labels `json:"labels,omitempty"`
+	Origin
+	// Check is set where a measurement was held against a limit.
+	Check *Check `json:"check,omitempty"`
+}
+
+// Check is a measurement beside the limit that applied to it, all in Unit.
+type Check struct {
+	Metric string   `json:"metric"`
+	Value  float64  `json:"value"`
+	Unit   string   `json:"unit"`
+	Min    *float64 `json:"min,omitempty"`
+	Max    *float64 `json:"max,omitempty"`
+	Warn   *float64 `json:"warn,omitempty"`
+}
+
+// StepResult sums up one planned step.
+type StepResult struct {
+	ID        string `json:"id"`
+	Benchmark string `json:"benchmark"`
+	Title     string `json:"title"`
+	Attempts  int    `json:"attempts"`
+	// Finished is false while a resumed run would try the step again.
+	Finished bool   `json:"finished"`
+	Status   Status `json:"status"`
+	// Facts are what the tool said of itself, such as its version or transport.
+	Facts map[string]string `json:"facts,omitempty"`
+}

@@ -1,0 +1,73 @@
+package record
+
+import "time"
+
+// Run is the run.json member.
+type Run struct {
+	ID string `json:"id"`
+	// Seed feeds the inputs of our own programs. It is a string in JSON, since jq rounds large numbers.
+	Seed    uint64  `json:"seed,string"`
+	Options Options `json:"options"`
+	// Sessions has one entry for the first start and one for each resumption.
+	Sessions []Session `json:"sessions"`
+}
+
+// Options are the choices that hold for a whole run.
+type Options struct {
+	// Only names the suite entries that were to run; empty means all.
+	Only []string `json:"only,omitempty"`
+}
+
+// Session is one stretch of a run, from a start of the appliance to its stop.
+type Session struct {
+	Appliance Build     `json:"appliance"`
+	Started   time.Time `json:"started"`
+	// Seconds comes from the monotonic clock. It is nil if the appliance died.
+	Seconds *float64 `json:"seconds,omitempty"`
+	Offline bool     `json:"offline,omitempty"`
+	Engine  Engine   `json:"engine"`
+	// Passthrough is the proven way in which containers got their GPUs.
+	Passthrough string  `json:"passthrough,omitempty"`
+	Images      []Image `json:"images,omitempty"`
+	// Before and After number its fingerprints. After is 0 if it never took the second.
+	Before int `json:"before"`
+	After  int `json:"after,omitempty"`
+	// Stopped says why it ended early, if it did.
+	Stopped  string   `json:"stopped,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Build identifies an appliance binary.
+type Build struct {
+	Version string `json:"version"`
+	Commit  string `json:"commit,omitempty"`
+}
+
+// Kinds of engine.
+const (
+	EngineDocker  = "docker"
+	EngineProcess = "process"
+)
+
+// Engine says what ran a session's processes.
+type Engine struct {
+	Kind string `json:"kind"`
+	// Product is "Docker" or "Podman", and API the version that was agreed with it.
+	Product string `json:"product,omitempty"`
+	Version string `json:"version,omitempty"`
+	API     string `json:"api,omitempty"`
+	// Why says why plain processes were used.
+	Why string `json:"why,omitempty"`
+}
+
+// Image identifies the content that ran under an image name.
+type Image struct {
+	Name string `json:"name"`
+	// Digest is that of the manifest, and Config that of the image configuration.
+	Digest string `json:"digest"`
+	Config string `json:"config"`
+	// Layers are the digests of the uncompressed layers, which the engine confirmed.
+	Layers []string `json:"layers"`
+	// EngineID is the ID by which the engine ran it.
+	EngineID string `json:"engine_id"`
+}
