@@ -1,0 +1,100 @@
+// Package tier lets a test say what it needs of the machine. Where that is
+// missing the test is skipped and `make test` names the tier; with
+// APPLIANCE_TEST_ALL=1, as in CI, the test fails.
+package tier
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// Tier is a group of tests with the same needs.
+type Tier struct {
+	name     string
+	root     bool
+	programs []string
+	how      string
+}
+
+// The tiers.
+var (
+	Root     = Tier{"root", true, []string{"unshare", "mount"}, "run the tests as root"}
+	Docker   = Tier{"docker", true, []string{"dockerd", "docker", "unshare"}, "apt-get install docker.io, and run the tests as root"}
+	Podman   = Tier{"podman", true, []string{"podman", "unshare"}, "apt-get install podman, and run the tests as root"}
+	CUDA     = Tier{"cuda", false, []string{"nvcc"}, "put nvcc on PATH (conda-forge: cuda-nvcc cuda-cudart-dev libcublas-dev)"}
+	Cosign   = Tier{"cosign", false, []string{"cosign"}, "put cosign on PATH (conda-forge: cosign)"}
+	Recipe   = Tier{"recipe", false, []string{"bash", "tar", "openssl", "jq", "sha256sum", "zstd"}, "apt-get install openssl jq zstd"}
+	MPI      = Tier{"mpi", false, []string{"mpirun", "hpcc"}, "apt-get install openmpi-bin hpcc"}
+	SoftRDMA = Tier{
+		"soft-roce", true, []string{"qemu-system-x86_64", "mmdebstrap", "mke2fs", "cpio", "depmod", "ib_write_bw"},
+		"apt-get install qemu-system-x86 mmdebstrap e2fsprogs cpio kmod perftest ibverbs-providers, and run the tests as root",
+	}
+)
+
+// Need ends the test unless the machine has all that the tiers need.
+func Need(t testing.TB, tiers ...Tier) {
+	t.Helper()
+	for _, tier := range tiers {
+		if tier.met() {
+			continue
+		}
+		if os.Getenv("APPLIANCE_TEST_ALL") != "" {
+			t.Fatalf("tier %s may not be skipped: %s", tier.name, tier.how)
+		}
+		skip(t, tier.name, tier.how)
+	}
+}
+
+func (t Tier) met() bool {
+	if t.root && (runtime.GOOS != "linux" || os.Geteuid() != 0) {
+		return false
+	}
+	for _, program := range t.programs {
+		_, onPath := exec.LookPath(program)
+		_, inSbin := exec.LookPath("/usr/sbin/" + program)
+		if onPath != nil && inSbin != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// Repository returns the root of the checkout.
+func Repository(t testing.TB) string {
+	t.Helper()
+	dir, err := os.Getwd()
+	for err == nil && dir != filepath.Dir(dir) {
+		if _, missing := os.Stat(filepath.Join(dir, "go.mod")); missing == nil {
+			return dir
+		}
+		dir = filepath.Dir(dir)
+	}
+	t.Fatalf("no go.mod above the test's folder (%v)", err)
+	return ""
+}
+
+// PublicOutputs returns the folder of other projects' benchmark logs. They are
+// not ours to ship, so their absence is a skip even in CI.
+func PublicOutputs(t testing.TB) string {
+	t.Helper()
+	dir := filepath.Join(Repository(t), "..", "shared", "outputs", "public")
+	if _, err := os.Stat(dir); err != nil {
+		skip(t, "public-logs", "put the third-party logs in ../shared/outputs/public")
+	}
+	return dir
+}
+
+// skip also notes the tier in the file that `make test` prints at its end.
+func skip(t testing.TB, name, how string) {
+	t.Helper()
+	line := name + ": " + how
+	if log, err := os.OpenFile(os.Getenv("APPLIANCE_TEST_SKIPPED"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		fmt.Fprintln(log, line)
+		log.Close()
+	}
+	t.Skip("skipped tier " + line)
+}
