@@ -1,0 +1,71 @@
+// Package bench is what the benchmarks under it have in common. A benchmark
+// plans steps from a fingerprint and reads their output. It does no I/O, so
+// that an audit can repeat both on any machine.
+package bench
+
+import (
+	"fmt"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+)
+
+// Definition is a benchmark's line in the list.
+type Definition struct {
+	// Name is what a suite says after "use".
+	Name    string
+	Summary string
+	// New returns the default parameters, for a suite's "with" to be decoded into.
+	New func() Benchmark
+}
+
+// Benchmark is a pointer to a struct of parameters with yaml tags. They may be
+// strings, whole and real numbers, booleans, manifests.Size, Duration and
+// Quantity, and pointers, lists, maps and structs of those. A field whose
+// default is not its zero value must not be omitempty: the resolved suite has
+// to read back the same.
+type Benchmark interface {
+	// Check validates the parameters, and may tidy their spelling.
+	Check() error
+	// Metrics lists all that Read can measure.
+	Metrics() []Metric
+	// Plan gives the same steps for the same host and seed.
+	Plan(host *record.Fingerprint, seed uint64) Plan
+	// Read gets one Output for each of the step's processes, even if they failed
+	// or never ran. It reports as Incomplete whatever the step should have
+	// measured and did not. Grading reports bad exits by itself.
+	Read(step record.Step, outputs []Output) Reading
+}
+
+// Metric describes measurements that a limit can name.
+type Metric struct {
+	Name string
+	Unit string
+	// Labels are the keys that its measurements may have.
+	Labels []string
+}
+
+// Plan is what a benchmark wants to run on a host.
+type Plan struct {
+	// Steps leave Benchmark empty. Their ID is a short lower-case suffix that
+	// tells them apart, empty for a lone step.
+	Steps []record.Step
+	// Problems say what cannot be tested here, such as a port that is down.
+	Problems []Problem
+}
+
+// The longest names that keep a bundle's member names within their limit.
+const (
+	MaxStepSuffix  = 38
+	MaxProcessName = 20
+)
+
+// Cannot is the plan for a host that lacks what the benchmark needs.
+func Cannot(mend, format string, args ...any) Plan {
+	return Plan{Problems: []Problem{{Status: record.Incomplete, Message: fmt.Sprintf(format, args...), Mend: mend}}}
+}
+
+// Output is what one process printed, and how it ended.
+type Output struct {
+	Stdout, Stderr string
+	Exit           record.Exit
+}

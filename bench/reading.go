@@ -1,0 +1,98 @@
+package bench
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"strconv"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/text"
+)
+
+// Reading is what a parser made of some output.
+type Reading struct {
+	Measurements []record.Measurement `json:"measurements"`
+	Problems     []Problem            `json:"problems"`
+	// Facts are what the tool said of itself, such as its version or transport.
+	Facts map[string]string `json:"facts,omitempty"`
+}
+
+// Problem is something wrong with, or worth knowing about, a plan or some output.
+type Problem struct {
+	// Status is Fail for a wrong result or a broken device, and Incomplete for
+	// what was not measured. Warn and Note leave the verdict as it is.
+	Status  record.Status `json:"status"`
+	Message string        `json:"message"`
+	Mend    string        `json:"mend,omitempty"`
+	Labels  record.Labels `json:"labels,omitempty"`
+}
+
+// Round keeps ten significant digits: all that any tool prints, and few enough
+// that processors with and without fused multiply-add agree.
+func Round(value float64) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'e', 9, 64), 64)
+	return rounded
+}
+
+// Measure adds a measurement. NaN and infinity become problems instead.
+func (r *Reading) Measure(metric Metric, value float64, labels record.Labels) {
+	if value = Round(value); math.IsNaN(value) || math.IsInf(value, 0) {
+		r.Add(record.Incomplete, labels, "%s is %v, which is no measurement", metric.Name, value)
+		return
+	}
+	r.Measurements = append(r.Measurements, record.Measurement{
+		Metric: metric.Name, Value: value, Unit: metric.Unit, Labels: labels.With(nil),
+	})
+}
+
+// Add adds a problem.
+func (r *Reading) Add(status record.Status, labels record.Labels, format string, args ...any) {
+	message := text.Clip(fmt.Sprintf(format, args...), 500)
+	r.Problems = append(r.Problems, Problem{Status: status, Message: message, Labels: labels})
+}
+
+// Fact notes something that the tool said of itself.
+func (r *Reading) Fact(key, value string) {
+	if r.Facts == nil {
+		r.Facts = map[string]string{}
+	}
+	r.Facts[key] = text.Clip(value, 200)
+}
+
+// Merge adds another reading, putting labels on all of it.
+func (r *Reading) Merge(other Reading, labels record.Labels) {
+	for _, m := range other.Measurements {
+		m.Labels = m.Labels.With(labels)
+		r.Measurements = append(r.Measurements, m)
+	}
+	for _, p := range other.Problems {
+		p.Labels = p.Labels.With(labels)
+		r.Problems = append(r.Problems, p)
+	}
+	if r.Facts == nil {
+		r.Facts = maps.Clone(other.Facts)
+	} else {
+		maps.Copy(r.Facts, other.Facts)
+	}
+}
+
+// Status is the worst status among the problems, or Pass.
+func (r *Reading) Status() record.Status {
+	worst := record.Pass
+	for _, p := range r.Problems {
+		if p.Status.Rank() > worst.Rank() {
+			worst = p.Status
+		}
+	}
+	return worst
+}
+
+// ReadEach reads every process of a step by itself, under that process's labels.
+func ReadEach(step record.Step, outputs []Output, read func(record.Process, Output) Reading) Reading {
+	var all Reading
+	for i, process := range step.Processes {
+		all.Merge(read(process, outputs[i]), process.Labels)
+	}
+	return all
+}

@@ -1,0 +1,109 @@
+// Package manifests reads suites and holds the built-in ones.
+package manifests
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+)
+
+// suiteFormat is the newest suite format that this release reads.
+const suiteFormat = 1
+
+// Suite says what to run and which limits to hold it to.
+type Suite struct {
+	Format      int     `yaml:"format"`
+	Name        string  `yaml:"name"`
+	Description string  `yaml:"description,omitempty"`
+	Benchmarks  []Entry `yaml:"benchmarks"`
+}
+
+// Entry is one use of a benchmark.
+type Entry struct {
+	Use string `yaml:"use"`
+	// Name tells apart two uses of one benchmark. It defaults to Use.
+	Name string `yaml:"name,omitempty"`
+	// When lists hardware without which the entry is left out.
+	When []string `yaml:"when,omitempty,flow"`
+	// Timeout replaces the deadline of each of the entry's steps.
+	Timeout Duration `yaml:"timeout,omitempty"`
+	// With is a Node as parsed, and the benchmark's own parameters once resolved.
+	With   any     `yaml:"with,omitempty"`
+	Limits []Limit `yaml:"limits,omitempty"`
+}
+
+// Limit bounds every measurement of a metric that has the labels in Where.
+type Limit struct {
+	Metric string            `yaml:"metric"`
+	Where  map[string]string `yaml:"where,omitempty"`
+	Min    *Quantity         `yaml:"min,omitempty"`
+	Max    *Quantity         `yaml:"max,omitempty"`
+	// Warn lies on the good side of Min or Max, whichever is given.
+	Warn *Quantity `yaml:"warn,omitempty"`
+}
+
+// ParseSuite checks a suite's shape and returns it with the places of its
+// values. What the benchmarks make of it is for package plan to check.
+func ParseSuite(data []byte) (Suite, Node, error) {
+	suite := Suite{Format: suiteFormat}
+	root, err := ParseYAML(data)
+	if err != nil {
+		return suite, root, err
+	}
+	// The format comes first, since a newer one may have keys that are unknown here.
+	if format := root.At("format"); format.kind == scalar && format.Decode(&suite.Format) == nil && suite.Format != suiteFormat {
+		return suite, root, format.Errorf("this release reads suite format %d, not %d: use a newer appliance", suiteFormat, suite.Format)
+	}
+	if err := root.Decode(&suite); err != nil {
+		return suite, root, err
+	}
+	suite.Name = strings.TrimSpace(suite.Name)
+	switch {
+	case suite.Name == "":
+		err = root.Errorf("the suite has no name: add one, such as name: my-order")
+	case len(suite.Benchmarks) == 0:
+		err = root.Errorf("the suite runs nothing: add a list of benchmarks, such as benchmarks: [{use: gemm}]")
+	}
+	return suite, root, err
+}
+
+// YAML writes the suite out.
+func (s Suite) YAML() ([]byte, error) {
+	return yaml.MarshalWithOptions(s, yaml.IndentSequence(true), yaml.CustomMarshaler(quoteUnlessPlain))
+}
+
+// quoteUnlessPlain quotes more readily than the library, some of whose plain
+// scalars do not read back as they were.
+func quoteUnlessPlain(s string) ([]byte, error) {
+	plain := s != "" && s[0] >= 'a' && s[0] <= 'z' && s != "null" &&
+		strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789_-") == ""
+	if plain {
+		return []byte(s), nil
+	}
+	return fmt.Appendf(nil, "%q", s), nil
+}
+
+//go:embed suites/*.yaml
+var builtIn embed.FS
+
+// DefaultSuite fits itself to the hardware that it finds.
+const DefaultSuite = "auto"
+
+// BuiltInNames lists the built-in suites.
+func BuiltInNames() []string {
+	files, _ := fs.ReadDir(builtIn, "suites")
+	names := make([]string, len(files))
+	for i, file := range files {
+		names[i] = strings.TrimSuffix(file.Name(), ".yaml")
+	}
+	return names
+}
+
+// BuiltIn returns the text of a built-in suite.
+func BuiltIn(name string) ([]byte, bool) {
+	data, err := builtIn.ReadFile("suites/" + strings.ToLower(name) + ".yaml")
+	return data, err == nil
+}

@@ -1,0 +1,61 @@
+// Output as JSON lines, each with an "event" key. bench.ReadEvents reads them.
+#pragma once
+
+#include <cmath>
+#include <cstdio>
+#include <exception>
+#include <string>
+#include <type_traits>
+
+class Event {
+public:
+    explicit Event(const char* name) { add("event", name); }
+
+    Event& add(const char* key, const std::string& value) {
+        std::string quoted = "\"";
+        for (unsigned char c : value) {
+            if (c == '"' || c == '\\') quoted += '\\';
+            quoted += c < 0x20 ? ' ' : static_cast<char>(c);
+        }
+        return raw(key, quoted + "\"");
+    }
+
+    template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
+    Event& add(const char* key, T value) {
+        if constexpr (std::is_integral_v<T>) {
+            return raw(key, std::to_string(value));
+        } else {
+            char digits[32];
+            std::snprintf(digits, sizeof digits, "%.9g", static_cast<double>(value));
+            return raw(key, std::isfinite(value) ? digits : "null");
+        }
+    }
+
+    // Flushes, so that a kill loses no finished result.
+    void print() const {
+        std::printf("{%s}\n", fields_.c_str());
+        std::fflush(stdout);
+    }
+
+private:
+    Event& raw(const char* key, const std::string& json) {
+        fields_ += (fields_.empty() ? "\"" : ",\"") + std::string(key) + "\":" + json;
+        return *this;
+    }
+
+    std::string fields_;
+};
+
+// Runs a program's body, which returns whether all its results were right, and
+// closes the output with "end" or "error". Returns the exit code.
+template <class Body>
+int report(Body body) {
+    try {
+        bool right = body();
+        Event("end").print();
+        return right ? 0 : 1;
+    } catch (const std::exception& error) {
+        Event("error").add("message", error.what()).print();
+        return 2;
+    }
+}

@@ -1,0 +1,22 @@
+// Package native carries the sources of our CUDA programs, so that a host with
+// nvcc can build them from the binary alone.
+package native
+
+import "embed"
+
+// Sources holds common/*.cuh, and a folder with a main.cu for each program.
+//
+//go:embed common/*.cuh gemm/*.cu gemm/*.cuh
+var Sources embed.FS
+
+// Program is one CUDA program.
+type Program struct {
+	Name string
+	// Libraries are linked with -l.
+	Libraries []string
+}
+
+// Programs lists what the cuda image holds.
+func Programs() []Program {
+	return []Program{{Name: "gemm", Libraries: []string{"cublasLt"}}}
+}
