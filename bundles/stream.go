@@ -1,0 +1,153 @@
+package bundles
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+)
+
+const (
+	chunkSize = 256 << 10
+	chunks    = 4
+)
+
+// errTruncated is the file's end before the compression's.
+var errTruncated = errors.New("truncated")
+
+// stream is a bundle's tar. It is decompressed a little ahead on a goroutine of
+// its own, so that hashing costs no time where there is a second core.
+type stream struct {
+	compression Compression
+	full, free  chan []byte
+	stop        chan struct{}
+	// end says why full was closed. It is io.EOF only if the file ended as it should.
+	end error
+
+	chunk, unread []byte
+}
+
+// source remembers a failure of the file itself, which says nothing of the bundle.
+type source struct {
+	r      io.Reader
+	failed error
+}
+
+func (s *source) Read(p []byte) (int, error) {
+	if s.failed != nil {
+		return 0, s.failed
+	}
+	n, err := s.r.Read(p)
+	if err != nil && err != io.EOF {
+		s.failed = err
+	}
+	return n, err
+}
+
+// blame tells a disk's fault from the bundle's.
+func (s *source) blame(err error, c Compression) error {
+	switch {
+	case s.failed != nil:
+		return fmt.Errorf("cannot read the bundle: %w", s.failed)
+	case errors.Is(err, ErrDamaged):
+		return err
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
+		return errTruncated
+	}
+	return damaged("its %s data is corrupt (%v)", c, err)
+}
+
+func newStream(r io.Reader) (*stream, error) {
+	file := &source{r: r}
+	in := bufio.NewReaderSize(file, 64<<10)
+	zr, compression, err := decompress(in)
+	if err != nil {
+		return nil, cut(file.blame(err, compression), "at its start")
+	}
+	s := &stream{
+		compression: compression,
+		full:        make(chan []byte, chunks),
+		free:        make(chan []byte, chunks),
+		stop:        make(chan struct{}),
+	}
+	for range chunks {
+		s.free <- make([]byte, chunkSize)
+	}
+	go func() {
+		defer close(s.full)
+		defer zr.Close()
+		err := s.fill(zr)
+		if errors.Is(err, io.EOF) {
+			if _, err = in.ReadByte(); err == nil {
+				err = damaged("data was added after the end of the %s stream", compression)
+			} else if file.failed == nil {
+				s.end = io.EOF
+				return
+			}
+		}
+		s.end = file.blame(err, compression)
+	}()
+	return s, nil
+}
+
+func (s *stream) fill(from io.Reader) (err error) {
+	for err == nil {
+		select {
+		case <-s.stop:
+			return io.ErrClosedPipe
+		case chunk := <-s.free:
+			// Not io.ReadFull, which reports a clean end and a cut alike.
+			filled := 0
+			for n := 0; filled < chunkSize && err == nil; filled += n {
+				n, err = from.Read(chunk[filled:chunkSize])
+			}
+			s.full <- chunk[:filled]
+		}
+	}
+	return err
+}
+
+// close returns once nothing reads the caller's file any more.
+func (s *stream) close() {
+	close(s.stop)
+	for open := true; open; {
+		_, open = <-s.full
+	}
+}
+
+// copy passes exactly n bytes on to w.
+func (s *stream) copy(w io.Writer, n int64) error {
+	for n > 0 {
+		if len(s.unread) == 0 {
+			if s.chunk != nil {
+				s.free <- s.chunk
+			}
+			if s.chunk = <-s.full; s.chunk == nil {
+				return s.end
+			}
+			s.unread = s.chunk
+		}
+		part := s.unread[:min(int64(len(s.unread)), n)]
+		if _, err := w.Write(part); err != nil {
+			return err
+		}
+		s.unread, n = s.unread[len(part):], n-int64(len(part))
+	}
+	return nil
+}
+
+// block reads up to one tar block; the rest of the result stays zero.
+func (s *stream) block(n int64) (h header, err error) {
+	err = s.copy(bytes.NewBuffer(h[:0]), n)
+	return h, err
+}
+
+// cut turns an early end into damage at the given place, and leaves other errors alone.
+func cut(err error, format string, args ...any) error {
+	// A failure of the file may wrap io.EOF, so only the bare value counts.
+	if err == io.EOF || errors.Is(err, errTruncated) { //nolint:errorlint // see above
+		return damaged("it is truncated "+format, args...)
+	}
+	return err
+}
