@@ -1,0 +1,223 @@
+package images
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gpu-acceptance/appliance/internal/text"
+	"github.com/gpu-acceptance/appliance/native"
+)
+
+// compileFlags strip the symbol table, where nvcc's temporary file names would
+// make each build differ, and ask for an RPATH, which LD_LIBRARY_PATH cannot override.
+const compileFlags = "-O3 -std=c++17 -I. -Xlinker -s -Xlinker --build-id=none -Xlinker --disable-new-dtags"
+
+// sourcesDigest changes whenever what we compile, or how, changes.
+func sourcesDigest() string {
+	sum := newDigester()
+	fmt.Fprintln(sum, compileFlags, native.Programs())
+	// Neither listing nor reading embedded files can fail.
+	_ = fs.WalkDir(native.Sources, ".", func(name string, _ fs.DirEntry, _ error) error {
+		data, _ := fs.ReadFile(native.Sources, name)
+		fmt.Fprintf(sum, "%q %d\n%s", name, len(data), data)
+		return nil
+	})
+	return sum.digest().String()
+}
+
+func cudaPrograms(dir string) (files []string) {
+	for _, program := range native.Programs() {
+		files = append(files, filepath.Join(dir, program.Name))
+	}
+	return files
+}
+
+// compiled returns a folder with our CUDA programs, and compiles them unless
+// they are there and still find their libraries.
+func (s Store) compiled(ctx context.Context, opts Options) (string, error) {
+	key := sha256.Sum256([]byte(sourcesDigest() + distinct(opts.ComputeCapabilities)))
+	dir := filepath.Join(s.programsDir(), fmt.Sprintf("cuda-%.8x", key))
+	if runnable(dir) == nil {
+		return dir, nil
+	}
+	nvcc, err := findNVCC()
+	if err != nil {
+		return "", err
+	}
+	release, err := own(ctx, s.programsDir())
+	if err != nil {
+		return "", err
+	}
+	defer release()
+	if runnable(dir) == nil {
+		return dir, nil
+	}
+	removePartial(s.programsDir())
+	work, err := os.MkdirTemp(s.programsDir(), partialPrefix)
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(work)
+	out := filepath.Join(work, "bin")
+	if err := (compiler{nvcc, work}).build(ctx, out, opts); err != nil {
+		return "", err
+	}
+	if err := errors.Join(runnable(out), os.RemoveAll(dir)); err != nil {
+		return "", err
+	}
+	return dir, os.Rename(out, dir)
+}
+
+func runnable(dir string) error {
+	for _, program := range cudaPrograms(dir) {
+		if _, _, err := Runtime(program); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func findNVCC() (string, error) {
+	if err := canPack(); err != nil {
+		return "", err
+	}
+	places := []string{"nvcc", "/usr/local/cuda/bin/nvcc"}
+	if home := os.Getenv("CUDA_HOME"); home != "" {
+		places = slices.Insert(places, 1, filepath.Join(home, "bin", "nvcc"))
+	}
+	for _, place := range places {
+		if found, err := exec.LookPath(place); err == nil {
+			// nvcc looks for its toolkit beside the path that it was called by.
+			if file, err := filepath.EvalSymlinks(found); err == nil && filepath.Base(file) == "nvcc" {
+				found = file
+			}
+			return absolute(found), nil
+		}
+	}
+	return "", errors.New("it has to be compiled, and there is no nvcc on PATH, in $CUDA_HOME or in /usr/local/cuda: install the CUDA toolkit, or set CUDA_HOME")
+}
+
+// compiler is an nvcc and the folder that it works in.
+type compiler struct{ nvcc, work string }
+
+func (c compiler) build(ctx context.Context, out string, opts Options) error {
+	if err := errors.Join(os.CopyFS(c.work, native.Sources), os.Mkdir(out, 0o755)); err != nil {
+		return err
+	}
+	known, err := c.run(ctx, "--list-gpu-code")
+	if err != nil {
+		return err
+	}
+	targets, err := gencode(known, opts.ComputeCapabilities)
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.nvcc, err)
+	}
+	for _, program := range native.Programs() {
+		opts.log("compiling %s with %s", program.Name, c.nvcc)
+		file := filepath.Join(out, program.Name)
+		args := slices.Concat(strings.Fields(compileFlags), targets, []string{program.Name + "/main.cu", "-o", "bin/" + program.Name})
+		for _, library := range program.Libraries {
+			args = append(args, "-l"+library)
+		}
+		steps, err := c.run(ctx, append([]string{"--dryrun"}, args...)...)
+		if err != nil {
+			return err
+		}
+		for _, dir := range toolkitLibraries(steps) {
+			args = append(args, "-Xlinker", "-rpath="+dir)
+		}
+		if _, err := c.run(ctx, args...); err != nil {
+			return err
+		}
+		if err := syncFile(file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// syncFile keeps a power cut from leaving half a program in the cache.
+func syncFile(name string) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+func (c compiler) run(ctx context.Context, args ...string) (string, error) {
+	command := exec.CommandContext(ctx, c.nvcc, args...)
+	command.Dir, command.WaitDelay = c.work, time.Second
+	output, err := command.CombinedOutput()
+	if ctx.Err() != nil {
+		return "", ctx.Err()
+	}
+	if err != nil {
+		said := text.Clip(strings.Join(strings.Fields(string(output)), " "), 1000)
+		return "", fmt.Errorf("%s failed (%w): %s", c.nvcc, err, said)
+	}
+	return string(output), nil
+}
+
+// toolkitLibraries reads, from the steps that nvcc would take, the folders that it links from.
+func toolkitLibraries(steps string) (dirs []string) {
+	line := regexp.MustCompile(`(?m)^#\$ LIBRARIES=.*`).FindString(steps)
+	for _, match := range regexp.MustCompile(`"-L([^"]+)"|-L(\S+)`).FindAllStringSubmatch(line, -1) {
+		dir, err := filepath.EvalSymlinks(match[1] + match[2])
+		if err != nil || isStubs(dir) {
+			continue
+		}
+		dirs = append(dirs, dir)
+		// conda has the toolkit in PREFIX/targets/ARCH/lib, and the C++ runtime that goes with it in PREFIX/lib.
+		prefix := filepath.Join(dir, "..", "..", "..")
+		if _, err := os.Stat(filepath.Join(prefix, "conda-meta")); err == nil {
+			dirs = append(dirs, filepath.Join(prefix, "lib"))
+		}
+	}
+	return dirs
+}
+
+// gencode asks for machine code and PTX for each capability, or for the newest
+// below it among those that nvcc listed: the driver compiles that PTX for a
+// GPU that is newer than the toolkit.
+func gencode(listed string, capabilities []string) ([]string, error) {
+	var known, chosen []int
+	for _, word := range strings.Fields(listed) {
+		if code, err := strconv.Atoi(strings.TrimPrefix(word, "sm_")); err == nil && strings.HasPrefix(word, "sm_") {
+			known = append(known, code)
+		}
+	}
+	slices.Sort(known)
+	if len(capabilities) == 0 {
+		capabilities = []string{"8.0", "9.0", "10.0"} // Ampere, Hopper and Blackwell
+	}
+	for _, capability := range capabilities {
+		if !regexp.MustCompile(`^[0-9]{1,2}\.[0-9]$`).MatchString(capability) {
+			return nil, fmt.Errorf("%q is no compute capability such as 9.0", capability)
+		}
+		code, _ := strconv.Atoi(strings.Replace(capability, ".", "", 1))
+		if above, _ := slices.BinarySearch(known, code+1); above > 0 {
+			chosen = append(chosen, known[above-1])
+		}
+	}
+	if len(chosen) == 0 {
+		return nil, fmt.Errorf("it cannot compile for compute capability %s: set PATH to an older CUDA toolkit", distinct(capabilities))
+	}
+	slices.Sort(chosen)
+	var args []string
+	for _, code := range slices.Compact(chosen) {
+		args = append(args, "-gencode", fmt.Sprintf("arch=compute_%d,code=[sm_%[1]d,compute_%[1]d]", code))
+	}
+	return args, nil
+}

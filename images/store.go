@@ -1,0 +1,193 @@
+// Package images makes and keeps the OCI images that steps run in. It uses
+// neither an engine nor the network.
+package images
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+)
+
+const (
+	nameAnnotation = "org.opencontainers.image.ref.name"
+	programsLabel  = "appliance.programs"
+	lockFile       = ".lock"
+	lockPoll       = 20 * time.Millisecond
+)
+
+// Store is a folder in the OCI image layout that holds one image for each name.
+// Any number of processes may use it at once.
+type Store struct{ Dir string }
+
+// Image is an image in a Store.
+type Image struct {
+	Name string `json:"name"`
+	// Digest is that of the manifest, and Config that of the image configuration.
+	Digest string `json:"digest"`
+	Config string `json:"config"`
+	// Layers are the digests of the uncompressed layers.
+	Layers   []string `json:"layers"`
+	Bytes    int64    `json:"bytes"`
+	Platform string   `json:"platform"`
+	// Env has PATH and, for dynamic programs, an LD_LIBRARY_PATH that they cannot start without.
+	Env []string `json:"env"`
+	// Programs are the names that were packed into /usr/local/bin.
+	Programs []string `json:"programs"`
+
+	store      Store
+	descriptor v1.Descriptor
+	manifest   *v1.Manifest
+}
+
+// Get returns the image with the given name. If the store has none, or a
+// damaged one, the error wraps ErrMissing.
+func (s Store) Get(name string) (*Image, error) {
+	if err := CheckName(name); err != nil {
+		return nil, err
+	}
+	defer s.share()()
+	descriptor, err := s.find(name)
+	if err == nil && descriptor == nil {
+		err = fmt.Errorf("it is not in %s", s.Dir)
+	}
+	if err != nil {
+		return nil, missing(name, err)
+	}
+	image, err := s.read(*descriptor)
+	if err != nil {
+		return nil, missing(name, err)
+	}
+	return image, nil
+}
+
+// List returns the images in the order of their names. Damaged ones are left
+// out and named in the error, which then comes with the others.
+func (s Store) List() ([]*Image, error) {
+	defer s.share()()
+	index, err := s.index()
+	if err != nil {
+		return nil, err
+	}
+	images := []*Image{}
+	var damage []error
+	for _, descriptor := range index.Manifests {
+		if image, err := s.read(descriptor); err != nil {
+			damage = append(damage, missing(nameOf(descriptor), err))
+		} else {
+			images = append(images, image)
+		}
+	}
+	slices.SortFunc(images, func(a, b *Image) int { return strings.Compare(a.Name, b.Name) })
+	return images, errors.Join(damage...)
+}
+
+func nameOf(descriptor v1.Descriptor) string { return descriptor.Annotations[nameAnnotation] }
+
+// find returns nil if the store has no such name.
+func (s Store) find(name string) (*v1.Descriptor, error) {
+	index, err := s.index()
+	if err != nil {
+		return nil, err
+	}
+	for _, descriptor := range index.Manifests {
+		if nameOf(descriptor) == name {
+			return &descriptor, nil
+		}
+	}
+	return nil, nil
+}
+
+func (s Store) index() (*v1.IndexManifest, error) {
+	data, err := os.ReadFile(filepath.Join(s.Dir, "index.json"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return &v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	index, err := v1.ParseIndexManifest(bytes.NewReader(data))
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged (%w): remove it, which empties the store", filepath.Join(s.Dir, "index.json"), err)
+	}
+	return index, nil
+}
+
+// read checks the manifest and the configuration in full, and the layers by
+// size alone: Archive hashes those on their way to the engine.
+func (s Store) read(descriptor v1.Descriptor) (*Image, error) {
+	var manifest v1.Manifest
+	if err := s.readJSON(descriptor.Digest, &manifest); err != nil {
+		return nil, err
+	}
+	var config v1.ConfigFile
+	if err := s.readJSON(manifest.Config.Digest, &config); err != nil {
+		return nil, err
+	}
+	image := &Image{
+		Name: nameOf(descriptor), Digest: descriptor.Digest.String(), Config: manifest.Config.Digest.String(),
+		Platform: config.OS + "/" + config.Architecture, Env: config.Config.Env,
+		store: s, descriptor: descriptor, manifest: &manifest,
+	}
+	if programs := config.Config.Labels[programsLabel]; programs != "" {
+		image.Programs = strings.Split(programs, "/")
+	}
+	for _, id := range config.RootFS.DiffIDs {
+		image.Layers = append(image.Layers, id.String())
+	}
+	for _, layer := range manifest.Layers {
+		info, err := os.Stat(s.blobPath(layer.Digest))
+		if err != nil {
+			return nil, fmt.Errorf("blob %s: %w", layer.Digest, err)
+		}
+		if info.Size() != layer.Size {
+			return nil, fmt.Errorf("blob %s has %d bytes, not %d", layer.Digest, info.Size(), layer.Size)
+		}
+		image.Bytes += layer.Size
+	}
+	return image, nil
+}
+
+func (s Store) readJSON(digest v1.Hash, into any) error {
+	var data bytes.Buffer
+	if err := s.copyBlob(&data, digest); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data.Bytes(), into); err != nil {
+		return fmt.Errorf("blob %s: %w", digest, err)
+	}
+	return nil
+}
+
+// share keeps writers out until the function that it returns is called. A store
+// whose lock cannot be opened is absent or read-only, and has no writer.
+func (s Store) share() (release func()) {
+	lock := flock.New(filepath.Join(s.Dir, lockFile), flock.SetFlag(os.O_RDONLY))
+	_ = lock.RLock()
+	return func() { _ = lock.Close() }
+}
+
+// own makes a folder and waits until no other process has its lock. The kernel
+// releases the lock of a process that dies.
+func own(ctx context.Context, dir string) (release func(), err error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	// NFS gives an exclusive lock only on a file that is open for writing.
+	lock := flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o644))
+	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
+		return nil, fmt.Errorf("lock %s: %w", dir, err)
+	}
+	return func() { _ = lock.Close() }, nil
+}
