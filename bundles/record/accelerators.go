@@ -90,6 +90,8 @@ type ECC struct {
 	VolatileUncorrected  *uint64 `json:"volatile_uncorrected,omitempty"`
 	AggregateCorrected   *uint64 `json:"aggregate_corrected,omitempty"`
 	AggregateUncorrected *uint64 `json:"aggregate_uncorrected,omitempty"`
+	// SRAMThresholdExceeded is the driver's own flag for too many uncorrected on-chip errors.
+	SRAMThresholdExceeded *bool `json:"sram_threshold_exceeded,omitempty"`
 }
 
 // Remaps counts the memory rows that a GPU has replaced with spares.
@@ -102,8 +104,9 @@ type Remaps struct {
 
 // NVLink is one link of a GPU.
 type NVLink struct {
-	Index   int  `json:"index"`
-	Active  bool `json:"active"`
+	Index  int  `json:"index"`
+	Active bool `json:"active"`
+	// Version is NVML's code, which is not the generation: 6 stands for NVLink 4.
 	Version *int `json:"version,omitempty"`
 	// Remote is the PCI address of the GPU or switch at the other end.
 	Remote string `json:"remote,omitempty"`

@@ -52,5 +52,6 @@ type GID struct {
 	Type      string `json:"type,omitempty"`
 	Interface string `json:"interface,omitempty"`
 	// Subnet is the network that the address has on its interface: "192.0.2.0/24".
+	// A link-local address has none, since it does not tell one network from another.
 	Subnet string `json:"subnet,omitempty"`
 }

@@ -1,0 +1,44 @@
+package probe
+
+import (
+	"errors"
+	"io/fs"
+	"os/exec"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// isolate keeps the terminal's Ctrl-C from a child, and has it die with this process.
+func isolate(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, unix.SIGKILL) }
+}
+
+// mayUse says whether this user could open a device, without opening it.
+func mayUse(path string) error { return unix.Access(path, unix.R_OK|unix.W_OK) }
+
+// readKernelRing gives the records that /dev/kmsg holds now. It uses a bare
+// descriptor, because an os.File would wait for the next record.
+func readKernelRing(path string) ([]byte, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	defer unix.Close(fd)
+	var ring []byte
+	buffer := make([]byte, 16<<10) // a read fails unless its whole record fits
+	for len(ring) < 64<<20 {
+		n, err := unix.Read(fd, buffer)
+		switch {
+		case errors.Is(err, unix.EPIPE), errors.Is(err, unix.EINTR): // EPIPE: a record was overwritten meanwhile
+		case errors.Is(err, unix.EAGAIN), err == nil && n == 0:
+			return ring, nil
+		case err != nil:
+			return ring, &fs.PathError{Op: "read", Path: path, Err: err}
+		default:
+			ring = append(ring, buffer[:n]...)
+		}
+	}
+	return ring, errors.New("it holds more than 64 MiB, and only that much was read")
+}

@@ -1,0 +1,18 @@
+//go:build !linux
+
+package probe
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+)
+
+func isolate(*exec.Cmd) {}
+
+func mayUse(path string) error {
+	_, err := os.Stat(path)
+	return err
+}
+
+func readKernelRing(string) ([]byte, error) { return nil, errors.New("only Linux has one") }
