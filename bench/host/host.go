@@ -1,0 +1,97 @@
+// Package host plans and reads the benchmarks that are built into the
+// appliance's binary: memory bandwidth, a CPU matrix product, and TCP loopback.
+package host
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/manifests"
+)
+
+// line holds the fields of all the "setup" and "result" events.
+type line struct {
+	Threads    int   `json:"threads"`
+	ArrayBytes int64 `json:"array_bytes"`
+	CacheBytes int64 `json:"cache_bytes"`
+
+	Kernel     string `json:"kernel"`
+	Elements   int64  `json:"elements"`
+	N          int    `json:"n"`
+	Tile       int    `json:"tile"`
+	Tiles      int64  `json:"tiles"`
+	Test       string `json:"test"`
+	Bytes      int64  `json:"bytes"`
+	RoundTrips int64  `json:"round_trips"`
+
+	Seconds float64 `json:"seconds"`
+	Checked int64   `json:"checked"`
+	Wrong   *int64  `json:"wrong"`
+}
+
+func checkDuration(duration manifests.Duration) error {
+	return bench.InRange("duration", duration, manifests.Duration(10*time.Millisecond), manifests.Duration(time.Hour))
+}
+
+func process(benchmark string, duration manifests.Duration, seed uint64, flags ...string) record.Process {
+	return record.Process{Name: benchmark, Image: "host", Command: append([]string{
+		"appliance", "internal", "hostbench", benchmark,
+		"--seconds", strconv.FormatFloat(duration.Seconds(), 'f', -1, 64), "--seed", strconv.FormatUint(seed, 10),
+	}, flags...)}
+}
+
+func plan(title string, expect float64, processes ...record.Process) bench.Plan {
+	return bench.Plan{Steps: []record.Step{{Title: title, ExpectSeconds: expect, DeadlineSeconds: 2*expect + 120, Processes: processes}}}
+}
+
+// row is one result that a process owes.
+type row struct {
+	// name is the line's kernel or test, and what says it in a message.
+	name, what string
+	labels     record.Labels
+	// unit is what the line's "checked" and "wrong" count.
+	unit string
+	// measure gets only a line that has no wrong results and ran for long enough.
+	measure func(r *bench.Reading, setup, result line)
+}
+
+// readRows reads one process's output, which must have one setup and each row once.
+func readRows(output bench.Output, duration manifests.Duration, rows ...row) (r bench.Reading, setup line) {
+	var seen []string
+	bench.ReadEvents(&r, output.Stdout, func(event string, l line) {
+		if event == "setup" && setup.Threads < 1 {
+			setup = l
+			return
+		}
+		name := l.Kernel + l.Test
+		i := slices.IndexFunc(rows, func(owed row) bool { return owed.name == name })
+		if event != "result" || i < 0 {
+			r.Add(record.Incomplete, nil, "the output has a %q line that was not asked for", event)
+			return
+		}
+		switch owed := rows[i]; {
+		case l.Wrong != nil && *l.Wrong != 0:
+			r.Add(record.Fail, owed.labels, "wrong result: %d of %d checked %s of %s are not what they should be", *l.Wrong, l.Checked, owed.unit, owed.what)
+		case slices.Contains(seen, name):
+			r.Add(record.Incomplete, owed.labels, "the output has two results for %s", owed.what)
+		case setup.Threads < 1:
+			r.Add(record.Incomplete, owed.labels, "the output does not say how %s was set up", owed.what)
+		case l.Wrong == nil || l.Checked < 1:
+			r.Add(record.Incomplete, owed.labels, "%s was not checked", owed.what)
+		case l.Seconds < duration.Seconds():
+			r.Add(record.Incomplete, owed.labels, "%s ran for %g s, short of the %s that was asked for", owed.what, l.Seconds, duration)
+		default:
+			owed.measure(&r, setup, l)
+		}
+		seen = append(seen, name)
+	})
+	for _, owed := range rows {
+		if !slices.Contains(seen, owed.name) {
+			r.Add(record.Incomplete, owed.labels, "there is no result for %s", owed.what)
+		}
+	}
+	return r, setup
+}

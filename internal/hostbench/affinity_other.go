@@ -1,0 +1,7 @@
+//go:build !linux
+
+package hostbench
+
+func allowedCPUs() []int { return nil }
+
+func pin(int) {}

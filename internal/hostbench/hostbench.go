@@ -1,0 +1,106 @@
+// Package hostbench holds the benchmarks that the appliance's binary runs by
+// itself. Each prints JSON lines with the work that it did and the time that
+// this took; bench/host works out the rates.
+package hostbench
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"runtime"
+	"sync"
+	"time"
+)
+
+// event is one line of output.
+type event map[string]any
+
+// common are the flags that all the benchmarks take.
+type common struct {
+	// seconds is how long each measurement lasts.
+	seconds float64
+	seed    uint64
+}
+
+func (c common) duration() time.Duration {
+	// The extra microsecond keeps rounding from ending a measurement short.
+	return time.Duration(c.seconds*float64(time.Second)) + time.Microsecond
+}
+
+type benchmark interface {
+	flags(*flag.FlagSet)
+	run(c common, emit func(event)) error
+}
+
+// Main runs the benchmark that args name: memory, gemm or tcp, and its flags.
+// A wrong result is a finished measurement, which the output reports; an error
+// means that something could not be measured.
+func Main(args []string, stdout io.Writer) error {
+	benchmarks := map[string]benchmark{
+		"memory": &memory{kernels: streamKernels()},
+		"gemm":   &gemm{multiply: multiplyTile},
+		"tcp":    &tcp{connect: loopback},
+	}
+	if len(args) == 0 || benchmarks[args[0]] == nil {
+		return errors.New("name a host benchmark: memory, gemm or tcp")
+	}
+	return execute(benchmarks[args[0]], args[1:], stdout)
+}
+
+func execute(b benchmark, args []string, stdout io.Writer) error {
+	var c common
+	flags := flag.NewFlagSet("hostbench", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.Float64Var(&c.seconds, "seconds", 1, "length of each measurement")
+	flags.Uint64Var(&c.seed, "seed", 1, "seed of the inputs")
+	b.flags(flags)
+
+	var unwritten error
+	emit := func(e event) { unwritten = errors.Join(unwritten, json.NewEncoder(stdout).Encode(e)) }
+	err := flags.Parse(args)
+	switch {
+	case err != nil:
+	case flags.NArg() > 0:
+		err = fmt.Errorf("%q is no flag", flags.Arg(0))
+	case c.seconds > 0 && c.seconds <= 24*3600:
+		err = b.run(c, emit)
+	default:
+		err = fmt.Errorf("--seconds %v is out of range: give more than 0, and at most a day", c.seconds)
+	}
+	if err != nil {
+		emit(event{"event": "error", "message": err.Error()})
+		return err
+	}
+	emit(event{"event": "end"})
+	return unwritten
+}
+
+// threads is how many CPUs the process may use, within its cgroup's quota.
+func threads() int { return min(runtime.GOMAXPROCS(0), runtime.NumCPU()) }
+
+// parallel runs work on n threads at once. Where there is a CPU for each, a
+// worker gets the same one every time, and so stays by the memory that it touched first.
+func parallel(n int, work func(worker int)) {
+	cpus := allowedCPUs()
+	var all sync.WaitGroup
+	for worker := range n {
+		all.Go(func() {
+			if len(cpus) == n {
+				runtime.LockOSThread() // The thread ends with the goroutine, and its affinity with it.
+				pin(cpus[worker])
+			}
+			work(worker)
+		})
+	}
+	all.Wait()
+}
+
+// random gives the value at an index of a seeded sequence (SplitMix64).
+func random(seed uint64, index int) uint64 {
+	z := seed + uint64(index+1)*0x9e3779b97f4a7c15
+	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
+	z = (z ^ z>>27) * 0x94d049bb133111eb
+	return z ^ z>>31
+}
