@@ -50,7 +50,7 @@ func visible(lib nvml.Interface) ([]string, error) {
 	return uuids, nil
 }
 
-type server struct {
+type responder struct {
 	lib nvml.Interface
 
 	mu  sync.Mutex
@@ -58,7 +58,7 @@ type server struct {
 	err error
 }
 
-func (s *server) send(m message) {
+func (s *responder) send(m message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.err == nil {
@@ -74,7 +74,7 @@ func serve(lib nvml.Interface, args []string, stdin io.Reader, stdout io.Writer)
 	if only == nil && (len(args) != 1 || args[0] != verbInventory && args[0] != verbWatch) {
 		return fmt.Errorf("the arguments are %q, and must be `%s [INDEX]` or `%s`", args, verbInventory, verbWatch)
 	}
-	s := &server{lib: lib, out: json.NewEncoder(stdout)}
+	s := &responder{lib: lib, out: json.NewEncoder(stdout)}
 	s.send(message{Started: true})
 	indexes, failure := start(lib)
 	if failure != nil {
@@ -101,7 +101,7 @@ func serve(lib nvml.Interface, args []string, stdin io.Reader, stdout io.Writer)
 	return s.err
 }
 
-func (s *server) introduce(index int) (*reader, *record.GPU) {
+func (s *responder) introduce(index int) (*reader, *record.GPU) {
 	r := open(s.lib, index)
 	gpu := r.identity()
 	s.send(message{Index: index, GPU: gpu})
@@ -109,7 +109,7 @@ func (s *server) introduce(index int) (*reader, *record.GPU) {
 }
 
 // watch samples on request until stdin ends. A slow GPU skips to the newest round.
-func (s *server) watch(indexes []int, stdin io.Reader) error {
+func (s *responder) watch(indexes []int, stdin io.Reader) error {
 	var round atomic.Int64
 	var requests []chan struct{}
 	for _, index := range indexes {
