@@ -4,6 +4,7 @@
 package hostbench
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -13,6 +14,9 @@ import (
 	"sync"
 	"time"
 )
+
+// ErrWrong says that all was measured, and that a result was not what it should be.
+var ErrWrong = errors.New("a result was wrong")
 
 // event is one line of output.
 type event map[string]any
@@ -35,8 +39,8 @@ type benchmark interface {
 }
 
 // Main runs the benchmark that args name: memory, gemm or tcp, and its flags.
-// A wrong result is a finished measurement, which the output reports; an error
-// means that something could not be measured.
+// Every error is in the output too. After a wrong result it goes on to the end
+// marker, and then returns ErrWrong.
 func Main(args []string, stdout io.Writer) error {
 	benchmarks := map[string]benchmark{
 		"memory": &memory{kernels: streamKernels()},
@@ -57,8 +61,13 @@ func execute(b benchmark, args []string, stdout io.Writer) error {
 	flags.Uint64Var(&c.seed, "seed", 1, "seed of the inputs")
 	b.flags(flags)
 
-	var unwritten error
-	emit := func(e event) { unwritten = errors.Join(unwritten, json.NewEncoder(stdout).Encode(e)) }
+	var outcome error
+	emit := func(e event) {
+		if wrong, _ := e["wrong"].(int64); wrong != 0 {
+			outcome = ErrWrong
+		}
+		outcome = cmp.Or(outcome, json.NewEncoder(stdout).Encode(e))
+	}
 	err := flags.Parse(args)
 	switch {
 	case err != nil:
@@ -74,7 +83,7 @@ func execute(b benchmark, args []string, stdout io.Writer) error {
 		return err
 	}
 	emit(event{"event": "end"})
-	return unwritten
+	return outcome
 }
 
 // threads is how many CPUs the process may use, within its cgroup's quota.

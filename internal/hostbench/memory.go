@@ -30,7 +30,7 @@ func streamKernels() []kernel {
 		// The built-in copy would bypass the cache on its stores, which the other three cannot.
 		{"copy", 2, 1, func(a, _, c []float64) {
 			for i, value := range a[:len(c)] {
-				c[i] = value //nolint:staticcheck // see above
+				c[i] = value
 			}
 		}},
 		{"scale", 1, scalar, func(_, b, c []float64) {

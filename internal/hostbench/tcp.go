@@ -87,7 +87,7 @@ func throughput(c common, near, far net.Conn) (event, error) {
 	began := time.Now()
 	go func() {
 		var err error
-		for err == nil && time.Since(began) < c.duration() {
+		for err == nil && (sent == 0 || time.Since(began) < c.duration()) {
 			_, err = near.Write(data[sent%period:][:writeBytes])
 			sent += writeBytes
 		}
@@ -129,7 +129,7 @@ func roundTrips(c common, near, far net.Conn) (event, error) {
 	message, reply := payload(c.seed)[:messageBytes], make([]byte, messageBytes)
 	var trips, wrong int64
 	began := time.Now()
-	for ; time.Since(began) < c.duration(); trips++ {
+	for ; trips == 0 || time.Since(began) < c.duration(); trips++ {
 		binary.LittleEndian.PutUint64(message, uint64(trips))
 		if _, err := near.Write(message); err != nil {
 			return nil, err
