@@ -6,9 +6,6 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 )
 
-// LabelGPU is the label that names a GPU, by its PCI address.
-const LabelGPU = "gpu"
-
 // NoGPU is the plan of a GPU benchmark on a host that shows none.
 func NoGPU() Plan {
 	return Cannot("Run `appliance fingerprint` to see what the NVIDIA driver says.", "no NVIDIA GPU was found to run it on")

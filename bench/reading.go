@@ -96,3 +96,8 @@ func ReadEach(step record.Step, outputs []Output, read func(record.Process, Outp
 	}
 	return all
 }
+
+// Finding states the problem as a finding of a run.
+func (p Problem) Finding(code string, origin record.Origin) record.Finding {
+	return record.Finding{Status: p.Status, Code: code, Message: p.Message, Mend: p.Mend, Labels: p.Labels, Origin: origin}
+}

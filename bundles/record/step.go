@@ -132,3 +132,7 @@ type Mount struct {
 	Source string `json:"source"`
 	Target string `json:"target"`
 }
+
+// ProofPrefix starts the first line of standard error of a container that has
+// GPUs. The UUIDs that were seen inside it follow.
+const ProofPrefix = "appliance: GPUs in this container:"

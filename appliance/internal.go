@@ -1,0 +1,29 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-acceptance/appliance/internal/guard"
+	"github.com/gpu-acceptance/appliance/internal/hostbench"
+	"github.com/gpu-acceptance/appliance/internal/probe"
+)
+
+// internalCommand holds what the appliance starts as its own children.
+func internalCommand() *cobra.Command {
+	child := func(name string, run func(cmd *cobra.Command, args []string) error) *cobra.Command {
+		return &cobra.Command{Use: name, Args: cobra.MinimumNArgs(1), DisableFlagParsing: true, RunE: run}
+	}
+	cmd := group("internal", "Used by the appliance itself",
+		child("guard", func(cmd *cobra.Command, args []string) error {
+			return &exitError{code: guard.Main(args[0], probe.VisibleGPUs, cmd.ErrOrStderr())}
+		}),
+		child("nvml", func(cmd *cobra.Command, args []string) error {
+			return probe.ServeNVML(args, cmd.InOrStdin(), cmd.OutOrStdout())
+		}),
+		child("hostbench", func(cmd *cobra.Command, args []string) error {
+			return hostbench.Main(args, cmd.OutOrStdout())
+		}),
+	)
+	cmd.Hidden = true
+	return cmd
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/text"
+)
+
+// progress shows a bar for the running step on a terminal, and plain lines anywhere else.
+type progress struct {
+	out      io.Writer
+	terminal bool
+
+	mu      sync.Mutex
+	label   string
+	started time.Time
+	// bars is set while a bar is drawn; lines must then go through it. stop ends the step's display.
+	bars *mpb.Progress
+	stop func()
+}
+
+// heartbeat is how often a long step shows in a log that it is still running.
+const heartbeat = 30 * time.Second
+
+func newProgress(out io.Writer) *progress {
+	file, ok := out.(*os.File)
+	return &progress{out: out, terminal: ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"}
+}
+
+func (p *progress) Note(message string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.bars != nil {
+		fmt.Fprintln(p.bars, text.Safe(message))
+	} else {
+		fmt.Fprintln(p.out, text.Safe(message))
+	}
+}
+
+func (p *progress) StepStarted(n, total int, step record.Step) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.label, p.started = text.Safe(fmt.Sprintf("[%d/%d] %s", n, total, step.Title)), time.Now()
+	label, started := p.label, p.started
+	if !p.terminal {
+		fmt.Fprintf(p.out, "%s: started, about %s\n", label, roughly(step.ExpectSeconds))
+		p.stop = every(heartbeat, func() { fmt.Fprintf(p.out, "%s: running for %s\n", label, roughly(time.Since(started).Seconds())) })
+		return
+	}
+
+	// The bar is paced by the clock and waits at its end, since only the step knows when it is done.
+	const length = 1000
+	bars := mpb.New(mpb.WithOutput(p.out), mpb.WithWidth(30))
+	bar := bars.AddBar(length,
+		mpb.PrependDecorators(decor.Name(label+" ")),
+		mpb.AppendDecorators(decor.Elapsed(decor.ET_STYLE_GO), decor.Name(" of about "+roughly(step.ExpectSeconds))))
+	stopTicks := every(100*time.Millisecond, func() {
+		bar.SetCurrent(int64(min(length*time.Since(started).Seconds()/max(step.ExpectSeconds, 1), length-1)))
+	})
+	p.bars, p.stop = bars, func() {
+		stopTicks()
+		bar.Abort(true)
+		bars.Wait()
+	}
+}
+
+func (p *progress) StepEnded(result record.StepResult) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stop()
+	p.bars = nil
+	fmt.Fprintf(p.out, "%s: %s after %.1fs\n", p.label, strings.ToUpper(string(result.Status)), time.Since(p.started).Seconds())
+}
+
+// every calls tick at each interval, and never after stop has returned.
+func every(interval time.Duration, tick func()) (stop func()) {
+	done := make(chan struct{})
+	var ticking sync.WaitGroup
+	ticking.Go(func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(interval):
+				tick()
+			}
+		}
+	})
+	return func() {
+		close(done)
+		ticking.Wait()
+	}
+}

@@ -1,0 +1,160 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-acceptance/appliance/bundles/keys"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/passthrough"
+	"github.com/gpu-acceptance/appliance/internal/report"
+	"github.com/gpu-acceptance/appliance/internal/run"
+	"github.com/gpu-acceptance/appliance/internal/text"
+	"github.com/gpu-acceptance/appliance/manifests"
+)
+
+type runFlags struct {
+	run.Config
+	suite, key, engine, passthrough string
+	dryRun                          bool
+}
+
+func runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "run --bundle FILE",
+		Short:   "Fingerprint this host, run a suite, grade it and seal a signed bundle",
+		Example: "  appliance run --bundle out.tgz\n  appliance run --bundle out.tgz --suite order.yaml\n  appliance run --bundle out.tgz --resume",
+		Args:    arguments(0, 0),
+	}
+	var f runFlags
+	flags := cmd.Flags()
+	flags.StringVar(&f.Bundle, "bundle", "", "the `file` to write: .tgz or .tar.zst")
+	flags.StringVar(&f.suite, "suite", manifests.DefaultSuite, "a built-in suite's `name`, or a file")
+	flags.StringSliceVar(&f.Only, "only", nil, "run only the suite's entries with these `names`; the rest count as not measured")
+	flags.StringVar(&f.key, "key", "", "sign with the key of this `name`, or in this file")
+	flags.StringVar(&f.engine, "engine", "auto", "auto, docker (which is Podman too) or process")
+	flags.StringVar(&f.passthrough, "passthrough", "auto", "how containers get GPUs: auto, cdi, nvidia or manual")
+	flags.BoolVar(&f.Offline, "offline", false, "forbid fetching anything from a network")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "show the steps and run nothing")
+	flags.BoolVar(&f.Resume, "resume", false, "go on with an unfinished run")
+	flags.BoolVar(&f.Force, "force", false, "replace the bundle's file if there is one")
+	out := newOutput(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := f.resolve(flags.Changed("suite")); err != nil {
+			return err
+		}
+		f.Progress = newProgress(cmd.ErrOrStderr())
+		if !f.dryRun {
+			return f.runAndReport(cmd, out)
+		}
+		preview, err := run.DryRun(cmd.Context(), f.Config)
+		if err != nil {
+			return err
+		}
+		return out.print(preview, func(w io.Writer) { writePreview(w, preview) })
+	}
+	return cmd
+}
+
+// resolve checks the flags and completes the Config from them.
+func (f *runFlags) resolve(suiteGiven bool) error {
+	err := cmp.Or(
+		manifests.Choose("engine", &f.engine, "auto", record.EngineDocker, record.EngineProcess),
+		manifests.Choose("passthrough", &f.passthrough, "auto", string(passthrough.CDI), string(passthrough.Request), string(passthrough.Manual)),
+	)
+	switch {
+	case err != nil:
+		return err
+	case f.Bundle == "" && !f.dryRun:
+		return errors.New("say where the evidence should go, such as --bundle out.tgz")
+	case f.engine == record.EngineProcess && f.passthrough != "auto":
+		return errors.New("--passthrough is for containers: leave it out with --engine process")
+	}
+	if f.engine != "auto" {
+		f.Engine = f.engine
+	}
+	if f.passthrough != "auto" {
+		f.Passthrough = passthrough.Method(f.passthrough)
+	}
+	var suiteErr, proberErr, imagesErr, stateErr error
+	if suiteGiven || !f.Resume {
+		f.Suite, suiteErr = loadSuite(f.suite)
+	}
+	f.Prober, f.Self, proberErr = newProber()
+	f.Images, imagesErr = imageStore()
+	f.StateDir, stateErr = stateDir()
+	f.Build = build()
+	return cmp.Or(suiteErr, proberErr, imagesErr, stateErr)
+}
+
+func (f *runFlags) runAndReport(cmd *cobra.Command, out *output) error {
+	store, err := keyStore()
+	if err != nil {
+		return err
+	}
+	f.Key = func() (keys.Private, error) {
+		key, created, err := store.Signer(f.key)
+		if created {
+			f.Progress.Note(fmt.Sprintf("Made a signing key in %s. Tell the customer its fingerprint: %s", store.Dir, key.Public().Fingerprint()))
+		}
+		return key, err
+	}
+	ctx, stop := untilSignal(cmd.Context(), f.Progress)
+	defer stop()
+	sealed, err := run.Run(ctx, f.Config)
+	if errors.Is(err, run.ErrUnsealed) {
+		return &exitError{exitIncomplete, err}
+	} else if err != nil {
+		return err
+	}
+
+	// The bundle is sealed, so from here on nothing changes the exit code.
+	trusted, _ := store.Trusted()
+	result := report.New(report.Bundle{Path: f.Bundle, ID: sealed.ID, Signer: report.NewSigner(sealed.Signer, trusted)}, sealed.Evidence, sealed.Results)
+	f.Progress.Note("")
+	if err := out.print(result, result.WriteText); err != nil {
+		f.Progress.Note(err.Error())
+	}
+	if sealed.Resumable {
+		again := []string{"appliance", "run", "--bundle", f.Bundle, "--resume"}
+		if f.key != "" {
+			again = append(again, "--key", f.key)
+		}
+		f.Progress.Note("To run only the steps that are unfinished: " + text.ShellLine(again))
+	}
+	return exitWith(result.Verdict)
+}
+
+// untilSignal cancels the context at the first signal, and swallows all later
+// ones: an impatient second Ctrl-C must not cost the bundle.
+func untilSignal(parent context.Context, progress run.Progress) (context.Context, func()) {
+	causes := map[os.Signal]string{os.Interrupt: "Ctrl-C was pressed", syscall.SIGTERM: "SIGTERM was received", syscall.SIGHUP: "the terminal was closed"}
+	received := make(chan os.Signal, 1)
+	for sig := range causes {
+		// Under nohup the run is meant to outlive its terminal.
+		if !signal.Ignored(sig) {
+			signal.Notify(received, sig)
+		}
+	}
+	// A reader of our output that goes away, such as head, must not end the run.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	ctx, cancel := context.WithCancelCause(parent)
+	go func() {
+		select {
+		case sig := <-received:
+			cancel(errors.New(causes[sig]))
+			progress.Note("Stopping: " + causes[sig] + ". What was measured will be sealed")
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}

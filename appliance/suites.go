@@ -1,0 +1,120 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-acceptance/appliance/internal/plan"
+	"github.com/gpu-acceptance/appliance/internal/report"
+	"github.com/gpu-acceptance/appliance/internal/text"
+	"github.com/gpu-acceptance/appliance/manifests"
+)
+
+// loadSuite takes a built-in suite's name, or else a file's.
+func loadSuite(name string) (*plan.Suite, error) {
+	data, builtIn := manifests.BuiltIn(name)
+	if !builtIn {
+		file, err := os.Open(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%s is neither a file nor a built-in suite (%s)", name, strings.Join(manifests.BuiltInNames(), ", "))
+		} else if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		if data, err = io.ReadAll(io.LimitReader(file, manifests.MaxFileBytes+1)); err != nil {
+			return nil, err
+		}
+	}
+	suite, err := plan.Load(data)
+	if err == nil {
+		_, err = suite.Resolved()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return suite, nil
+}
+
+type suiteSummary struct {
+	Name        string   `json:"name"`
+	Description string   `json:"description"`
+	Entries     []string `json:"entries"`
+	Limits      int      `json:"limits"`
+}
+
+func summarise(suite *plan.Suite) suiteSummary {
+	summary := suiteSummary{Name: suite.Name, Description: suite.Description}
+	for _, entry := range suite.Entries {
+		summary.Entries = append(summary.Entries, entry.Name)
+		summary.Limits += len(entry.Limits)
+	}
+	return summary
+}
+
+func suitesCommand() *cobra.Command {
+	cmd := listSuitesCommand()
+	cmd.Use, cmd.Short, cmd.Args = "suites", "List the built-in suites, show one, or check a file", subcommandOnly
+	cmd.AddCommand(listSuitesCommand(), showSuiteCommand(), checkSuiteCommand())
+	return cmd
+}
+
+func listSuitesCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the built-in suites", Args: arguments(0, 0)}
+	out := newOutput(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		var summaries []suiteSummary
+		var table report.Table
+		for _, name := range manifests.BuiltInNames() {
+			suite, err := loadSuite(name)
+			if err != nil {
+				return err
+			}
+			summaries = append(summaries, summarise(suite))
+			table.Add(suite.Name, suite.Description)
+		}
+		return out.print(summaries, table.Write)
+	}
+	return cmd
+}
+
+func showSuiteCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "show NAME|FILE", Short: "Print a suite with every default written out", Args: arguments(1, 1)}
+	out := newOutput(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		suite, err := loadSuite(args[0])
+		if err != nil {
+			return err
+		}
+		resolved, _ := suite.Resolved()
+		var value any
+		if err := yaml.Unmarshal(resolved, &value); err != nil {
+			return err
+		}
+		return out.print(value, func(w io.Writer) { fmt.Fprintf(w, "%s", resolved) })
+	}
+	return cmd
+}
+
+func checkSuiteCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "check FILE", Short: "Check a suite without running it", Args: arguments(1, 1)}
+	out := newOutput(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		suite, err := loadSuite(args[0])
+		if err != nil {
+			return err
+		}
+		summary := summarise(suite)
+		return out.print(summary, func(w io.Writer) {
+			fmt.Fprintf(w, "Suite %s is valid: %s, %s.\n",
+				text.Safe(summary.Name), text.Count(len(summary.Entries), "benchmark"), text.Count(summary.Limits, "limit"))
+		})
+	}
+	return cmd
+}

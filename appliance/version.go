@@ -1,0 +1,36 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+)
+
+// build is what the Go toolchain stamped into the binary.
+func build() record.Build {
+	b := record.Build{Version: "unknown"}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		b.Version = cmp.Or(info.Main.Version, b.Version)
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				b.Commit = setting.Value
+			}
+		}
+	}
+	return b
+}
+
+func versionCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "version", Short: "Print the version and commit", Args: arguments(0, 0)}
+	out := newOutput(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		b := build()
+		return out.print(b, func(w io.Writer) { fmt.Fprintf(w, "appliance %s, commit %s\n", b.Version, cmp.Or(b.Commit, "unknown")) })
+	}
+	return cmd
+}

@@ -1,0 +1,23 @@
+package bench
+
+// Labels that mean the same in every benchmark.
+const (
+	// LabelGPU names a GPU by its PCI address, and LabelPeer the other GPU of a pair.
+	LabelGPU  = "gpu"
+	LabelPeer = "peer"
+	// LabelPort names an RDMA port as "mlx5_0:1", and LabelPeerPort the port at the other end.
+	LabelPort     = "port"
+	LabelPeerPort = "peer_port"
+	// LabelNPU names an Ascend NPU by its physical ID, and LabelPeerNPU the other NPU of a pair.
+	LabelNPU     = "npu"
+	LabelPeerNPU = "peer_npu"
+	// LabelNUMA names a NUMA node by its number.
+	LabelNUMA = "numa"
+	// LabelSize is a message size in bytes, in decimal digits. A suite may write it "8 GiB".
+	LabelSize = "size"
+)
+
+// DeviceLabels lists the labels that name a part of the machine, not a kind of test.
+func DeviceLabels() []string {
+	return []string{LabelGPU, LabelPeer, LabelPort, LabelPeerPort, LabelNPU, LabelPeerNPU, LabelNUMA}
+}

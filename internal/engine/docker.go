@@ -1,0 +1,131 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/docker/docker/api/types/system"
+	"github.com/docker/docker/client"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+)
+
+// Docker runs containers through the Docker Engine API, which Podman serves too.
+type Docker struct {
+	client *client.Client
+	info   system.Info
+	about  record.Engine
+	guard  func() (*guardFiles, error)
+	loaded map[string]loadedImage
+
+	memlockHeld atomic.Bool
+}
+
+// Connect reaches the engine that DOCKER_HOST names, or else the first of the
+// usual Docker and Podman sockets that answers. self is the appliance's binary.
+func Connect(ctx context.Context, self string) (*Docker, error) {
+	var first error
+	for _, socket := range sockets() {
+		d, err := connect(ctx, socket)
+		if err == nil {
+			d.guard = sync.OnceValues(func() (*guardFiles, error) { return packGuard(self) })
+			return d, nil
+		}
+		// A socket that is there but refuses says more than one that is not.
+		if first == nil || errors.Is(first, errNoSocket) && !errors.Is(err, errNoSocket) {
+			first = err
+		}
+	}
+	return nil, first
+}
+
+func sockets() []string {
+	if host := os.Getenv(client.EnvOverrideHost); host != "" {
+		return []string{host}
+	}
+	found := []string{"unix:///var/run/docker.sock", "unix:///run/podman/podman.sock"}
+	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
+		found = append(found, "unix://"+filepath.Join(dir, "docker.sock"), "unix://"+filepath.Join(dir, "podman", "podman.sock"))
+	}
+	return found
+}
+
+var errNoSocket = errors.New("no container engine was found")
+
+func connect(ctx context.Context, host string) (*Docker, error) {
+	socket, local := strings.CutPrefix(host, "unix://")
+	if !local {
+		return nil, fmt.Errorf("DOCKER_HOST is %s, but the benchmarks must run on the host that is fingerprinted; give a unix:// socket", host)
+	}
+	// Dial by hand first, since the client's errors hide their cause.
+	conn, err := net.Dial("unix", socket)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%w at %s", errNoSocket, socket)
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("this user may not use the engine at %s; use sudo, or join the docker group", socket)
+	case err != nil:
+		return nil, fmt.Errorf("the engine at %s is not running; start it", socket)
+	}
+	conn.Close()
+
+	api, err := client.NewClientWithOpts(client.WithHost(host), client.WithAPIVersionNegotiation())
+	if err != nil {
+		return nil, err
+	}
+	d := &Docker{client: api, loaded: map[string]loadedImage{}}
+	if err := d.greet(ctx); err != nil {
+		d.Close()
+		return nil, fmt.Errorf("the engine at %s cannot be used: %w", socket, err)
+	}
+	return d, nil
+}
+
+func (d *Docker) greet(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	version, err := d.client.ServerVersion(ctx)
+	if err != nil {
+		return err
+	}
+	if d.info, err = d.client.Info(ctx); err != nil {
+		return err
+	}
+	if release, err := os.ReadFile("/proc/sys/kernel/osrelease"); err == nil && strings.TrimSpace(string(release)) != d.info.KernelVersion {
+		return fmt.Errorf("it runs on another kernel (%s), so its containers would not test this host", d.info.KernelVersion)
+	}
+	d.about = record.Engine{Kind: record.EngineDocker, Product: "Docker", Version: version.Version, API: d.client.ClientVersion()}
+	for _, component := range version.Components {
+		if strings.Contains(component.Name, "Podman") {
+			d.about.Product = "Podman"
+		}
+	}
+	return nil
+}
+
+// Describe implements Engine.
+func (d *Docker) Describe() record.Engine { return d.about }
+
+// OffersCDI reports whether the engine may know CDI devices. Only a container can prove it.
+func (d *Docker) OffersCDI() bool { return len(d.info.CDISpecDirs) > 0 || d.about.Product == "Podman" }
+
+// Warnings implements Engine.
+func (d *Docker) Warnings() []string {
+	if d.memlockHeld.Load() {
+		return []string{"The engine may not lift the limit on locked memory, so containers were held to its hard limit. " +
+			"Set LimitMEMLOCK=infinity in its systemd unit."}
+	}
+	return nil
+}
+
+// Close implements Engine.
+func (d *Docker) Close() { d.client.Close() }

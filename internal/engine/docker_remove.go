@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
+)
+
+// remove kills and removes a container, and reports whether it runs no more.
+// Its first process is pid, or 0 if that is not known.
+func (d *Docker) remove(id string, pid int) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	// Podman's forced removal would first wait ten seconds for a polite stop.
+	_ = d.client.ContainerKill(ctx, id, "KILL")
+	err := d.client.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
+	if err == nil || errdefs.IsNotFound(err) {
+		return true
+	}
+	// Containers outlive an engine that dies. The next run removes its record of this one.
+	return pid != 0 && killDirectly(id, pid) && ctx.Err() == nil
+}
+
+// killDirectly ends a container's first process, and so all of them.
+func killDirectly(id string, pid int) bool {
+	// The handle comes before the check, so a reused number is never signalled.
+	process, err := os.FindProcess(pid)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = process.Release() }()
+	for start := time.Now(); time.Since(start) < patience/2; time.Sleep(20 * time.Millisecond) {
+		command, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		if os.IsNotExist(err) || err == nil && len(command) == 0 {
+			return true
+		}
+		cgroup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
+		if !strings.Contains(string(cgroup), id) || process.Kill() != nil {
+			return false
+		}
+	}
+	return false
+}
+
+// Sweep removes the containers that dead runs left, and returns how many. One
+// that still runs for another run than this is an error: it holds devices.
+func (d *Docker) Sweep(ctx context.Context, run string) (int, error) {
+	found, err := d.client.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("label", runLabel))})
+	if err != nil {
+		return 0, fmt.Errorf("cannot list the engine's containers: %w", err)
+	}
+	for i, c := range found {
+		name := strings.TrimPrefix(strings.Join(c.Names, " "), "/")
+		if c.State == container.StateRunning && c.Labels[runLabel] != run {
+			return i, fmt.Errorf("container %s of another run still uses this host's devices: "+
+				"resume that run with --resume, wait for the container's deadline, or remove it with `docker rm -f %s`", name, name)
+		}
+		if !d.remove(c.ID, 0) {
+			return i, fmt.Errorf("container %s is left from an earlier run and cannot be removed: if `docker rm -f %s` fails too, reboot", name, name)
+		}
+	}
+	return len(found), nil
+}
+
+// Alive reports whether the engine still answers.
+func (d *Docker) Alive(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_, err := d.client.Ping(ctx)
+	return err == nil
+}

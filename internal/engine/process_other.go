@@ -1,0 +1,7 @@
+//go:build !linux
+
+package engine
+
+import "syscall"
+
+func guardAttributes() *syscall.SysProcAttr { return nil }

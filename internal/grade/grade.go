@@ -1,0 +1,110 @@
+// Package grade works out measurements, findings and the verdict from a run's
+// raw evidence. It is pure, and a run and a later reader of its bundle share it.
+package grade
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/plan"
+)
+
+// Results grades the evidence. It starts from the plan, not from what was
+// recorded, so that whatever is missing counts against the run.
+func (e *Evidence) Results() (record.Results, error) {
+	results := record.Results{Measurements: []record.Measurement{}, Steps: []record.StepResult{}}
+	findings := slices.Concat(hardware(e.Hosts), e.Plan.Findings)
+	for _, step := range e.Plan.Steps {
+		graded, err := e.Step(step)
+		if err != nil {
+			return results, err
+		}
+		results.Steps = append(results.Steps, graded.Result)
+		results.Measurements = append(results.Measurements, graded.measurements...)
+		findings = append(findings, graded.Findings...)
+	}
+	for _, entry := range e.Plan.Entries {
+		findings = append(findings, unmatched(entry, results.Measurements)...)
+	}
+	findings = append(findings, e.sessions()...)
+	findings = append(findings, e.coverage(results)...)
+
+	slices.SortStableFunc(findings, func(a, b record.Finding) int { return cmp.Compare(b.Status.Rank(), a.Status.Rank()) })
+	results.Findings = findings
+	results.Verdict = worst(findings).Verdict()
+	return results, nil
+}
+
+func worst(findings []record.Finding) record.Status {
+	status := record.Pass
+	for _, finding := range findings {
+		if finding.Status.Rank() > status.Rank() {
+			status = finding.Status
+		}
+	}
+	return status
+}
+
+func newFinding(status record.Status, code, format string, args ...any) record.Finding {
+	return record.Finding{Status: status, Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// sessions reports how the run itself went.
+func (e *Evidence) sessions() []record.Finding {
+	var findings []record.Finding
+	add := func(status record.Status, code, format string, args ...any) {
+		finding := newFinding(status, code, format, args...)
+		if !slices.ContainsFunc(findings, func(f record.Finding) bool { return f.Message == finding.Message }) {
+			findings = append(findings, finding)
+		}
+	}
+	for _, session := range e.Run.Sessions {
+		if session.Engine.Kind == record.EngineProcess {
+			add(record.Note, "plain-processes", "The benchmarks ran as plain processes, not in containers: %s.", session.Engine.Why)
+		}
+		if session.Stopped != "" {
+			add(record.Warn, "stopped", "The run was stopped early: %s.", session.Stopped)
+		}
+		for _, warning := range session.Warnings {
+			add(record.Warn, "engine", "%s", warning)
+		}
+	}
+	if n := len(e.Run.Sessions); n > 1 {
+		add(record.Note, "resumed", "The run was resumed: it took %d starts, and every attempt is in the bundle.", n)
+	}
+	if last := e.Run.Sessions[len(e.Run.Sessions)-1]; last.After < 2 || last.After != len(e.Hosts) {
+		add(record.Incomplete, "no-closing-fingerprint", "The hardware was not looked at again after the last step.")
+	}
+	return findings
+}
+
+// coverage says plainly what a PASS would not mean.
+func (e *Evidence) coverage(results record.Results) []record.Finding {
+	var findings []record.Finding
+	if len(e.Plan.Steps) == 0 {
+		findings = append(findings, newFinding(record.Incomplete, "nothing-run", "No benchmark of the suite fits this host."))
+	}
+	if !e.testedGPU(results) {
+		findings = append(findings, newFinding(record.Note, "no-gpu-tested", "No GPU was tested."))
+	}
+	if len(e.Hosts[0].NPUs) > 0 {
+		findings = append(findings, newFinding(record.Note, "npu-compute", "No built-in benchmark tests NPU compute."))
+	}
+	unchecked := "No order was checked, and error counters and sensors were recorded but not graded."
+	if !slices.ContainsFunc(e.Plan.Entries, func(entry plan.Entry) bool { return len(entry.Limits) > 0 }) {
+		unchecked = "The suite sets no speed limit. " + unchecked
+	}
+	return append(findings, newFinding(record.Note, "not-checked", "%s", unchecked))
+}
+
+func (e *Evidence) testedGPU(results record.Results) bool {
+	for i, step := range e.Plan.Steps {
+		if results.Steps[i].Finished && slices.ContainsFunc(step.Processes, func(p record.Process) bool { return len(p.Devices.GPUs) > 0 }) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(results.Measurements, func(m record.Measurement) bool { return m.Labels[bench.LabelGPU] != "" })
+}

@@ -1,0 +1,122 @@
+package grade
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+)
+
+// hardware finds devices that no driver sees, and devices that came or went during the run.
+func hardware(hosts []*record.Fingerprint) []record.Finding {
+	first := hosts[0]
+	findings := unseen(first)
+	for _, gap := range first.Unread {
+		if gap.What == record.GapPCI || gap.What == record.GapRDMA {
+			findings = append(findings, newFinding(record.Incomplete, "not-inventoried",
+				"The %s could not be listed, so a device may have been missed: %s.", gap.What, gap.Why))
+		}
+	}
+	reported := map[string]bool{}
+	for _, later := range hosts[1:] {
+		for _, change := range Changes(first, later) {
+			if !reported[change] {
+				reported[change] = true
+				findings = append(findings, newFinding(record.Fail, "hardware-changed", "During the run, %s.", change))
+			}
+		}
+	}
+	return findings
+}
+
+func unseen(host *record.Fingerprint) []record.Finding {
+	var findings []record.Finding
+	for _, device := range host.Accelerators {
+		if host.Sees(device) {
+			continue
+		}
+		name, driver := "NVIDIA GPU", host.NVIDIA
+		if device.Kind == record.KindNPU {
+			name, driver = "Ascend NPU", host.Ascend
+		}
+		why := cmp.Or(driver.Why, "the driver does not list it")
+		if device.PCI.Driver == "vfio-pci" || device.PCI.Driver == "nouveau" {
+			why = "it is bound to " + device.PCI.Driver
+		}
+		finding := newFinding(record.Fail, "device-unseen", "The %s at %s (%s:%s) is on the PCI bus, but no driver sees it: %s.",
+			name, device.PCI.Address, device.PCI.Vendor, device.PCI.Device, why)
+		finding.Mend = "Install and load its driver. If that is done, look in `dmesg` for why it gave the device up."
+		switch {
+		case device.Kind == record.KindGPU && !dataCentre(device.PCI, host.System):
+			finding.Status = record.Warn
+		case driver.State == record.DriverUnasked:
+			finding.Status, finding.Mend = record.Incomplete, "Run the full Linux build, as root."
+		}
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
+// dataCentre tells a GPU that is there to compute from one that may only drive a screen.
+func dataCentre(gpu record.PCIDevice, system record.System) bool {
+	// These can present themselves as display adapters: T4, A40, A10, L40, L40S, L4.
+	if slices.Contains([]string{"1eb8", "2235", "2236", "26b5", "26b9", "27b8"}, gpu.Device) {
+		return true
+	}
+	// The rest are "3D controllers", as is the second GPU of many a notebook.
+	portable := system.ChassisType != nil && slices.Contains([]int{8, 9, 10, 11, 14, 30, 31, 32}, *system.ChassisType)
+	return gpu.Class != "030000" && !portable
+}
+
+// Changes says how the machine in one fingerprint differs from that in an earlier one.
+func Changes(before, after *record.Fingerprint) []string {
+	var changes []string
+	// Only root reads the serial and the UUID, so one that is unknown on either side says nothing.
+	for _, field := range [][3]string{
+		{"system serial", before.System.Serial, after.System.Serial},
+		{"system UUID", before.System.UUID, after.System.UUID},
+		{"product name", before.System.Product, after.System.Product},
+		{"processor", before.CPU.Model, after.CPU.Model},
+		{"processor thread count", known(before.CPU.Threads), known(after.CPU.Threads)},
+		{"installed memory in bytes", known(before.Memory.InstalledBytes), known(after.Memory.InstalledBytes)},
+	} {
+		if field[1] != "" && field[2] != "" && field[1] != field[2] {
+			changes = append(changes, fmt.Sprintf("the %s changed from %s to %s", field[0], field[1], field[2]))
+		}
+	}
+	was, is := devices(before), devices(after)
+	for _, device := range slices.Sorted(maps.Keys(was)) {
+		if !is[device] {
+			changes = append(changes, device+" went missing")
+		}
+	}
+	for _, device := range slices.Sorted(maps.Keys(is)) {
+		if !was[device] {
+			changes = append(changes, device+" appeared")
+		}
+	}
+	return changes
+}
+
+func known[T any](value *T) string {
+	if value == nil {
+		return ""
+	}
+	return fmt.Sprint(*value)
+}
+
+func devices(host *record.Fingerprint) map[string]bool {
+	all := map[string]bool{}
+	for _, gpu := range host.GPUs {
+		all[fmt.Sprintf("GPU %s (%s)", gpu.PCI.Address, gpu.UUID)] = true
+	}
+	for _, npu := range host.NPUs {
+		all[fmt.Sprintf("NPU %d (%s)", npu.ID, cmp.Or(npu.Serial, npu.PCI.Address))] = true
+	}
+	for _, adapter := range host.RDMA {
+		all[fmt.Sprintf("RDMA adapter %s (%s)", adapter.Name, adapter.GUID)] = true
+	}
+	return all
+}

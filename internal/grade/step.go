@@ -1,0 +1,174 @@
+package grade
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/text"
+)
+
+// GradedStep is what all the attempts at one step come to.
+type GradedStep struct {
+	Result   record.StepResult
+	Findings []record.Finding
+
+	measurements []record.Measurement
+}
+
+// Step grades one planned step. The last attempt decides, except that a wrong
+// result in any attempt fails, and a figure stands until it is measured again.
+func (e *Evidence) Step(step record.Step) (GradedStep, error) {
+	attempts, err := e.Attempts(step.ID)
+	if err != nil {
+		return GradedStep{}, err
+	}
+	graded := GradedStep{Result: record.StepResult{ID: step.ID, Benchmark: step.Benchmark, Title: step.Title, Attempts: len(attempts)}}
+	if len(attempts) == 0 {
+		graded.Findings = []record.Finding{e.notRun(step)}
+	}
+	var superseded []record.Measurement
+	for i, attempt := range attempts {
+		reading, findings, err := e.readAttempt(step, attempt)
+		if err != nil {
+			return graded, err
+		}
+		if i < len(attempts)-1 {
+			findings = ofEarlierAttempt(findings)
+		} else {
+			graded.Result.Facts = reading.Facts
+			graded.Result.Finished = finished(attempt, findings)
+		}
+		graded.Findings = append(graded.Findings, findings...)
+
+		again := map[string]bool{}
+		for _, m := range reading.Measurements {
+			again[identity(m)] = true
+		}
+		graded.measurements = slices.DeleteFunc(graded.measurements, func(m record.Measurement) bool {
+			if again[identity(m)] {
+				superseded = append(superseded, m)
+			}
+			return again[identity(m)]
+		})
+		graded.measurements = append(graded.measurements, reading.Measurements...)
+	}
+	limits := e.Suite.Entry(step.Benchmark).Limits
+	graded.Findings = slices.Concat(graded.Findings, checkAll(limits, graded.measurements), earlierMisses(limits, superseded))
+	graded.Result.Status = worst(graded.Findings)
+	return graded, nil
+}
+
+func identity(m record.Measurement) string { return m.Metric + " " + m.Labels.String() }
+
+// finished is true when another attempt has nothing to add: all was measured,
+// or the programs ran to their end and showed a fault.
+func finished(attempt record.Attempt, findings []record.Finding) bool {
+	cutShort := slices.ContainsFunc(attempt.Exits, func(exit record.Exit) bool { return exit.Ending != record.Exited })
+	return !cutShort && worst(findings) != record.Incomplete
+}
+
+func (e *Evidence) notRun(step record.Step) record.Finding {
+	finding := newFinding(record.Incomplete, "not-run", "it did not run")
+	if only := e.Run.Options.Only; len(only) > 0 && !slices.Contains(only, step.Benchmark) {
+		finding.Message = "it was left out by --only"
+	}
+	finding.Origin = record.Origin{Benchmark: step.Benchmark, Step: step.ID}
+	return finding
+}
+
+// readAttempt hands the parser the planned step, not the recorded one, so a
+// bundle cannot choose what is expected of it.
+func (e *Evidence) readAttempt(step record.Step, attempt record.Attempt) (bench.Reading, []record.Finding, error) {
+	dir := record.DirOf(step.ID, attempt.Number)
+	origin := record.Origin{Benchmark: step.Benchmark, Step: step.ID, Attempt: attempt.Number}
+	outputs := make([]bench.Output, len(step.Processes))
+	for i, process := range step.Processes {
+		out := &outputs[i]
+		out.Exit = record.Exit{Process: process.Name, Ending: record.NotStarted, Why: "the attempt has no record of it"}
+		if i < len(attempt.Exits) && attempt.Exits[i].Process == process.Name {
+			out.Exit = attempt.Exits[i]
+		}
+		var outErr, errErr error
+		out.Stdout, outErr = e.stream(dir.Stdout(process.Name))
+		out.Stderr, errErr = e.stream(dir.Stderr(process.Name))
+		if err := cmp.Or(outErr, errErr); err != nil {
+			return bench.Reading{}, nil, err
+		}
+	}
+
+	reading := e.Suite.Entry(step.Benchmark).Benchmark.Read(step, outputs)
+	for i := range reading.Measurements {
+		reading.Measurements[i].Origin = origin
+	}
+	var findings []record.Finding
+	for i, process := range step.Processes {
+		for _, finding := range ofExit(outputs[i]) {
+			finding.Origin, finding.Labels = origin, maps.Clone(process.Labels)
+			findings = append(findings, finding)
+		}
+	}
+	// When nothing started, the parser can only repeat that all is missing.
+	if slices.ContainsFunc(outputs, func(out bench.Output) bool { return out.Exit.Ending != record.NotStarted }) {
+		for _, problem := range reading.Problems {
+			findings = append(findings, problem.Finding("output", origin))
+		}
+	}
+	return reading, findings, nil
+}
+
+func ofExit(out bench.Output) []record.Finding {
+	var findings []record.Finding
+	exit := out.Exit
+	if !exit.OK() {
+		message := exit.Why
+		if exit.Ending == record.Exited && exit.Code != nil {
+			message = strings.TrimSpace(fmt.Sprintf("%s exited with code %d %s", exit.Process, *exit.Code, exit.Why))
+			if last := lastLine(out.Stderr); last != "" {
+				message += ": " + last
+			}
+		}
+		findings = append(findings, newFinding(record.Incomplete, "process-"+string(exit.Ending), "%s", message))
+	}
+	if exit.Leftover != "" {
+		finding := newFinding(record.Warn, "leftover", "%s could not be removed", exit.Leftover)
+		finding.Mend = "It stops by itself at its deadline, unless it is stuck in a driver: then reboot."
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
+// lastLine is the last line of a stream that has a word in it, which passes over rules of dashes.
+func lastLine(stream string) string {
+	for stream != "" {
+		i := strings.LastIndexAny(stream, "\r\n")
+		line := strings.TrimSpace(stream[i+1:])
+		if strings.Trim(line, "-=*# ") != "" && !strings.HasPrefix(line, record.ProofPrefix) {
+			return text.Clip(line, 300)
+		}
+		stream = stream[:max(i, 0)]
+	}
+	return ""
+}
+
+// ofEarlierAttempt keeps the failures, and sums up as one warning why the attempt was not the last.
+func ofEarlierAttempt(findings []record.Finding) []record.Finding {
+	var kept []record.Finding
+	warned := false
+	for _, finding := range findings {
+		switch {
+		case finding.Status == record.Fail:
+			kept = append(kept, finding)
+		case finding.Status == record.Incomplete && !warned:
+			warned = true
+			finding.Status, finding.Code, finding.Mend = record.Warn, "earlier-attempt", ""
+			finding.Message = fmt.Sprintf("attempt %d did not finish: %s", finding.Attempt, finding.Message)
+			kept = append(kept, finding)
+		}
+	}
+	return kept
+}

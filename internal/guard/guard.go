@@ -1,0 +1,114 @@
+// Package guard is the first process of every container, and the parent of
+// every plain process. It proves that the devices arrived, starts the program,
+// and ends it at its deadline whether or not the appliance is still there.
+package guard
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+)
+
+// Exit codes of the guard's own, as timeout(1) has them.
+const (
+	ExitTimedOut = 124
+	ExitRefused  = 125
+)
+
+// Orders tell the guard what to check and run.
+type Orders struct {
+	// Command may be empty: then the checks are all.
+	Command  []string      `json:"command,omitempty"`
+	Deadline time.Duration `json:"deadline"`
+	// With Files, the program starts in Scratch, which holds them.
+	Files   map[string]string `json:"files,omitempty"`
+	Scratch string            `json:"scratch,omitempty"`
+	// Nodes must be there, and GPUs must be exactly the UUIDs that NVML shows.
+	Nodes []string `json:"nodes,omitempty"`
+	GPUs  []string `json:"gpus,omitempty"`
+	// CPUs and MemoryNodes are set where no cgroup holds the program to them.
+	CPUs        string `json:"cpus,omitempty"`
+	MemoryNodes string `json:"memory_nodes,omitempty"`
+	Memlock     bool   `json:"memlock,omitempty"`
+}
+
+// Argument encodes the orders for the guard's command line.
+func (o Orders) Argument() string {
+	data, _ := json.Marshal(o)
+	return string(data)
+}
+
+// Main carries out the orders in argument and returns the exit code.
+func Main(argument string, visibleGPUs func() ([]string, error), stderr io.Writer) int {
+	var orders Orders
+	err := json.Unmarshal([]byte(argument), &orders)
+	code := 0
+	if err == nil {
+		code, err = orders.carryOut(visibleGPUs, stderr)
+	}
+	if err == nil {
+		return code
+	}
+	fmt.Fprintln(stderr, "appliance:", err)
+	if errors.Is(err, errDeadline) {
+		return ExitTimedOut
+	}
+	return ExitRefused
+}
+
+var errDeadline = errors.New("stopped at the deadline")
+
+func (o Orders) carryOut(visibleGPUs func() ([]string, error), stderr io.Writer) (int, error) {
+	deadline := time.After(o.Deadline)
+	// A sick driver can hang the checks too.
+	checked := make(chan error, 1)
+	go func() { checked <- o.check(visibleGPUs, stderr) }()
+	select {
+	case <-deadline:
+		return 0, fmt.Errorf("%w, while the driver had not answered", errDeadline)
+	case err := <-checked:
+		if err != nil || len(o.Command) == 0 {
+			return 0, err
+		}
+	}
+	for name, content := range o.Files {
+		if err := os.WriteFile(filepath.Join(o.Scratch, name), []byte(content), 0o644); err != nil {
+			return 0, err
+		}
+	}
+	if len(o.Files) > 0 {
+		if err := os.Chdir(o.Scratch); err != nil {
+			return 0, err
+		}
+	}
+	return o.supervise(deadline)
+}
+
+func (o Orders) check(visibleGPUs func() ([]string, error), stderr io.Writer) error {
+	for _, node := range o.Nodes {
+		if _, err := os.Stat(node); err != nil {
+			return fmt.Errorf("the device node %s did not arrive: %w", node, err)
+		}
+	}
+	if len(o.GPUs) == 0 {
+		return nil
+	}
+	seen, err := visibleGPUs()
+	if err != nil {
+		return fmt.Errorf("no GPU can be seen in the container: %w", err)
+	}
+	slices.Sort(seen)
+	fmt.Fprintln(stderr, record.ProofPrefix, strings.Join(seen, " "))
+	if asked := slices.Sorted(slices.Values(o.GPUs)); !slices.Equal(seen, asked) {
+		return fmt.Errorf("the container has the GPUs %v, not the %v that were asked for", seen, asked)
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/manifests"
+)
+
+// Limit is a suite's limit, converted to its metric's unit.
+type Limit struct {
+	Metric         string
+	Where          record.Labels
+	Min, Max, Warn *float64
+}
+
+// Matches reports whether the limit applies to a measurement.
+func (l Limit) Matches(m record.Measurement) bool {
+	for key, want := range l.Where {
+		if got, ok := m.Labels[key]; !ok || !strings.EqualFold(got, want) {
+			return false
+		}
+	}
+	return m.Metric == l.Metric
+}
+
+func resolveLimit(written *manifests.Limit, metrics []bench.Metric, at manifests.Node) (Limit, error) {
+	names := make([]string, len(metrics))
+	for i, metric := range metrics {
+		names[i] = metric.Name
+	}
+	if err := manifests.Choose("metric", &written.Metric, names...); err != nil {
+		return Limit{}, at.At("metric").Errorf("%v", err)
+	}
+	metric := metrics[slices.Index(names, written.Metric)]
+	limit := Limit{Metric: metric.Name}
+
+	for _, bound := range []struct {
+		key  string
+		from *manifests.Quantity
+		to   **float64
+	}{{"min", written.Min, &limit.Min}, {"max", written.Max, &limit.Max}, {"warn", written.Warn, &limit.Warn}} {
+		if bound.from == nil {
+			continue
+		}
+		value, err := bound.from.In(metric.Unit)
+		if err != nil {
+			return limit, at.At(bound.key).Errorf("%v", err)
+		}
+		*bound.to = new(bench.Round(value))
+	}
+
+	var err error
+	switch both := limit.Min != nil && limit.Max != nil; {
+	case limit.Min == nil && limit.Max == nil:
+		err = at.Errorf("the limit bounds nothing: give min or max")
+	case both && *limit.Min > *limit.Max:
+		err = at.At("min").Errorf("min is above max, so nothing could pass")
+	case both && limit.Warn != nil:
+		err = at.At("warn").Errorf("warn cannot go with both min and max: write two limits")
+	case limit.Warn != nil && limit.Min != nil && *limit.Warn < *limit.Min:
+		err = at.At("warn").Errorf("warn is below min, so it would never be given: put it above min")
+	case limit.Warn != nil && limit.Max != nil && *limit.Warn > *limit.Max:
+		err = at.At("warn").Errorf("warn is above max, so it would never be given: put it below max")
+	default:
+		limit.Where, err = resolveWhere(written.Where, metric, at.At("where"))
+	}
+	return limit, err
+}
+
+func resolveWhere(written map[string]string, metric bench.Metric, at manifests.Node) (record.Labels, error) {
+	where := record.Labels{}
+	for _, key := range slices.Sorted(maps.Keys(written)) {
+		value, place := strings.TrimSpace(written[key]), at.At(key)
+		if err := manifests.Choose("label", &key, metric.Labels...); err != nil {
+			return nil, place.Errorf("%v", err)
+		}
+		if key == bench.LabelSize {
+			var size manifests.Size
+			if err := size.UnmarshalText([]byte(value)); err != nil {
+				return nil, place.Errorf("%v", err)
+			}
+			value = strconv.FormatInt(int64(size), 10)
+		}
+		if _, twice := where[key]; twice {
+			return nil, place.Errorf("%s is given twice: keep one", key)
+		}
+		where[key] = value
+	}
+	return where, nil
+}

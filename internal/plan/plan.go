@@ -1,0 +1,102 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gpu-acceptance/appliance/bundles"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+)
+
+// Plan is all that a suite asks of one host.
+type Plan struct {
+	// Entries are those that apply to this hardware.
+	Entries []Entry
+	Steps   []record.Step
+	// Findings say what cannot be tested here.
+	Findings []record.Finding
+}
+
+func hardwareKinds() []string { return []string{"gpu", "rdma", "npu"} }
+
+func has(host *record.Fingerprint, kind string) bool {
+	switch kind {
+	case "gpu":
+		return len(host.GPUs) > 0
+	case "npu":
+		return len(host.NPUs) > 0
+	default:
+		return len(host.DataAdapters()) > 0
+	}
+}
+
+// Build plans the suite's steps, in the suite's order.
+func Build(suite *Suite, host *record.Fingerprint, seed uint64) Plan {
+	var p Plan
+	for _, entry := range suite.Entries {
+		if slices.ContainsFunc(entry.when, func(kind string) bool { return !has(host, kind) }) {
+			continue
+		}
+		p.Entries = append(p.Entries, entry)
+		planned := entry.Benchmark.Plan(host, seed)
+		for _, step := range planned.Steps {
+			step.Benchmark = entry.Name
+			if step.ID == "" {
+				step.ID = entry.Name
+			} else {
+				step.ID = entry.Name + "." + step.ID
+			}
+			if entry.timeout > 0 {
+				step.DeadlineSeconds = entry.timeout.Seconds()
+			}
+			p.Steps = append(p.Steps, step)
+		}
+		origin := record.Origin{Benchmark: entry.Name}
+		for _, problem := range planned.Problems {
+			p.Findings = append(p.Findings, problem.Finding("plan", origin))
+		}
+		if len(planned.Steps)+len(planned.Problems) == 0 {
+			p.Findings = append(p.Findings, record.Finding{
+				Status: record.Incomplete, Code: "plan", Message: "it found nothing to test on this host", Origin: origin,
+			})
+		}
+	}
+	return p
+}
+
+// Next lists the steps that are still to run: those of the chosen entries, or
+// of all if none is chosen, that no earlier attempt has finished.
+func (p Plan) Next(only []string, earlier []record.StepResult) []record.Step {
+	finished := map[string]bool{}
+	for _, result := range earlier {
+		finished[result.ID] = result.Finished
+	}
+	return slices.DeleteFunc(slices.Clone(p.Steps), func(step record.Step) bool {
+		return finished[step.ID] || len(only) > 0 && !slices.Contains(only, step.Benchmark)
+	})
+}
+
+// CheckFits refuses steps whose evidence could not be sealed beside the members that there already are.
+func CheckFits(steps []record.Step, members int) error {
+	const perSession = 8
+	members += perSession
+	taken := map[string]bool{}
+	for _, step := range steps {
+		members += 2 + 2*len(step.Processes)
+		dir := record.DirOf(step.ID, 999)
+		for _, process := range step.Processes {
+			name := dir.Stdout(process.Name)
+			if err := bundles.ValidName(name); err != nil {
+				return fmt.Errorf("step %s cannot be recorded: %w", step.ID, err)
+			}
+			if taken[name] {
+				return fmt.Errorf("step %s cannot be recorded: two processes would share %s", step.ID, name)
+			}
+			taken[name] = true
+		}
+	}
+	if members > bundles.MaxMembers {
+		return fmt.Errorf("the bundle would have %d members, over the limit of %d: split the suite", members, bundles.MaxMembers)
+	}
+	return nil
+}

@@ -1,0 +1,153 @@
+// Package plan validates suites and turns them into steps. It is pure: an
+// audit plans the same steps again from a bundle.
+package plan
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bench/all"
+	"github.com/gpu-acceptance/appliance/manifests"
+)
+
+// Suite is a valid suite with every default filled in.
+type Suite struct {
+	Name, Description string
+	Entries           []Entry
+
+	resolved manifests.Suite
+}
+
+// Entry is one use of a benchmark.
+type Entry struct {
+	Name      string
+	Benchmark bench.Benchmark
+	Limits    []Limit
+
+	when    []string
+	timeout manifests.Duration
+}
+
+// An entry's name starts its steps' IDs, and so is part of member names.
+var entryName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,22}$`)
+
+const maxTimeout = manifests.Duration(7 * 24 * time.Hour)
+
+// Load reads and validates a suite. Its errors give line and column.
+func Load(data []byte) (*Suite, error) {
+	parsed, root, err := manifests.ParseSuite(data)
+	if err != nil {
+		return nil, err
+	}
+	suite := &Suite{Name: parsed.Name, Description: parsed.Description, resolved: parsed}
+	for i := range parsed.Benchmarks {
+		at := root.At("benchmarks").Item(i)
+		entry, err := resolve(&parsed.Benchmarks[i], at)
+		if err != nil {
+			return nil, err
+		}
+		if suite.Entry(entry.Name) != nil {
+			return nil, at.Errorf("two entries are named %s: give this one its own, such as name: %s-2", entry.Name, entry.Name)
+		}
+		suite.Entries = append(suite.Entries, entry)
+	}
+	return suite, nil
+}
+
+// resolve validates an entry, and rewrites it with its defaults and usual spellings.
+func resolve(written *manifests.Entry, at manifests.Node) (Entry, error) {
+	definitions := all.Benchmarks()
+	names := make([]string, len(definitions))
+	for i, definition := range definitions {
+		names[i] = definition.Name
+	}
+	if err := manifests.Choose("benchmark", &written.Use, names...); err != nil {
+		return Entry{}, at.At("use").Errorf("%v", err)
+	}
+	if written.Name = strings.ToLower(strings.TrimSpace(written.Name)); written.Name == "" {
+		written.Name = written.Use
+	}
+	if !entryName.MatchString(written.Name) {
+		return Entry{}, at.At("name").Errorf("%q cannot name an entry: use up to 23 letters, digits, - and _", written.Name)
+	}
+	for i := range written.When {
+		if err := manifests.Choose("kind of hardware", &written.When[i], hardwareKinds()...); err != nil {
+			return Entry{}, at.At("when").Item(i).Errorf("%v", err)
+		}
+	}
+	if written.Timeout > maxTimeout {
+		return Entry{}, at.At("timeout").Errorf("the timeout is over the limit of %s", maxTimeout)
+	}
+
+	benchmark := definitions[slices.Index(names, written.Use)].New()
+	if with, ok := written.With.(manifests.Node); ok {
+		if err := with.Decode(benchmark); err != nil {
+			return Entry{}, err
+		}
+	}
+	if err := benchmark.Check(); err != nil {
+		place := at.At("with")
+		if param, ok := errors.AsType[*bench.ParamError](err); ok {
+			place = place.At(param.Key)
+		}
+		return Entry{}, place.Errorf("%v", err)
+	}
+	written.With = benchmark
+
+	entry := Entry{Name: written.Name, Benchmark: benchmark, when: written.When, timeout: written.Timeout}
+	for i := range written.Limits {
+		limit, err := resolveLimit(&written.Limits[i], benchmark.Metrics(), at.At("limits").Item(i))
+		if err != nil {
+			return Entry{}, err
+		}
+		entry.Limits = append(entry.Limits, limit)
+	}
+	return entry, nil
+}
+
+// Entry returns the entry with the given name, or nil.
+func (s *Suite) Entry(name string) *Entry {
+	for i := range s.Entries {
+		if s.Entries[i].Name == name {
+			return &s.Entries[i]
+		}
+	}
+	return nil
+}
+
+// Choose checks that each name is that of an entry, and tidies its spelling.
+func (s *Suite) Choose(names []string) error {
+	known := make([]string, len(s.Entries))
+	for i, entry := range s.Entries {
+		known[i] = entry.Name
+	}
+	for i := range names {
+		if err := manifests.Choose("suite entry", &names[i], known...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Resolved writes the suite with every default, as a bundle holds it. Grading
+// reads that text, so it is refused unless it reads back as the same suite.
+func (s *Suite) Resolved() ([]byte, error) {
+	first, err := s.resolved.YAML()
+	if err != nil {
+		return nil, err
+	}
+	again, err := Load(first)
+	if err != nil {
+		return nil, fmt.Errorf("with its defaults written out, the suite is not valid: %w", err)
+	}
+	if second, err := again.resolved.YAML(); err != nil || !bytes.Equal(first, second) {
+		return nil, errors.New("with its defaults written out, the suite does not read back the same")
+	}
+	return first, nil
+}

@@ -1,0 +1,111 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/manifests"
+)
+
+// row gathers the measurements that differ only in their device.
+type row struct {
+	benchmark, metric, unit string
+	labels                  record.Labels
+	values                  []float64
+	// worst is the worst finding of a limit on any of them.
+	worst *record.Finding
+}
+
+func rowKey(benchmark, metric string, labels record.Labels) (string, record.Labels) {
+	labels = maps.Clone(labels)
+	for _, key := range bench.DeviceLabels() {
+		delete(labels, key)
+	}
+	return benchmark + " " + metric + " " + labels.String(), labels
+}
+
+// measurementTable sums the measurements up. The JSON report has every one.
+func measurementTable(measurements []record.Measurement, findings []record.Finding) Table {
+	var rows []*row
+	byKey := map[string]*row{}
+	for _, m := range measurements {
+		key, labels := rowKey(m.Benchmark, m.Metric, m.Labels)
+		if byKey[key] == nil {
+			byKey[key] = &row{benchmark: m.Benchmark, metric: m.Metric, unit: m.Unit, labels: labels}
+			rows = append(rows, byKey[key])
+		}
+		byKey[key].values = append(byKey[key].values, m.Value)
+	}
+	for i, finding := range findings {
+		if finding.Check == nil {
+			continue
+		}
+		key, _ := rowKey(finding.Benchmark, finding.Check.Metric, finding.Labels)
+		if r := byKey[key]; r != nil && (r.worst == nil || finding.Status.Rank() > r.worst.Status.Rank()) {
+			r.worst = &findings[i]
+		}
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+
+	table := Table{{"BENCHMARK", "METRIC", "MEASURED", "LIMIT", "RESULT"}}
+	for _, r := range thinSweeps(rows) {
+		measured := join(" ", figure(slices.Min(r.values)), r.unit)
+		if len(r.values) > 1 {
+			measured = join(" ", figure(slices.Min(r.values)), "to", figure(slices.Max(r.values)), r.unit, "("+strconv.Itoa(len(r.values))+")")
+		}
+		limit, result := "none", "-"
+		if r.worst != nil {
+			limit, result = bounds(r.worst.Check), strings.ToUpper(string(r.worst.Status))
+		}
+		table.Add(r.benchmark, join(" ", r.metric, readable(r.labels)), measured, limit, result)
+	}
+	return table
+}
+
+// thinSweeps keeps, of a sweep over sizes, those that have a limit and the one
+// that says most: the smallest for a time, the largest for a rate.
+func thinSweeps(rows []*row) []*row {
+	sweep := func(r *row) string {
+		key, _ := rowKey(r.benchmark, r.metric, r.labels.With(record.Labels{bench.LabelSize: ""}))
+		return key
+	}
+	size := func(r *row) int64 {
+		n, _ := strconv.ParseInt(r.labels[bench.LabelSize], 10, 64)
+		if r.unit == manifests.Microseconds {
+			return -n
+		}
+		return n
+	}
+	best := map[string]*row{}
+	for _, r := range rows {
+		if known := best[sweep(r)]; known == nil || cmp.Less(size(known), size(r)) {
+			best[sweep(r)] = r
+		}
+	}
+	return slices.DeleteFunc(rows, func(r *row) bool { return r.worst == nil && best[sweep(r)] != r })
+}
+
+func bounds(check *record.Check) string {
+	exact := func(relation string, bound *float64) string {
+		if bound == nil {
+			return ""
+		}
+		return relation + strconv.FormatFloat(*bound, 'f', -1, 64)
+	}
+	return join(", ", exact("≥ ", check.Min), exact("≤ ", check.Max), exact("warn ", check.Warn))
+}
+
+// readable writes labels with a size as a suite would.
+func readable(labels record.Labels) string {
+	if size, err := strconv.ParseInt(labels[bench.LabelSize], 10, 64); err == nil {
+		labels = labels.With(record.Labels{bench.LabelSize: strings.ReplaceAll(manifests.Size(size).String(), " ", "")})
+	}
+	return labels.String()
+}

@@ -1,0 +1,75 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mattn/go-runewidth"
+
+	"github.com/gpu-acceptance/appliance/internal/text"
+)
+
+// Table is rows of cells, printed in columns.
+type Table [][]string
+
+// Add adds a row.
+func (t *Table) Add(cells ...string) { *t = append(*t, cells) }
+
+// Write prints the table with every cell made safe. A row's last cell does not widen its column.
+func (t Table) Write(w io.Writer) {
+	var widths []int
+	for _, row := range t {
+		for i, cell := range row[:max(len(row)-1, 0)] {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], runewidth.StringWidth(text.Safe(cell)))
+		}
+	}
+	for _, row := range t {
+		var line strings.Builder
+		for i, cell := range row {
+			if cell = text.Safe(cell); i < len(row)-1 {
+				cell = runewidth.FillRight(cell, widths[i]+2)
+			}
+			line.WriteString(cell)
+		}
+		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
+	}
+}
+
+// figure gives four significant digits, and never an exponent.
+func figure(value float64) string {
+	decimals := 0
+	if size := math.Abs(value); size > 0 {
+		decimals = min(max(3-int(math.Floor(math.Log10(size))), 0), 9)
+	}
+	return strconv.FormatFloat(value, 'f', decimals, 64)
+}
+
+// join joins the parts that are not empty.
+func join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+}
+
+// known formats a value, or gives "" if it is unknown.
+func known[T any](format string, value *T) string {
+	if value == nil {
+		return ""
+	}
+	return fmt.Sprintf(format, *value)
+}
+
+func gibibytes(bytes *uint64) string {
+	if bytes == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.1f GiB", float64(*bytes)/(1<<30))
+}
+
+func orUnknown(s string) string { return cmp.Or(s, "unknown") }

@@ -1,0 +1,142 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/engine"
+)
+
+// partnerGrace is how long a server or client may outlive a partner that failed.
+const partnerGrace = 3 * time.Second
+
+func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
+
+func since(start time.Time) *float64 { return new(float64(time.Since(start).Milliseconds()) / 1000) }
+
+// attempt tries a step once. The error is one of writing the evidence.
+func (s *session) attempt(ctx context.Context, step record.Step) (record.Attempt, error) {
+	earlier, err := s.evidence.Attempts(step.ID)
+	if err != nil {
+		return record.Attempt{}, err
+	}
+	started := time.Now()
+	attempt := record.Attempt{Step: step, Number: len(earlier) + 1, Session: len(s.run.Sessions), Started: started.UTC()}
+	dir := record.DirOf(step.ID, attempt.Number)
+
+	// The first record is the one that stands if the appliance dies.
+	jobs := make([]*engine.Job, len(step.Processes))
+	for i, process := range step.Processes {
+		job, err := s.job(step, attempt.Number, process)
+		exit := record.Exit{Process: process.Name, Ending: record.NotStarted}
+		if err != nil {
+			exit.Why = err.Error()
+		} else {
+			jobs[i] = &job
+			exit.Ending, exit.Why, exit.Access = record.Interrupted, "the appliance died while "+process.Name+" ran", job.Access
+		}
+		attempt.Exits = append(attempt.Exits, exit)
+	}
+	if err := s.journal.writeJSON(dir.Record(), attempt); err != nil {
+		return attempt, err
+	}
+
+	stopSampling, err := s.sample(dir, jobs)
+	if err != nil {
+		return attempt, err
+	}
+	err = errors.Join(s.runJobs(ctx, dir, started, jobs, attempt.Exits), stopSampling())
+	attempt.Seconds = since(started)
+	return attempt, cmp.Or(err, s.journal.writeJSON(dir.Record(), attempt))
+}
+
+// runJobs starts the jobs in order and fills in their exits. A job is nil if it cannot start.
+func (s *session) runJobs(ctx context.Context, dir record.AttemptDir, started time.Time, jobs []*engine.Job, exits []record.Exit) error {
+	ctx, stopAll := context.WithCancelCause(ctx)
+	defer stopAll(nil)
+	// A server waits for ever for a client that has failed, and the reverse.
+	partnered := slices.ContainsFunc(jobs, func(job *engine.Job) bool { return job != nil && job.Process.Listens != 0 })
+	var blocked error
+	if i := slices.Index(jobs, nil); partnered && i >= 0 {
+		blocked = errors.New(exits[i].Why)
+	}
+
+	var running sync.WaitGroup
+	errs := make([]error, len(jobs))
+	for i, job := range jobs {
+		if job == nil {
+			continue
+		}
+		if port := job.Process.Listens; blocked == nil && port != 0 && listening(port) {
+			blocked = fmt.Errorf("another program listens on port %d: stop it, or choose another port in the suite", port)
+		}
+		if blocked != nil {
+			exits[i] = record.Exit{Process: job.Process.Name, Ending: record.NotStarted, Why: blocked.Error()}
+			continue
+		}
+		ended := make(chan struct{})
+		running.Go(func() {
+			defer close(ended)
+			start := since(started)
+			exits[i], errs[i] = s.runJob(ctx, dir, *job)
+			exits[i].StartSeconds = start
+			if errs[i] != nil {
+				stopAll(errs[i])
+			} else if partnered && !exits[i].OK() {
+				time.AfterFunc(partnerGrace, func() { stopAll(fmt.Errorf("its partner %s failed", job.Process.Name)) })
+			}
+		})
+		if job.Process.Listens != 0 {
+			blocked = awaitListener(job.Process, ended)
+		}
+	}
+	running.Wait()
+	return cmp.Or(errs...)
+}
+
+// runJob runs one process, with its output going to the journal.
+func (s *session) runJob(ctx context.Context, dir record.AttemptDir, job engine.Job) (exit record.Exit, err error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	started, name := time.Now(), job.Process.Name
+	stdout, stderr := s.newStream(dir.Stdout(name), stop), s.newStream(dir.Stderr(name), stop)
+	exit = s.engine.Run(ctx, job, stdout, stderr)
+	exit.Process, exit.Seconds, exit.Access = name, since(started), job.Access
+	// A program may print too much and still end before it can be stopped.
+	if flood := cmp.Or(stdout.flood, stderr.flood); flood != nil {
+		exit.Ending, exit.Code, exit.Why = record.Flooded, nil, name+" was stopped: "+flood.Error()
+	}
+	return exit, cmp.Or(stdout.close(), stderr.close())
+}
+
+// sample records the GPUs' sensors until stop is called, if any job has a GPU.
+func (s *session) sample(dir record.AttemptDir, jobs []*engine.Job) (stop func() error, err error) {
+	if s.sampler == nil || !slices.ContainsFunc(jobs, func(job *engine.Job) bool { return job != nil && len(job.Process.Devices.GPUs) > 0 }) {
+		return func() error { return nil }, nil
+	}
+	file, err := s.journal.create(dir.Telemetry())
+	if err != nil {
+		return nil, err
+	}
+	rows := csv.NewWriter(file)
+	write := func(row []string) {
+		// The writer keeps its first error for Error to report.
+		_ = rows.Write(row)
+		rows.Flush()
+	}
+	write(record.SampleHeader())
+	stopRecording := s.sampler.Record(func(sample record.Sample) { write(sample.Row()) })
+	return func() error {
+		if err := stopRecording(); err != nil {
+			s.warn(fmt.Sprintf("Sensor samples are missing from %s: %v.", dir, err))
+		}
+		return cmp.Or(rows.Error(), file.Sync(), file.Close())
+	}, nil
+}

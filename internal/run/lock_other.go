@@ -1,0 +1,9 @@
+//go:build !linux
+
+package run
+
+import "errors"
+
+func lockHost() (func(), error) {
+	return nil, errors.New("benchmarks run on Linux only; here you can verify and report")
+}

@@ -1,0 +1,143 @@
+package run
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/engine"
+	"github.com/gpu-acceptance/appliance/internal/passthrough"
+	"github.com/gpu-acceptance/appliance/internal/probe"
+	"github.com/gpu-acceptance/appliance/internal/text"
+)
+
+func (s *session) chooseEngine(ctx context.Context) error {
+	why := "--engine process was given"
+	if s.Engine != record.EngineProcess {
+		docker, err := engine.Connect(ctx, s.Self)
+		if err == nil {
+			s.engine, s.docker = docker, docker
+			return nil
+		}
+		if s.Engine == record.EngineDocker || s.Passthrough != "" {
+			return fmt.Errorf("%w. Without containers, run with --engine process", err)
+		}
+		why = err.Error()
+	}
+	s.engine, s.method = engine.NewPlain(s.Self, why), passthrough.Plain
+	s.Progress.Note("Using plain processes: " + why)
+	return nil
+}
+
+// sweep clears away what dead runs left. We hold the host's lock, so none of it is a live run's.
+func (s *session) sweep(ctx context.Context) error {
+	if s.docker == nil {
+		return nil
+	}
+	removed, err := s.docker.Sweep(ctx, s.run.ID)
+	if removed > 0 {
+		s.Progress.Note("Removed " + text.Count(removed, "container") + " that an earlier run left")
+	}
+	return err
+}
+
+func (s *session) devices() passthrough.Host {
+	return passthrough.Host{Root: s.Prober.Root, Fingerprint: s.host}
+}
+
+func (s *session) methods() []passthrough.Method {
+	if s.Passthrough != "" {
+		return []passthrough.Method{s.Passthrough}
+	}
+	return s.devices().Methods(s.docker.OffersCDI())
+}
+
+// prepare gets the images and proves the passthrough. A step whose needs are
+// not met is recorded as not started, and the others still run.
+func (s *session) prepare(ctx context.Context) {
+	var gpus []record.GPURef
+	for _, step := range s.steps {
+		for _, process := range step.Processes {
+			if s.image(ctx, process.Image) == nil && gpus == nil {
+				gpus = process.Devices.GPUs
+			}
+		}
+	}
+	if len(gpus) == 0 || s.docker == nil {
+		return
+	}
+	s.devices().LoadUVM(ctx)
+	var failures []string
+	for _, method := range s.methods() {
+		err := s.prove(ctx, method, gpus[0])
+		if err == nil {
+			s.method, s.record().Passthrough = method, string(method)
+			s.Progress.Note("GPU passthrough: " + string(method) + ", proven in a container")
+			return
+		}
+		failures = append(failures, fmt.Sprintf("%s: %v", method, err))
+	}
+	s.methodErr = fmt.Errorf("no GPU could be passed into a container (%s)", strings.Join(failures, "; "))
+}
+
+func (s *session) image(ctx context.Context, name string) error {
+	if err, tried := s.prepared[name]; tried {
+		return err
+	}
+	opts := images.Options{Self: s.Self, Log: s.Progress.Note}
+	for _, gpu := range s.host.GPUs {
+		if gpu.ComputeCapability != "" && !slices.Contains(opts.ComputeCapabilities, gpu.ComputeCapability) {
+			opts.ComputeCapabilities = append(opts.ComputeCapabilities, gpu.ComputeCapability)
+		}
+	}
+	image, err := s.engine.Prepare(ctx, s.Images, name, opts)
+	if image != nil {
+		s.record().Images = append(s.record().Images, *image)
+	}
+	if s.prepared == nil {
+		s.prepared = map[string]error{}
+	}
+	s.prepared[name] = err
+	return err
+}
+
+// prove starts a container that only checks its GPUs. It asks for one, so that
+// a method that hands over all of them is caught too.
+func (s *session) prove(ctx context.Context, method passthrough.Method, gpu record.GPURef) error {
+	if err := s.image(ctx, images.Host); err != nil {
+		return err
+	}
+	process := record.Process{Name: "the trial container", Image: images.Host, Devices: record.Devices{GPUs: []record.GPURef{gpu}}}
+	access, err := s.devices().Access(process, method)
+	if err != nil {
+		return err
+	}
+	var output bytes.Buffer
+	job := engine.Job{Run: s.run.ID, Name: "trial-" + string(method), Process: process, Access: access, Deadline: probe.DefaultDeadline}
+	if exit := s.engine.Run(ctx, job, &output, &output); !exit.OK() {
+		return errors.New(text.Clip(strings.Join(strings.Fields(exit.Why+" "+output.String()), " "), 400))
+	}
+	return nil
+}
+
+// job works out what a process gets, or says why it cannot start.
+func (s *session) job(step record.Step, attempt int, process record.Process) (engine.Job, error) {
+	job := engine.Job{
+		Run: s.run.ID, Name: fmt.Sprintf("%s-%d-%s", step.ID, attempt, process.Name),
+		Process: process, Deadline: seconds(step.DeadlineSeconds),
+	}
+	if err := s.prepared[process.Image]; err != nil {
+		return job, err
+	}
+	if len(process.Devices.GPUs) > 0 && s.methodErr != nil {
+		return job, s.methodErr
+	}
+	var err error
+	job.Access, err = s.devices().Access(process, s.method)
+	return job, err
+}

@@ -1,0 +1,181 @@
+// Package run executes a suite on this host, keeps the evidence on disk as it
+// goes, and seals it into a bundle.
+package run
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpu-acceptance/appliance/bundles/keys"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/grade"
+	"github.com/gpu-acceptance/appliance/internal/passthrough"
+	"github.com/gpu-acceptance/appliance/internal/plan"
+	"github.com/gpu-acceptance/appliance/internal/probe"
+)
+
+// Config says what to run, and with what.
+type Config struct {
+	// Suite may be nil with Resume, which goes on with the run's own.
+	Suite *plan.Suite
+	Only  []string
+
+	Bundle                 string
+	Force, Resume, Offline bool
+	// Engine is record.EngineDocker or record.EngineProcess. Empty means a container engine if there is one.
+	Engine string
+	// Passthrough forces one method. Empty means the first that is proven to work.
+	Passthrough passthrough.Method
+
+	// Key is called once the run is sure to start, since it may make a key.
+	Key      func() (keys.Private, error)
+	Build    record.Build
+	Self     string
+	StateDir string
+	Images   images.Store
+	Prober   probe.Prober
+	Progress Progress
+}
+
+// Progress is told what a run is doing.
+type Progress interface {
+	Note(message string)
+	// StepStarted announces the nth of total steps, counted from 1.
+	StepStarted(n, total int, step record.Step)
+	StepEnded(result record.StepResult)
+}
+
+// Sealed describes the bundle that a run wrote.
+type Sealed struct {
+	ID       string
+	Signer   keys.Public
+	Evidence *grade.Evidence
+	Results  record.Results
+	// Resumable is true if steps are left that --resume would run.
+	Resumable bool
+}
+
+// ErrUnsealed marks a run that began and wrote no bundle. Its finished steps are on disk.
+var ErrUnsealed = errors.New("no bundle was written")
+
+// Run runs the suite and seals the bundle. Cancelling ctx stops the steps, and
+// still seals. Any error but ErrUnsealed means that nothing was run.
+func Run(ctx context.Context, cfg Config) (*Sealed, error) {
+	var err error
+	if cfg.Bundle, err = filepath.Abs(cfg.Bundle); err != nil {
+		return nil, err
+	}
+	release, err := lockHost()
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+
+	s := &session{Config: cfg, started: time.Now()}
+	if err := s.open(); err != nil {
+		return nil, err
+	}
+	target, err := checkTarget(cfg, s.journal.state.Sealed)
+	if err != nil {
+		return nil, err
+	}
+	key, err := cfg.Key()
+	if err != nil {
+		return nil, err
+	}
+	if err := s.survey(ctx); err != nil {
+		return nil, err
+	}
+	defer s.engine.Close()
+	if err := s.sweep(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.begin(); err != nil {
+		return nil, fmt.Errorf("cannot keep the run's evidence in %s: %w; free some space there, or set XDG_STATE_HOME", cfg.StateDir, err)
+	}
+
+	s.runSteps(ctx)
+	sealed, err := s.seal(context.WithoutCancel(ctx), target, key)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w. The finished steps are kept in %s: mend that, then run again with --resume",
+			ErrUnsealed, err, s.journal.dir)
+	}
+	return sealed, nil
+}
+
+// open starts a journal, in memory for now, or finds the one to resume.
+func (s *session) open() error {
+	if !s.Resume {
+		var random [14]byte
+		_, _ = rand.Read(random[:])
+		s.run = record.Run{ID: hex.EncodeToString(random[:6]), Seed: binary.BigEndian.Uint64(random[6:]), Options: record.Options{Only: s.Only}}
+		s.journal = newJournal(s.StateDir, s.run.ID)
+		return s.Suite.Choose(s.Only)
+	}
+
+	var err error
+	if s.journal, err = unfinished(s.StateDir, s.Bundle); err != nil {
+		return err
+	}
+	if s.evidence, err = grade.Read(s.journal); err != nil {
+		return fmt.Errorf("the unfinished run in %s cannot be read: %w; start a new run", s.journal.dir, err)
+	}
+	if s.Suite != nil {
+		given, _ := s.Suite.Resolved()
+		if kept, _ := s.evidence.Suite.Resolved(); !bytes.Equal(given, kept) {
+			return fmt.Errorf("the unfinished run has another suite (%s, as it was then): leave out --suite to go on with that, or --resume to start anew", s.evidence.Suite.Name)
+		}
+	}
+	s.Suite, s.run = s.evidence.Suite, s.evidence.Run
+	s.run.Options.Only = s.Only
+	// Falling back to plain processes half way would weaken the evidence unasked.
+	if s.Engine == "" && s.run.Sessions[0].Engine.Kind == record.EngineDocker {
+		s.Engine = record.EngineDocker
+	}
+	s.Progress.Note(fmt.Sprintf("Resuming run %s of suite %s, started %s", s.run.ID, s.Suite.Name, s.run.Sessions[0].Started.Format(time.DateTime)))
+	return s.Suite.Choose(s.Only)
+}
+
+// survey looks at the host, plans what is left to run and chooses the engine. It writes nothing.
+func (s *session) survey(ctx context.Context) error {
+	s.Progress.Note("Taking the hardware fingerprint")
+	// A fingerprint cut short would look like missing hardware.
+	s.host = s.Prober.Fingerprint(ctx)
+	if ctx.Err() != nil {
+		return fmt.Errorf("stopped before anything ran: %w", context.Cause(ctx))
+	}
+
+	if s.Resume {
+		if changes := grade.Changes(s.evidence.Hosts[0], s.host); len(changes) > 0 {
+			return fmt.Errorf("this is not the hardware that the run began on: %s. Put it back as it was, or start a new run", strings.Join(changes, "; "))
+		}
+		earlier, err := s.evidence.Results()
+		if err != nil {
+			return err
+		}
+		s.plan, s.steps = s.evidence.Plan, s.evidence.Plan.Next(s.Only, earlier.Steps)
+	} else {
+		s.plan = plan.Build(s.Suite, s.host, s.run.Seed)
+		s.steps = s.plan.Next(s.Only, nil)
+		if slices.ContainsFunc(journals(s.StateDir), func(j *journal) bool { return j.state.Bundle == s.Bundle }) {
+			s.Progress.Note("Starting anew. An unfinished run was writing this bundle too, and --resume would go on with that")
+		}
+	}
+	if _, err := s.Suite.Resolved(); err != nil {
+		return err
+	}
+	if err := plan.CheckFits(s.steps, len(s.journal.Names())); err != nil {
+		return err
+	}
+	return s.chooseEngine(ctx)
+}

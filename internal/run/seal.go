@@ -1,0 +1,115 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/gpu-acceptance/appliance/bundles"
+	"github.com/gpu-acceptance/appliance/bundles/keys"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/atomicfile"
+	"github.com/gpu-acceptance/appliance/internal/grade"
+)
+
+// target is where and how the bundle will be written.
+type target struct {
+	path        string
+	compression bundles.Compression
+	replace     bool
+}
+
+// checkTarget finds out now, not after an hour of tests, whether the bundle can
+// be written. A resumed run may replace a bundle that it sealed itself.
+func checkTarget(cfg Config, ownIDs []string) (target, error) {
+	t := target{path: cfg.Bundle, replace: cfg.Force}
+	var err error
+	if t.compression, err = bundles.CompressionFor(t.path); err != nil {
+		return t, err
+	}
+	if err := atomicfile.CheckWritable(t.path); err != nil {
+		return t, err
+	}
+	if _, err := os.Lstat(t.path); t.replace || errors.Is(err, fs.ErrNotExist) {
+		return t, nil
+	}
+	if t.replace = len(ownIDs) > 0 && slices.Contains(ownIDs, bundleID(t.path)); !t.replace {
+		return t, fmt.Errorf("%s already exists: choose another name, or replace it with --force", t.path)
+	}
+	return t, nil
+}
+
+// bundleID is empty if the file is no whole bundle.
+func bundleID(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	info, err := bundles.Verify(file)
+	if err != nil {
+		return ""
+	}
+	return info.ID
+}
+
+// seal takes the closing fingerprint, grades the journal and writes the bundle.
+func (s *session) seal(ctx context.Context, to target, key keys.Private) (*Sealed, error) {
+	s.Progress.Note("Taking the closing fingerprint and sealing the bundle")
+	after := s.record().Before + 1
+	if err := s.saveHost(after, s.Prober.Fingerprint(ctx)); err != nil {
+		return nil, err
+	}
+	s.record().After, s.record().Seconds = after, since(s.started)
+	if err := s.saveRun(); err != nil {
+		return nil, err
+	}
+
+	sealed := &Sealed{Signer: key.Public()}
+	var err error
+	if sealed.Evidence, err = grade.Read(s.journal); err != nil {
+		return nil, err
+	}
+	if sealed.Results, err = sealed.Evidence.Results(); err != nil {
+		return nil, err
+	}
+	if err := s.journal.writeJSON(record.ResultsMember, sealed.Results); err != nil {
+		return nil, err
+	}
+
+	file, err := atomicfile.Create(to.path, 0o644)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Discard()
+	if sealed.ID, err = bundles.Seal(file, s.journal.evidence(), key, to.compression); err != nil {
+		return nil, err
+	}
+	s.journal.state.Sealed = append(s.journal.state.Sealed, sealed.ID)
+	if err := s.journal.saveState(); err != nil {
+		return nil, err
+	}
+	if err := file.Commit(to.replace); err != nil {
+		return nil, err
+	}
+
+	sealed.Resumable = len(s.plan.Next(nil, sealed.Results.Steps)) > 0
+	s.forget(sealed.Resumable)
+	return sealed, nil
+}
+
+// forget removes the journals that have nothing more to give: this run's if it
+// is finished, and those of runs whose bundle this one has replaced.
+func (s *session) forget(resumable bool) {
+	for _, j := range journals(s.StateDir) {
+		own := j.dir == s.journal.dir
+		if own && !resumable || !own && j.state.Bundle == s.Bundle && len(j.state.Sealed) > 0 {
+			if err := j.remove(); err != nil {
+				s.Progress.Note(fmt.Sprintf("Could not clear %s: %v", j.dir, err))
+			}
+		}
+	}
+}

@@ -1,0 +1,161 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/gpu-acceptance/appliance/bundles"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/engine"
+	"github.com/gpu-acceptance/appliance/internal/grade"
+	"github.com/gpu-acceptance/appliance/internal/passthrough"
+	"github.com/gpu-acceptance/appliance/internal/plan"
+	"github.com/gpu-acceptance/appliance/internal/probe"
+)
+
+// session is one stretch of a run, from a start of the appliance to its stop.
+type session struct {
+	Config
+	started time.Time
+
+	journal  *journal
+	evidence *grade.Evidence
+	run      record.Run
+	// host is today's fingerprint. After a reboot its device numbers may differ from those of the first.
+	host  *record.Fingerprint
+	plan  plan.Plan
+	steps []record.Step
+
+	engine engine.Engine
+	// docker is the same engine if it runs containers, else nil.
+	docker  *engine.Docker
+	sampler *probe.Sampler
+	// prepared holds, by name, how getting each image went.
+	prepared map[string]error
+	method   passthrough.Method
+	// methodErr says why no method of passthrough works.
+	methodErr error
+	// room is how many more bytes of output the bundle can take.
+	room atomic.Int64
+}
+
+const (
+	sampleInterval = 500 * time.Millisecond
+	// reserve is the part of a bundle that is kept for members other than output.
+	reserve = 2 << 30
+)
+
+func (s *session) record() *record.Session { return &s.run.Sessions[len(s.run.Sessions)-1] }
+
+func (s *session) saveRun() error { return s.journal.writeJSON(record.RunMember, s.run) }
+
+func (s *session) warn(message string) {
+	if !slices.Contains(s.record().Warnings, message) {
+		s.record().Warnings = append(s.record().Warnings, message)
+	}
+}
+
+// begin puts on disk all that a later --resume needs.
+func (s *session) begin() (err error) {
+	size, err := s.journal.tidy()
+	if err != nil {
+		return err
+	}
+	s.room.Store(bundles.MaxUnpacked - reserve - size)
+	before := 1
+	if s.Resume {
+		before += len(s.evidence.Hosts)
+	} else {
+		defer func() {
+			if err != nil {
+				_ = s.journal.remove()
+			}
+		}()
+		suite, _ := s.Suite.Resolved()
+		if err := s.journal.write(record.SuiteMember, suite); err != nil {
+			return err
+		}
+	}
+	s.run.Sessions = append(s.run.Sessions, record.Session{
+		Appliance: s.Build, Started: s.started.UTC(), Offline: s.Offline, Engine: s.engine.Describe(), Before: before,
+	})
+	if err := s.saveHost(before, s.host); err != nil {
+		return err
+	}
+	if err := s.saveRun(); err != nil {
+		return err
+	}
+	s.journal.state.Bundle = s.Bundle
+	if err := s.journal.saveState(); err != nil {
+		return err
+	}
+	s.evidence, err = grade.Read(s.journal)
+	return err
+}
+
+func (s *session) saveHost(n int, host *record.Fingerprint) error {
+	log, err := s.Prober.KernelLog()
+	if err != nil {
+		host.Unread = append(host.Unread, record.Gap{What: "kernel log", Why: err.Error()})
+	}
+	if err == nil || len(log) > 0 {
+		if err := s.journal.write(record.KernelLogMember(n), log); err != nil {
+			return err
+		}
+	}
+	return s.journal.writeJSON(record.FingerprintMember(n), host)
+}
+
+// runSteps runs the steps in order. Whatever stops it early is put on record, for sealing to go on.
+func (s *session) runSteps(ctx context.Context) {
+	if len(s.host.GPUs) > 0 {
+		s.sampler = s.Prober.Watch(context.WithoutCancel(ctx), sampleInterval)
+		defer s.sampler.Close()
+	}
+	s.prepare(ctx)
+	err := s.saveRun()
+	for i := 0; i < len(s.steps) && err == nil && ctx.Err() == nil; i++ {
+		s.Progress.StepStarted(i+1, len(s.steps), s.steps[i])
+		err = s.runStep(ctx, s.steps[i])
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		s.record().Stopped = err.Error()
+	}
+	for _, warning := range s.engine.Warnings() {
+		s.warn(warning)
+	}
+}
+
+var errEngineDied = errors.New("the container engine stopped answering")
+
+// runStep returns an error only if the run cannot go on.
+func (s *session) runStep(ctx context.Context, step record.Step) error {
+	graded := grade.GradedStep{Result: record.StepResult{ID: step.ID, Title: step.Title, Status: record.Incomplete}}
+	defer func() { s.Progress.StepEnded(graded.Result) }()
+
+	attempt, err := s.attempt(ctx, step)
+	if err != nil {
+		return fmt.Errorf("the evidence could not be written: %w", err)
+	}
+	if graded, err = s.evidence.Step(step); err != nil {
+		return err
+	}
+	failed := slices.ContainsFunc(attempt.Exits, func(exit record.Exit) bool { return !exit.OK() })
+	if failed && s.docker != nil && ctx.Err() == nil && !s.docker.Alive(ctx) {
+		return errEngineDied
+	}
+	// Later figures would be those of a device that two programs share.
+	for _, exit := range attempt.Exits {
+		if exit.Leftover != "" {
+			return fmt.Errorf("%s could not be removed, and may still hold its devices", exit.Leftover)
+		}
+	}
+	return nil
+}

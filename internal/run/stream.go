@@ -1,0 +1,59 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"sync/atomic"
+
+	"github.com/gpu-acceptance/appliance/bundles"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/engine"
+	"github.com/gpu-acceptance/appliance/manifests"
+)
+
+// stream keeps one output of a process, up to the limits. When it can keep no
+// more it stops the process, but goes on taking its bytes so that it never blocks.
+type stream struct {
+	file *os.File
+	kept int
+	room *atomic.Int64
+	stop context.CancelCauseFunc
+	// flood is set past a limit, and err if the disk failed.
+	flood, err error
+}
+
+func (s *session) newStream(member string, stop context.CancelCauseFunc) *stream {
+	out := &stream{room: &s.room, stop: stop}
+	if out.file, out.err = s.journal.create(member); out.err != nil {
+		stop(out.err)
+	}
+	return out
+}
+
+func (s *stream) Write(p []byte) (int, error) {
+	if s.flood != nil || s.err != nil {
+		return len(p), nil
+	}
+	keep := min(len(p), record.MaxStream-s.kept)
+	if keep < len(p) {
+		s.flood = fmt.Errorf("%w, over the limit of %s a stream", engine.ErrFlooded, manifests.Size(record.MaxStream))
+	}
+	if s.room.Add(-int64(keep)) < 0 {
+		keep, s.flood = 0, fmt.Errorf("%w for a bundle, whose limit is %s", engine.ErrFlooded, manifests.Size(bundles.MaxUnpacked))
+	}
+	s.kept += keep
+	_, s.err = s.file.Write(p[:keep])
+	if cause := cmp.Or(s.err, s.flood); cause != nil {
+		s.stop(cause)
+	}
+	return len(p), nil
+}
+
+func (s *stream) close() error {
+	if s.file == nil {
+		return s.err
+	}
+	return cmp.Or(s.err, s.file.Sync(), s.file.Close())
+}
