@@ -13,8 +13,12 @@ const (
 	chunks    = 4
 )
 
-// errTruncated is the file's end before the compression's.
-var errTruncated = errors.New("truncated")
+var (
+	// errEnd is a file that ends with its compression. It is not io.EOF, which a failure of the file may wrap.
+	errEnd = errors.New("end of the archive")
+	// errTruncated is a file that ends before its compression does.
+	errTruncated = errors.New("truncated")
+)
 
 // stream is a bundle's tar. It is decompressed a little ahead on a goroutine of
 // its own, so that hashing costs no time where there is a second core.
@@ -22,7 +26,7 @@ type stream struct {
 	compression Compression
 	full, free  chan []byte
 	stop        chan struct{}
-	// end says why full was closed. It is io.EOF only if the file ended as it should.
+	// end says why full was closed.
 	end error
 
 	chunk, unread []byte
@@ -82,7 +86,7 @@ func newStream(r io.Reader) (*stream, error) {
 			if _, err = in.ReadByte(); err == nil {
 				err = damaged("data was added after the end of the %s stream", compression)
 			} else if file.failed == nil {
-				s.end = io.EOF
+				s.end = errEnd
 				return
 			}
 		}
@@ -145,8 +149,7 @@ func (s *stream) block(n int64) (h header, err error) {
 
 // cut turns an early end into damage at the given place, and leaves other errors alone.
 func cut(err error, format string, args ...any) error {
-	// A failure of the file may wrap io.EOF, so only the bare value counts.
-	if err == io.EOF || errors.Is(err, errTruncated) { //nolint:errorlint // see above
+	if errors.Is(err, errEnd) || errors.Is(err, errTruncated) {
 		return damaged("it is truncated "+format, args...)
 	}
 	return err

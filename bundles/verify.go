@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -156,14 +157,14 @@ func (a *archive) finish() error {
 			return a.misplaced(&h, "")
 		}
 	}
-	switch _, err := a.block(1); err { //nolint:errorlint // a failure of the file may wrap io.EOF
-	case nil:
+	_, err := a.block(1)
+	if err == nil {
 		return damaged("data was added after the end marker")
-	case io.EOF:
-		return nil
-	default:
-		return cut(err, "after the end marker")
 	}
+	if errors.Is(err, errEnd) {
+		return nil
+	}
+	return cut(err, "after the end marker")
 }
 
 // misplaced works out why h stands where the member want, or the end, should.
