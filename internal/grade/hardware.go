@@ -13,22 +13,44 @@ import (
 func hardware(hosts []*record.Fingerprint) []record.Finding {
 	first := hosts[0]
 	findings := unseen(first)
-	for _, gap := range first.Unread {
-		if gap.What == record.GapPCI || gap.What == record.GapRDMA {
-			findings = append(findings, newFinding(record.Incomplete, "not-inventoried",
-				"The %s could not be listed, so a device may have been missed: %s.", gap.What, gap.Why))
+	add := func(finding record.Finding) {
+		if !slices.ContainsFunc(findings, func(f record.Finding) bool { return f.Message == finding.Message }) {
+			findings = append(findings, finding)
 		}
 	}
-	reported := map[string]bool{}
-	for _, later := range hosts[1:] {
-		for _, change := range Changes(first, later) {
-			if !reported[change] {
-				reported[change] = true
-				findings = append(findings, newFinding(record.Fail, "hardware-changed", "During the run, %s.", change))
+	for i, host := range hosts {
+		for _, gap := range host.Unread {
+			if gap.What == record.GapPCI || gap.What == record.GapRDMA {
+				add(newFinding(record.Incomplete, "not-inventoried", "The %s could not be listed, so a device may have been missed: %s.", gap.What, gap.Why))
 			}
+		}
+		// A sick driver may have dropped a device that the PCI bus no longer shows either.
+		for _, d := range []struct {
+			name        string
+			first, this record.Driver
+		}{{"NVIDIA", first.NVIDIA, host.NVIDIA}, {"Ascend", first.Ascend, host.Ascend}} {
+			if d.this.State == record.DriverBroken || d.this.State == record.DriverUnasked && d.first.State == record.DriverOK {
+				add(newFinding(record.Incomplete, "driver-silent", "The %s driver did not answer in full: %s.", d.name, d.this.Why))
+			}
+		}
+		if i == 0 {
+			continue
+		}
+		// What could not be asked about is unknown, which is no fault of the hardware.
+		status := record.Fail
+		if blind(first) || blind(host) {
+			status = record.Incomplete
+		}
+		for _, change := range Changes(first, host) {
+			add(newFinding(status, "hardware-changed", "During the run, %s.", change))
 		}
 	}
 	return findings
+}
+
+// blind reports whether a fingerprint may lack devices for want of permission or time.
+func blind(host *record.Fingerprint) bool {
+	return len(host.Accelerators) > 0 && (host.NVIDIA.State == record.DriverUnasked || host.Ascend.State == record.DriverUnasked)
 }
 
 func unseen(host *record.Fingerprint) []record.Finding {

@@ -22,7 +22,7 @@ type Tier struct {
 
 // The tiers.
 var (
-	Root     = Tier{"root", true, []string{"unshare", "mount"}, "run the tests as root"}
+	Root     = Tier{"root", true, []string{"unshare", "nsenter", "mount", "ip"}, "apt-get install iproute2, and run the tests as root"}
 	Docker   = Tier{"docker", true, []string{"dockerd", "docker", "unshare"}, "apt-get install docker.io, and run the tests as root"}
 	Podman   = Tier{"podman", true, []string{"podman", "unshare"}, "apt-get install podman, and run the tests as root"}
 	CUDA     = Tier{"cuda", false, []string{"nvcc"}, "put nvcc on PATH (conda-forge: cuda-nvcc cuda-cudart-dev libcublas-dev)"}

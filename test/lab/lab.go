@@ -1,0 +1,140 @@
+//go:build linux
+
+// Package lab runs the real appliance binary as a user would, on a host of the
+// test's own: a fresh home and, for root, private mount and network namespaces.
+package lab
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/gpu-acceptance/appliance/test/tier"
+)
+
+// binaryVariable hands the path of the built binary from Main to the tests.
+const binaryVariable = "APPLIANCE_TEST_BINARY"
+
+// Main builds the appliance and runs the tests. Call it from TestMain.
+func Main(m *testing.M) int {
+	dir, err := os.MkdirTemp("", "appliance-test-")
+	if err == nil {
+		defer os.RemoveAll(dir)
+		// Some tests run it as another user.
+		err = os.Chmod(dir, 0o755)
+	}
+	binary := filepath.Join(dir, "appliance")
+	var output []byte
+	if err == nil {
+		output, err = exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, "github.com/gpu-acceptance/appliance/appliance").CombinedOutput()
+	}
+	if err == nil {
+		err = os.Setenv(binaryVariable, binary)
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "cannot build the appliance: %v\n%s", err, output)
+		return 1
+	}
+	return m.Run()
+}
+
+// Binary is the path of the appliance that Main built.
+func Binary() string { return os.Getenv(binaryVariable) }
+
+// Lab is one host.
+type Lab struct {
+	t testing.TB
+	// Dir is the working folder and the home.
+	Dir string
+	// Env is the whole environment of its commands. A later entry wins.
+	Env []string
+	// holder is the process that keeps the namespaces, or 0 without them.
+	holder int
+	engine *exec.Cmd
+}
+
+// New makes a host that has no container engine. For root it is isolated, so its test runs in parallel.
+func New(t testing.TB) *Lab {
+	t.Helper()
+	// A short path, since sockets will live in it.
+	dir, err := os.MkdirTemp("", "lab") //nolint:usetesting // t.TempDir is too long for a socket
+	must(t, err)
+	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
+	must(t, os.Chmod(dir, 0o755))
+	l := &Lab{t: t, Dir: dir, Env: []string{"HOME=" + dir, "PATH=" + os.Getenv("PATH") + ":/usr/sbin:/sbin", "DOCKER_HOST=unix://" + dir + "/engine.sock"}}
+	if os.Geteuid() != 0 {
+		return l
+	}
+	tier.Need(t, tier.Root)
+	if test, ok := t.(*testing.T); ok {
+		test.Parallel()
+	}
+	holder := exec.Command("unshare", "--mount", "--net", "sh", "-ec",
+		"mount -t tmpfs -o mode=755 run /run; mkdir -m 1777 /run/lock; ip link set lo up; echo ready; exec sleep infinity")
+	holder.Env, holder.Stderr = l.Env, os.Stderr
+	holder.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	ready, err := holder.StdoutPipe()
+	must(t, err)
+	must(t, holder.Start())
+	t.Cleanup(func() { stop(holder, syscall.SIGKILL) })
+	_, err = bufio.NewReader(ready).ReadString('\n')
+	must(t, err)
+	l.holder = holder.Process.Pid
+	return l
+}
+
+// Command prepares any program to run on this host.
+func (l *Lab) Command(name string, args ...string) *exec.Cmd {
+	if l.holder != 0 {
+		name, args = "nsenter", append([]string{"--target", strconv.Itoa(l.holder), "--mount", "--net", "env", "--chdir", l.Dir, name}, args...)
+	}
+	cmd := exec.Command(name, args...)
+	cmd.Dir, cmd.Env = l.Dir, l.Env
+	return cmd
+}
+
+// Shell runs a script that must succeed, and returns its standard output.
+func (l *Lab) Shell(script string) string {
+	l.t.Helper()
+	return l.Begin(l.Command("bash", "-euo", "pipefail", "-c", script)).Wait().Exits(0).Stdout
+}
+
+// Write makes an executable file in the lab's folder, and returns its path.
+func (l *Lab) Write(name, content string) string {
+	l.t.Helper()
+	path := l.Path(name)
+	must(l.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(l.t, os.WriteFile(path, []byte(content), 0o755))
+	return path
+}
+
+// Path is that of a file in the lab's folder.
+func (l *Lab) Path(name string) string { return filepath.Join(l.Dir, name) }
+
+// Until waits for something that is bound to happen.
+func (l *Lab) Until(what string, done func() bool) {
+	l.t.Helper()
+	for start := time.Now(); !done(); time.Sleep(50 * time.Millisecond) {
+		if time.Since(start) > 2*time.Minute {
+			l.t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func stop(cmd *exec.Cmd, signal syscall.Signal) {
+	_ = cmd.Process.Signal(signal)
+	_ = cmd.Wait()
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
