@@ -33,9 +33,6 @@ func loadSuite(name string) (*plan.Suite, error) {
 		}
 	}
 	suite, err := plan.Load(data)
-	if err == nil {
-		_, err = suite.Resolved()
-	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -92,7 +89,7 @@ func showSuiteCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		resolved, _ := suite.Resolved()
+		resolved := suite.Resolved()
 		var value any
 		if err := yaml.Unmarshal(resolved, &value); err != nil {
 			return err

@@ -48,13 +48,28 @@ func (n Node) decode(v reflect.Value) error {
 	}
 }
 
-func (n Node) decodeStruct(v reflect.Value) error {
-	var names []string
-	var fields []reflect.Value
-	for _, field := range reflect.VisibleFields(v.Type()) {
-		if name, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); name != "" && name != "-" {
-			names, fields = append(names, name), append(fields, v.FieldByIndex(field.Index))
+type field struct {
+	name      string
+	omitEmpty bool
+	value     reflect.Value
+}
+
+// fields lists a struct's fields that have a yaml name, those of embedded structs included.
+func fields(v reflect.Value) []field {
+	var all []field
+	for _, f := range reflect.VisibleFields(v.Type()) {
+		if name, options, _ := strings.Cut(f.Tag.Get("yaml"), ","); name != "" && name != "-" {
+			all = append(all, field{name, strings.Contains(options, "omitempty"), v.FieldByIndex(f.Index)})
 		}
+	}
+	return all
+}
+
+func (n Node) decodeStruct(v reflect.Value) error {
+	targets := fields(v)
+	names := make([]string, len(targets))
+	for i, target := range targets {
+		names[i] = target.name
 	}
 	if n.kind != mapping {
 		return n.Errorf("expected keys with values here; the keys are %s", strings.Join(names, ", "))
@@ -69,7 +84,7 @@ func (n Node) decodeStruct(v reflect.Value) error {
 			return key.Errorf("%s is given twice: keep one", names[j])
 		}
 		seen[j] = true
-		if err := n.items[i].decode(fields[j]); err != nil {
+		if err := n.items[i].decode(targets[j].value); err != nil {
 			return err
 		}
 	}

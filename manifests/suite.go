@@ -3,11 +3,8 @@ package manifests
 
 import (
 	"embed"
-	"fmt"
 	"io/fs"
 	"strings"
-
-	"github.com/goccy/go-yaml"
 )
 
 // suiteFormat is the newest suite format that this release reads.
@@ -27,7 +24,7 @@ type Entry struct {
 	// Name tells apart two uses of one benchmark. It defaults to Use.
 	Name string `yaml:"name,omitempty"`
 	// When lists hardware without which the entry is left out.
-	When []string `yaml:"when,omitempty,flow"`
+	When []string `yaml:"when,omitempty"`
 	// Timeout replaces the deadline of each of the entry's steps.
 	Timeout Duration `yaml:"timeout,omitempty"`
 	// With is a Node as parsed, and the benchmark's own parameters once resolved.
@@ -68,22 +65,6 @@ func ParseSuite(data []byte) (Suite, Node, error) {
 		err = root.Errorf("the suite runs nothing: add a list of benchmarks, such as benchmarks: [{use: gemm}]")
 	}
 	return suite, root, err
-}
-
-// YAML writes the suite out.
-func (s Suite) YAML() ([]byte, error) {
-	return yaml.MarshalWithOptions(s, yaml.IndentSequence(true), yaml.CustomMarshaler(quoteUnlessPlain))
-}
-
-// quoteUnlessPlain quotes more readily than the library, some of whose plain
-// scalars do not read back as they were.
-func quoteUnlessPlain(s string) ([]byte, error) {
-	plain := s != "" && s[0] >= 'a' && s[0] <= 'z' && s != "null" &&
-		strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789_-") == ""
-	if plain {
-		return []byte(s), nil
-	}
-	return fmt.Appendf(nil, "%q", s), nil
 }
 
 //go:embed suites/*.yaml

@@ -41,6 +41,22 @@ const maxTimeout = manifests.Duration(7 * 24 * time.Hour)
 
 // Load reads and validates a suite. Its errors give line and column.
 func Load(data []byte) (*Suite, error) {
+	suite, err := load(data)
+	if err != nil {
+		return nil, err
+	}
+	// Grading reads the resolved text, so that has to say the same.
+	again, err := load(suite.Resolved())
+	if err != nil {
+		return nil, fmt.Errorf("with its defaults written out, the suite is not valid: %w", err)
+	}
+	if !bytes.Equal(suite.Resolved(), again.Resolved()) {
+		return nil, errors.New("with its defaults written out, the suite does not read back the same")
+	}
+	return again, nil
+}
+
+func load(data []byte) (*Suite, error) {
 	parsed, root, err := manifests.ParseSuite(data)
 	if err != nil {
 		return nil, err
@@ -135,19 +151,5 @@ func (s *Suite) Choose(names []string) error {
 	return nil
 }
 
-// Resolved writes the suite with every default, as a bundle holds it. Grading
-// reads that text, so it is refused unless it reads back as the same suite.
-func (s *Suite) Resolved() ([]byte, error) {
-	first, err := s.resolved.YAML()
-	if err != nil {
-		return nil, err
-	}
-	again, err := Load(first)
-	if err != nil {
-		return nil, fmt.Errorf("with its defaults written out, the suite is not valid: %w", err)
-	}
-	if second, err := again.resolved.YAML(); err != nil || !bytes.Equal(first, second) {
-		return nil, errors.New("with its defaults written out, the suite does not read back the same")
-	}
-	return first, nil
-}
+// Resolved writes the suite with every default, as a bundle holds it.
+func (s *Suite) Resolved() []byte { return s.resolved.YAML() }

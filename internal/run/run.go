@@ -130,11 +130,9 @@ func (s *session) open() error {
 	if s.evidence, err = grade.Read(s.journal); err != nil {
 		return fmt.Errorf("the unfinished run in %s cannot be read: %w; start a new run", s.journal.dir, err)
 	}
-	if s.Suite != nil {
-		given, _ := s.Suite.Resolved()
-		if kept, _ := s.evidence.Suite.Resolved(); !bytes.Equal(given, kept) {
-			return fmt.Errorf("the unfinished run has another suite (%s, as it was then): leave out --suite to go on with that, or --resume to start anew", s.evidence.Suite.Name)
-		}
+	if s.Suite != nil && !bytes.Equal(s.Suite.Resolved(), s.evidence.Suite.Resolved()) {
+		return fmt.Errorf("the unfinished run has another suite (%s, as it was then): "+
+			"leave out --suite to go on with that, or --resume to start anew", s.evidence.Suite.Name)
 	}
 	s.Suite, s.run = s.evidence.Suite, s.evidence.Run
 	s.run.Options.Only = s.Only
@@ -170,9 +168,6 @@ func (s *session) survey(ctx context.Context) error {
 		if slices.ContainsFunc(journals(s.StateDir), func(j *journal) bool { return j.state.Bundle == s.Bundle }) {
 			s.Progress.Note("Starting anew. An unfinished run was writing this bundle too, and --resume would go on with that")
 		}
-	}
-	if _, err := s.Suite.Resolved(); err != nil {
-		return err
 	}
 	if err := plan.CheckFits(s.steps, len(s.journal.Names())); err != nil {
 		return err

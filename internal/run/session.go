@@ -75,8 +75,7 @@ func (s *session) begin() (err error) {
 				_ = s.journal.remove()
 			}
 		}()
-		suite, _ := s.Suite.Resolved()
-		if err := s.journal.write(record.SuiteMember, suite); err != nil {
+		if err := s.journal.write(record.SuiteMember, s.Suite.Resolved()); err != nil {
 			return err
 		}
 	}

@@ -23,6 +23,7 @@ func (l *Lab) StartDocker() *Lab {
 func (l *Lab) StartPodman() *Lab {
 	l.t.Helper()
 	tier.Need(l.t, tier.Podman, tier.Docker)
+	l.Write(".config/containers/policy.json", `{"default": [{"type": "insecureAcceptAnything"}]}`)
 	// Podman's default limits can be above what this machine allows.
 	l.Env = append(l.Env, "CONTAINERS_CONF="+l.Write("containers.conf",
 		"[containers]\ndefault_ulimits = [\"nofile=1024:1024\", \"nproc=1024:1024\"]\n[engine]\nlock_type = \"file\"\nruntime = \"runc\"\n"))
@@ -41,7 +42,7 @@ func (l *Lab) startEngine(name string, args ...string) {
 	must(l.t, engine.Start())
 	l.engine = engine
 	l.t.Cleanup(func() {
-		if text, _ := os.ReadFile(log.Name()); l.t.Failed() {
+		if text, _ := os.ReadFile(log.Name()); l.t.Failed() && l.Command("docker", "version").Run() != nil {
 			l.t.Logf("the end of the engine's log:\n%s", text[max(len(text)-1500, 0):])
 		}
 		_ = l.Command("sh", "-c", "docker ps -aq | xargs -r timeout 20 docker rm -f").Run()
@@ -51,7 +52,11 @@ func (l *Lab) startEngine(name string, args ...string) {
 }
 
 // KillEngine ends the engine as a crash would. Its containers live on.
-func (l *Lab) KillEngine() { stop(l.engine, syscall.SIGKILL) }
+func (l *Lab) KillEngine() {
+	l.t.Helper()
+	stop(l.engine, syscall.SIGKILL)
+	l.Shell("rm -f /run/dockerd.pid /run/docker/containerd/containerd.pid")
+}
 
 // Containers lists the IDs of the engine's running containers, or with "--all" of all.
 func (l *Lab) Containers(flags ...string) []string {

@@ -35,6 +35,18 @@ var (
 	}
 )
 
+// CDI is the tier of tests that need an engine whose Docker API takes CDI devices.
+var CDI = Tier{cdi, true, []string{"podman"}, "put Podman 5.4 or later on PATH (conda-forge: podman), and run the tests as root"}
+
+const cdi = "cdi"
+
+func recentPodman() bool {
+	var major, minor int
+	version, _ := exec.Command("podman", "--version").Output()
+	_, err := fmt.Sscanf(string(version), "podman version %d.%d", &major, &minor)
+	return err == nil && major*100+minor >= 504
+}
+
 // Need ends the test unless the machine has all that the tiers need.
 func Need(t testing.TB, tiers ...Tier) {
 	t.Helper()
@@ -60,7 +72,7 @@ func (t Tier) met() bool {
 			return false
 		}
 	}
-	return true
+	return t.name != cdi || recentPodman()
 }
 
 // Repository returns the root of the checkout.
