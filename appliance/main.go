@@ -62,7 +62,7 @@ Exit codes:
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(runCommand(), verifyCommand(), reportCommand(), fingerprintCommand(),
+	root.AddCommand(runCommand(), doctorCommand(), verifyCommand(), reportCommand(), parseCommand(), fingerprintCommand(),
 		suitesCommand(), imagesCommand(), keysCommand(), versionCommand(), internalCommand())
 	root.Args, root.RunE = subcommandOnly, showHelp
 	root.SetArgs(args)

@@ -2,13 +2,9 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -37,21 +33,20 @@ func runCommand() *cobra.Command {
 	var f runFlags
 	flags := cmd.Flags()
 	flags.StringVar(&f.Bundle, "bundle", "", "the `file` to write: .tgz or .tar.zst")
-	flags.StringVar(&f.suite, "suite", manifests.DefaultSuite, "a built-in suite's `name`, or a file")
-	flags.StringSliceVar(&f.Only, "only", nil, "run only the suite's entries with these `names`; the rest count as not measured")
+	f.addPlanFlags(cmd)
 	flags.StringVar(&f.key, "key", "", "sign with the key of this `name`, or in this file")
-	flags.StringVar(&f.engine, "engine", "auto", "auto, docker (which is Podman too) or process")
-	flags.StringVar(&f.passthrough, "passthrough", "auto", "how containers get GPUs: auto, cdi, nvidia or manual")
 	flags.BoolVar(&f.Offline, "offline", false, "forbid fetching anything from a network")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show the steps and run nothing")
 	flags.BoolVar(&f.Resume, "resume", false, "go on with an unfinished run")
 	flags.BoolVar(&f.Force, "force", false, "replace the bundle's file if there is one")
 	out := newOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := f.resolve(flags.Changed("suite")); err != nil {
+		if f.Bundle == "" && !f.dryRun {
+			return errors.New("say where the evidence should go, such as --bundle out.tgz")
+		}
+		if err := f.resolve(cmd); err != nil {
 			return err
 		}
-		f.Progress = newProgress(cmd.ErrOrStderr())
 		if !f.dryRun {
 			return f.runAndReport(cmd, out)
 		}
@@ -64,8 +59,17 @@ func runCommand() *cobra.Command {
 	return cmd
 }
 
+// addPlanFlags adds the flags that decide what runs, and how.
+func (f *runFlags) addPlanFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.suite, "suite", manifests.DefaultSuite, "a built-in suite's `name`, or a file")
+	flags.StringSliceVar(&f.Only, "only", nil, "only the suite's entries with these `names`; the rest count as not measured")
+	flags.StringVar(&f.engine, "engine", "auto", "auto, docker (which is Podman too) or process")
+	flags.StringVar(&f.passthrough, "passthrough", "auto", "how containers get GPUs: auto, cdi, nvidia or manual")
+}
+
 // resolve checks the flags and completes the Config from them.
-func (f *runFlags) resolve(suiteGiven bool) error {
+func (f *runFlags) resolve(cmd *cobra.Command) error {
 	err := cmp.Or(
 		manifests.Choose("engine", &f.engine, "auto", record.EngineDocker, record.EngineProcess),
 		manifests.Choose("passthrough", &f.passthrough, "auto", string(passthrough.CDI), string(passthrough.Request), string(passthrough.Manual)),
@@ -73,8 +77,6 @@ func (f *runFlags) resolve(suiteGiven bool) error {
 	switch {
 	case err != nil:
 		return err
-	case f.Bundle == "" && !f.dryRun:
-		return errors.New("say where the evidence should go, such as --bundle out.tgz")
 	case f.engine == record.EngineProcess && f.passthrough != "auto":
 		return errors.New("--passthrough is for containers: leave it out with --engine process")
 	}
@@ -85,13 +87,13 @@ func (f *runFlags) resolve(suiteGiven bool) error {
 		f.Passthrough = passthrough.Method(f.passthrough)
 	}
 	var suiteErr, proberErr, imagesErr, stateErr error
-	if suiteGiven || !f.Resume {
+	if cmd.Flags().Changed("suite") || !f.Resume {
 		f.Suite, suiteErr = loadSuite(f.suite)
 	}
 	f.Prober, f.Self, proberErr = newProber()
 	f.Images, imagesErr = imageStore()
 	f.StateDir, stateErr = stateDir()
-	f.Build = build()
+	f.Build, f.Progress = build(), newProgress(cmd.ErrOrStderr())
 	return cmp.Or(suiteErr, proberErr, imagesErr, stateErr)
 }
 
@@ -107,7 +109,7 @@ func (f *runFlags) runAndReport(cmd *cobra.Command, out *output) error {
 		}
 		return key, err
 	}
-	ctx, stop := untilSignal(cmd.Context(), f.Progress)
+	ctx, stop := untilSignal(cmd.Context(), func(why string) { f.Progress.Note("Stopping: " + why + ". What was measured will be sealed") })
 	defer stop()
 	sealed, err := run.Run(ctx, f.Config)
 	if errors.Is(err, run.ErrUnsealed) {
@@ -131,30 +133,4 @@ func (f *runFlags) runAndReport(cmd *cobra.Command, out *output) error {
 		f.Progress.Note("To run only the steps that are unfinished: " + text.ShellLine(again))
 	}
 	return exitWith(result.Verdict)
-}
-
-// untilSignal cancels the context at the first signal, and swallows all later
-// ones: an impatient second Ctrl-C must not cost the bundle.
-func untilSignal(parent context.Context, progress run.Progress) (context.Context, func()) {
-	causes := map[os.Signal]string{os.Interrupt: "Ctrl-C was pressed", syscall.SIGTERM: "SIGTERM was received", syscall.SIGHUP: "the terminal was closed"}
-	received := make(chan os.Signal, 1)
-	for sig := range causes {
-		// Under nohup the run is meant to outlive its terminal.
-		if !signal.Ignored(sig) {
-			signal.Notify(received, sig)
-		}
-	}
-	// A reader of our output that goes away, such as head, must not end the run.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-
-	ctx, cancel := context.WithCancelCause(parent)
-	go func() {
-		select {
-		case sig := <-received:
-			cancel(errors.New(causes[sig]))
-			progress.Note("Stopping: " + causes[sig] + ". What was measured will be sealed")
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, func() { cancel(nil) }
 }

@@ -71,6 +71,6 @@ func processTable(process record.Process, launch run.Launch, contained bool) rep
 	} else {
 		add("network", "host")
 	}
-	add("BLOCKED", launch.Blocked)
+	add("BLOCKED", launch.Blocked...)
 	return table
 }

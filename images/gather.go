@@ -38,6 +38,7 @@ type contents struct {
 	layers   []tree
 	env      []string
 	programs []string
+	cuda     int
 }
 
 func gather(ctx context.Context, spec PackSpec) (*contents, error) {
@@ -85,7 +86,7 @@ func gather(ctx context.Context, spec PackSpec) (*contents, error) {
 	for name, file := range programs {
 		bin.add(path.Join(g.base.resolve(binDir), name), node{mode: 0o755, source: file})
 	}
-	return &contents{layers: []tree{g.base, bin}, env: env, programs: names}, nil
+	return &contents{layers: []tree{g.base, bin}, env: env, programs: names, cuda: cudaMajor(g.base, programs)}, nil
 }
 
 // locateAll maps each program's name in the image to its file on this host.

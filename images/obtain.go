@@ -153,7 +153,7 @@ func (s Store) packCUDA(ctx context.Context, opts Options) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts.log("packing the cuda image")
+	opts.log("Packing the cuda image")
 	files, err := gather(ctx, PackSpec{Programs: cudaPrograms(dir)})
 	if err != nil {
 		return nil, err

@@ -79,6 +79,9 @@ func TestCUDAIsBuiltOnceForTheseSourcesAndGPUs(t *testing.T) {
 	if files := members(t, image); !holds(files, "/usr/local/bin/gemm") || !holds(files, "/libcublasLt.so") || holds(files, "/libcuda.so") || holds(files, "/stubs") {
 		t.Error(files)
 	}
+	if image.CUDA < 11 {
+		t.Errorf("the image is said to need CUDA %d", image.CUDA)
+	}
 	t.Run("in Docker", func(t *testing.T) {
 		// With no driver mounted, getting as far as CUDA's complaint shows that every library loads.
 		if got := inDocker(t, t.TempDir(), "run cuda gemm || true", image); !strings.Contains(got, `"event":"error"`) || !strings.Contains(got, "driver") {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -78,6 +79,9 @@ func (c *contents) store(ctx context.Context, put func(types.MediaType, content)
 		OS: "linux", Architecture: runtime.GOARCH, Created: v1.Time{Time: time.Unix(0, 0).UTC()},
 		RootFS: v1.RootFS{Type: "layers"},
 		Config: v1.Config{Env: c.env, Labels: map[string]string{programsLabel: strings.Join(c.programs, "/")}},
+	}
+	if c.cuda > 0 {
+		config.Config.Labels[cudaLabel] = strconv.Itoa(c.cuda)
 	}
 	manifest := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1}
 	for _, files := range c.layers {

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,6 +46,8 @@ type Image struct {
 	Env []string `json:"env"`
 	// Programs are the names that were packed into /usr/local/bin.
 	Programs []string `json:"programs"`
+	// CUDA is the major release that the driver must support, or 0 if none is known.
+	CUDA int `json:"cuda,omitempty"`
 
 	store      Store
 	descriptor v1.Descriptor
@@ -143,6 +146,7 @@ func (s Store) read(descriptor v1.Descriptor) (*Image, error) {
 	if programs := config.Config.Labels[programsLabel]; programs != "" {
 		image.Programs = strings.Split(programs, "/")
 	}
+	image.CUDA, _ = strconv.Atoi(config.Config.Labels[cudaLabel])
 	for _, id := range config.RootFS.DiffIDs {
 		image.Layers = append(image.Layers, id.String())
 	}

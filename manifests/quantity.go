@@ -30,9 +30,9 @@ func units() []unit {
 	return []unit{
 		{"GFLOPS", TFLOPS, 1e-3}, {TFLOPS, TFLOPS, 1}, {"PFLOPS", TFLOPS, 1e3},
 		{"GOPS", TOPS, 1e-3}, {TOPS, TOPS, 1},
-		{"MB/s", GBps, 1e-3}, {GBps, GBps, 1}, {"TB/s", GBps, 1e3},
+		{"B/s", GBps, 1e-9}, {"kB/s", GBps, 1e-6}, {"KiB/s", GBps, 0x1p10 / 1e9}, {"MB/s", GBps, 1e-3}, {GBps, GBps, 1}, {"TB/s", GBps, 1e3},
 		{"MiB/s", GBps, 0x1p20 / 1e9}, {"GiB/s", GBps, 0x1p30 / 1e9},
-		{"Mb/s", Gbps, 1e-3}, {Gbps, Gbps, 1}, {"Tb/s", Gbps, 1e3}, {"Mbps", Gbps, 1e-3}, {"Gbps", Gbps, 1},
+		{"b/s", Gbps, 1e-9}, {"kb/s", Gbps, 1e-6}, {"Mb/s", Gbps, 1e-3}, {Gbps, Gbps, 1}, {"Tb/s", Gbps, 1e3}, {"Mbps", Gbps, 1e-3}, {"Gbps", Gbps, 1},
 		{"Mbit/s", Gbps, 1e-3}, {"Gbit/s", Gbps, 1},
 		{"ns", Microseconds, 1e-3}, {Microseconds, Microseconds, 1}, {"μs", Microseconds, 1}, {"us", Microseconds, 1},
 		{"ms", Microseconds, 1e3}, {Seconds, Microseconds, 1e6}, {"min", Microseconds, 60e6}, {"h", Microseconds, 3600e6},

@@ -46,6 +46,8 @@ type Driver struct {
 	PeerMemory *bool `json:"peer_memory,omitempty"`
 	// NVSwitches counts the NVSwitch chips on the PCI bus.
 	NVSwitches int `json:"nvswitches,omitempty"`
+	// FabricManager is true if that service runs. It is looked for only where there are NVSwitches.
+	FabricManager *bool `json:"fabric_manager,omitempty"`
 }
 
 // GPU is one NVIDIA GPU that the driver sees. A fingerprint sorts them by PCI address.

@@ -25,7 +25,9 @@ type Plain struct {
 func NewPlain(self, why string) *Plain { return &Plain{self, why, map[string]string{}} }
 
 // Describe implements Engine.
-func (p *Plain) Describe() record.Engine { return record.Engine{Kind: record.EngineProcess, Why: p.why} }
+func (p *Plain) Describe() record.Engine {
+	return record.Engine{Kind: record.EngineProcess, Why: p.why}
+}
 
 // Prepare implements Engine.
 func (p *Plain) Prepare(ctx context.Context, store images.Store, name string, opts images.Options) (*record.Image, error) {

@@ -16,7 +16,7 @@ import (
 // recorded, so that whatever is missing counts against the run.
 func (e *Evidence) Results() (record.Results, error) {
 	results := record.Results{Measurements: []record.Measurement{}, Steps: []record.StepResult{}}
-	findings := slices.Concat(hardware(e.Hosts), e.Plan.Findings)
+	findings := slices.Concat(Hardware(e.Hosts...), e.Plan.Findings)
 	for _, step := range e.Plan.Steps {
 		graded, err := e.Step(step)
 		if err != nil {
@@ -32,10 +32,14 @@ func (e *Evidence) Results() (record.Results, error) {
 	findings = append(findings, e.sessions()...)
 	findings = append(findings, e.coverage(results)...)
 
-	slices.SortStableFunc(findings, func(a, b record.Finding) int { return cmp.Compare(b.Status.Rank(), a.Status.Rank()) })
-	results.Findings = findings
-	results.Verdict = worst(findings).Verdict()
+	results.Findings, results.Verdict = findings, Judge(findings)
 	return results, nil
+}
+
+// Judge sorts findings, the worst first, and returns the verdict that they come to.
+func Judge(findings []record.Finding) record.Verdict {
+	slices.SortStableFunc(findings, func(a, b record.Finding) int { return cmp.Compare(b.Status.Rank(), a.Status.Rank()) })
+	return worst(findings).Verdict()
 }
 
 func worst(findings []record.Finding) record.Status {

@@ -9,8 +9,8 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 )
 
-// hardware finds devices that no driver sees, and devices that came or went during the run.
-func hardware(hosts []*record.Fingerprint) []record.Finding {
+// Hardware finds devices that no driver sees, and devices that came or went during the run.
+func Hardware(hosts ...*record.Fingerprint) []record.Finding {
 	first := hosts[0]
 	findings := unseen(first)
 	add := func(finding record.Finding) {

@@ -148,3 +148,13 @@ func faultOf(ctx context.Context, nvml *nvmlChild, err error) *fault {
 func interrupted(ctx context.Context) bool {
 	return ctx.Err() != nil && !errors.As(context.Cause(ctx), new(overdue))
 }
+
+// runs looks for a process by the first 15 bytes of its name. It is nil where
+// the first process cannot be seen, since others are then hidden too.
+func (t *tree) runs(name string) *bool {
+	if t.text("proc/1/comm") == "" {
+		return nil
+	}
+	pids, _ := t.numbered("proc", "")
+	return new(slices.ContainsFunc(pids, func(pid int) bool { return t.text("proc", strconv.Itoa(pid), "comm") == name }))
+}

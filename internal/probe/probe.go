@@ -54,6 +54,9 @@ func (p Prober) Fingerprint(ctx context.Context) *record.Fingerprint {
 	drivers.Wait()
 
 	t.scanBus(f)
+	if f.NVIDIA.NVSwitches > 0 {
+		f.NVIDIA.FabricManager = t.runs("nv-fabricmanage")
+	}
 	f.Unread = t.unread()
 	return f
 }

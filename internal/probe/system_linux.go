@@ -42,3 +42,12 @@ func readKernelRing(path string) ([]byte, error) {
 	}
 	return ring, errors.New("it holds more than 64 MiB, and only that much was read")
 }
+
+// MemlockLimit is this process's hard limit on locked memory in bytes, or nil if it has none.
+func MemlockLimit() *uint64 {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) != nil || limit.Max == unix.RLIM_INFINITY {
+		return nil
+	}
+	return &limit.Max
+}

@@ -16,3 +16,6 @@ func mayUse(path string) error {
 }
 
 func readKernelRing(string) ([]byte, error) { return nil, errors.New("only Linux has one") }
+
+// MemlockLimit is nil, since no benchmark runs here.
+func MemlockLimit() *uint64 { return nil }

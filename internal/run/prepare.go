@@ -68,21 +68,27 @@ func (s *session) prepare(ctx context.Context) {
 			}
 		}
 	}
-	if len(gpus) == 0 || s.docker == nil {
-		return
+	if len(gpus) > 0 && s.docker != nil {
+		s.choosePassthrough(ctx, gpus[0])
+		s.record().Passthrough = string(s.method)
 	}
+	s.record().Images = s.images
+}
+
+// choosePassthrough takes the first method that gives a container this GPU. It
+// asks for one, so that a method that hands over all of them is caught too.
+func (s *session) choosePassthrough(ctx context.Context, gpu record.GPURef) {
 	s.devices().LoadUVM(ctx)
 	var failures []string
-	for _, method := range s.methods() {
-		err := s.prove(ctx, method, gpus[0])
+	for _, s.method = range s.methods() {
+		err := s.trial(ctx, string(s.method), record.Process{Image: images.Host, Devices: record.Devices{GPUs: []record.GPURef{gpu}}})
 		if err == nil {
-			s.method, s.record().Passthrough = method, string(method)
-			s.Progress.Note("GPU passthrough: " + string(method) + ", proven in a container")
+			s.Progress.Note("GPU passthrough: " + string(s.method) + ", proven in a container")
 			return
 		}
-		failures = append(failures, fmt.Sprintf("%s: %v", method, err))
+		failures = append(failures, fmt.Sprintf("%s: %v", s.method, err))
 	}
-	s.methodErr = fmt.Errorf("no GPU could be passed into a container (%s)", strings.Join(failures, "; "))
+	s.method, s.methodErr = "", fmt.Errorf("no GPU could be passed into a container (%s)", strings.Join(failures, "; "))
 }
 
 func (s *session) image(ctx context.Context, name string) error {
@@ -97,7 +103,7 @@ func (s *session) image(ctx context.Context, name string) error {
 	}
 	image, err := s.engine.Prepare(ctx, s.Images, name, opts)
 	if image != nil {
-		s.record().Images = append(s.record().Images, *image)
+		s.images = append(s.images, *image)
 	}
 	if s.prepared == nil {
 		s.prepared = map[string]error{}
@@ -106,19 +112,18 @@ func (s *session) image(ctx context.Context, name string) error {
 	return err
 }
 
-// prove starts a container that only checks its GPUs. It asks for one, so that
-// a method that hands over all of them is caught too.
-func (s *session) prove(ctx context.Context, method passthrough.Method, gpu record.GPURef) error {
-	if err := s.image(ctx, images.Host); err != nil {
+// trial starts a container for a process that has no command, so that only its guard's checks run.
+func (s *session) trial(ctx context.Context, name string, process record.Process) error {
+	if err := s.image(ctx, process.Image); err != nil {
 		return err
 	}
-	process := record.Process{Name: "the trial container", Image: images.Host, Devices: record.Devices{GPUs: []record.GPURef{gpu}}}
-	access, err := s.devices().Access(process, method)
+	process.Name = "the trial container"
+	access, err := s.devices().Access(process, s.method)
 	if err != nil {
 		return err
 	}
 	var output bytes.Buffer
-	job := engine.Job{Run: s.run.ID, Name: "trial-" + string(method), Process: process, Access: access, Deadline: probe.DefaultDeadline}
+	job := engine.Job{Run: s.run.ID, Name: "trial-" + name, Process: process, Access: access, Deadline: probe.DefaultDeadline}
 	if exit := s.engine.Run(ctx, job, &output, &output); !exit.OK() {
 		return errors.New(text.Clip(strings.Join(strings.Fields(exit.Why+" "+output.String()), " "), 400))
 	}

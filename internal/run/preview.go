@@ -2,9 +2,12 @@ package run
 
 import (
 	"context"
+	"fmt"
+	"os/exec"
 	"path/filepath"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/images"
 )
 
 // Preview is what a run would do.
@@ -28,36 +31,42 @@ type PreviewStep struct {
 type Launch struct {
 	Access record.Access `json:"access"`
 	// Blocked says why the process could not start.
-	Blocked string `json:"blocked,omitempty"`
+	Blocked []string `json:"blocked,omitempty"`
 }
 
 // DryRun plans a run. It starts, builds and writes nothing. The Bundle may be empty.
 func DryRun(ctx context.Context, cfg Config) (*Preview, error) {
+	s, err := surveyOnly(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	defer s.engine.Close()
+	return s.preview(), nil
+}
+
+func surveyOnly(ctx context.Context, cfg Config) (*session, error) {
 	cfg.Bundle, _ = filepath.Abs(cfg.Bundle)
 	s := &session{Config: cfg}
 	if err := s.open(); err != nil {
 		return nil, err
 	}
-	if err := s.survey(ctx); err != nil {
-		return nil, err
-	}
-	defer s.engine.Close()
-	if s.docker != nil {
+	return s, s.survey(ctx)
+}
+
+func (s *session) preview() *Preview {
+	if s.method == "" && s.methodErr == nil {
 		s.method = s.methods()[0]
 	}
-
 	preview := &Preview{Suite: s.Suite.Name, Engine: s.engine.Describe(), Steps: []PreviewStep{}, Findings: append([]record.Finding{}, s.plan.Findings...)}
 	for _, step := range s.steps {
 		planned := PreviewStep{Step: step}
 		for _, process := range step.Processes {
-			// The image is checked after the devices, so that they show even when it is missing.
 			job, err := s.job(step, 1, process)
-			if s.docker != nil && err == nil {
-				err = s.Images.CanObtain(process.Image)
-			}
 			launch := Launch{Access: job.Access}
-			if err != nil {
-				launch.Blocked = err.Error()
+			for _, err := range []error{err, s.canStart(process)} {
+				if err != nil {
+					launch.Blocked = append(launch.Blocked, err.Error())
+				}
 			}
 			if s.docker != nil && len(process.Devices.GPUs) > 0 {
 				preview.Passthrough = string(s.method)
@@ -66,5 +75,16 @@ func DryRun(ctx context.Context, cfg Config) (*Preview, error) {
 		}
 		preview.Steps = append(preview.Steps, planned)
 	}
-	return preview, nil
+	return preview
+}
+
+// canStart says whether the process's program can be had, without building it.
+func (s *session) canStart(process record.Process) error {
+	if s.docker != nil || process.Image == images.Host || process.Image == images.CUDA {
+		return s.Images.CanObtain(process.Image)
+	}
+	if _, err := exec.LookPath(process.Command[0]); err != nil {
+		return fmt.Errorf("there is no %s on this host's PATH: install it, or use a container engine", process.Command[0])
+	}
+	return nil
 }

@@ -36,6 +36,7 @@ type session struct {
 	sampler *probe.Sampler
 	// prepared holds, by name, how getting each image went.
 	prepared map[string]error
+	images   []record.Image
 	method   passthrough.Method
 	// methodErr says why no method of passthrough works.
 	methodErr error

@@ -80,6 +80,12 @@ func (w tree) nvidia(f *record.Fingerprint) {
 	if or0(f.NVIDIA.PeerMemory) {
 		w.files("sys/module", map[string]string{"nvidia_peermem/version": f.NVIDIA.Version})
 	}
+	if f.NVIDIA.FabricManager != nil {
+		w.files("proc", map[string]string{"1/comm": "systemd"})
+	}
+	if or0(f.NVIDIA.FabricManager) {
+		w.files("proc", map[string]string{"2140/comm": "nv-fabricmanage"})
+	}
 	w.nodes("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "nvidia-modeset")
 	for _, gpu := range f.GPUs {
 		if gpu.Minor != nil {

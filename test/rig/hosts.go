@@ -62,7 +62,7 @@ func H100() *record.Fingerprint {
 	f.Hostname, f.System.Product = "hgx-01", "ES-821 HGX"
 	f.NVIDIA = record.Driver{
 		State: record.DriverOK, Version: "580.65.06", CUDA: "13.0", LibraryDir: "/usr/lib/x86_64-linux-gnu",
-		OpenModule: new(true), PeerMemory: new(true), NVSwitches: 4,
+		OpenModule: new(true), PeerMemory: new(true), NVSwitches: 4, FabricManager: new(true),
 	}
 	minors := []int{2, 0, 3, 1, 6, 7, 4, 5}
 	names := []int{4, 1, 6, 0, 3, 7, 5, 2}

@@ -1,0 +1,35 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// untilSignal cancels the context at the first signal, and swallows all later
+// ones: an impatient second Ctrl-C must not cost the bundle.
+func untilSignal(parent context.Context, stopping func(why string)) (context.Context, func()) {
+	causes := map[os.Signal]string{os.Interrupt: "Ctrl-C was pressed", syscall.SIGTERM: "SIGTERM was received", syscall.SIGHUP: "the terminal was closed"}
+	received := make(chan os.Signal, 1)
+	for sig := range causes {
+		// Under nohup the run is meant to outlive its terminal.
+		if !signal.Ignored(sig) {
+			signal.Notify(received, sig)
+		}
+	}
+	// A reader of our output that goes away, such as head, must not end the run.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	ctx, cancel := context.WithCancelCause(parent)
+	go func() {
+		select {
+		case sig := <-received:
+			cancel(errors.New(causes[sig]))
+			stopping(causes[sig])
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}

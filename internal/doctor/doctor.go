@@ -1,0 +1,166 @@
+// Package doctor says what would stop a run on this host, and how to mend it. It mends nothing itself.
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/grade"
+	"github.com/gpu-acceptance/appliance/internal/run"
+	"github.com/gpu-acceptance/appliance/internal/text"
+)
+
+// Case is all that is known of a host.
+type Case struct {
+	*run.Rehearsal
+	// Images are those in the local store.
+	Images []*images.Image
+	Root   bool
+	// MemlockBytes is this process's hard limit, or nil if it has none.
+	MemlockBytes *uint64
+}
+
+// Diagnosis is what `doctor --json` prints. Its findings have the status that they would give a run.
+type Diagnosis struct {
+	Ready    bool             `json:"ready"`
+	Findings []record.Finding `json:"findings"`
+	// Verdict is the best that a run could reach.
+	Verdict record.Verdict `json:"best_verdict"`
+}
+
+type examination struct {
+	Case
+	findings []record.Finding
+}
+
+// Examine lists what is wrong, the worst first.
+func Examine(c Case) Diagnosis {
+	e := &examination{Case: c, findings: append([]record.Finding{}, slices.Concat(grade.Hardware(c.Host), c.Findings)...)}
+	e.access()
+	e.launches()
+	e.gpus()
+	e.driverAge()
+	e.peerTraffic()
+	verdict := grade.Judge(e.findings)
+	return Diagnosis{Ready: verdict == record.VerdictPass, Findings: e.findings, Verdict: verdict}
+}
+
+func (e *examination) add(status record.Status, code string, labels record.Labels, message, mend string) {
+	e.findings = append(e.findings, record.Finding{Status: status, Code: code, Labels: labels, Message: message, Mend: mend})
+}
+
+// uses reports whether any planned process meets the condition.
+func (e *examination) uses(condition func(record.Process) bool) bool {
+	return slices.ContainsFunc(e.Steps, func(step run.PreviewStep) bool { return slices.ContainsFunc(step.Processes, condition) })
+}
+
+func (e *examination) access() {
+	if len(e.Steps) == 0 {
+		e.add(record.Incomplete, "nothing-run", nil, "No benchmark of the suite fits this host.", "Choose another suite, such as --suite auto.")
+	}
+	if e.Refused != nil {
+		e.add(record.Incomplete, "refused", nil, "A run could not start: "+e.Refused.Error()+".", "")
+	}
+	plain := e.Engine.Kind == record.EngineProcess
+	if plain {
+		e.add(record.Warn, "engine", nil, "Benchmarks would run as plain processes, with no pinned image: "+e.Engine.Why+".",
+			"Install Docker or start Podman's socket, and run as a user who may use it.")
+	}
+	if !e.Root {
+		e.add(record.Warn, "not-root", nil, "Without root, serial numbers, DIMMs, ACS and perhaps the kernel log cannot be read.", "Run with sudo.")
+	}
+	for _, warning := range e.Warnings {
+		e.add(record.Warn, "memlock", nil, warning, "")
+	}
+	// Root may lock memory past its limit.
+	if plain && !e.Root && e.MemlockBytes != nil && e.uses(func(p record.Process) bool { return len(p.Devices.RDMA) > 0 }) {
+		e.add(record.Warn, "memlock", nil, fmt.Sprintf("Locked memory is limited to %d KiB, and RDMA fails past that.", *e.MemlockBytes>>10),
+			"Put `* - memlock unlimited` in /etc/security/limits.conf, and log in again.")
+	}
+}
+
+// launches reports, once each, why processes could not start. Those reasons hold their own mends.
+func (e *examination) launches() {
+	told := map[string]bool{}
+	for _, step := range e.Steps {
+		for _, launch := range step.Launches {
+			for _, why := range launch.Blocked {
+				if !told[why] {
+					told[why] = true
+					e.findings = append(e.findings, record.Finding{
+						Status: record.Incomplete, Code: "blocked", Message: why, Origin: record.Origin{Benchmark: step.Benchmark},
+					})
+				}
+			}
+		}
+	}
+}
+
+func (e *examination) gpus() {
+	if !e.uses(func(p record.Process) bool { return len(p.Devices.GPUs) > 0 }) {
+		return
+	}
+	for _, gpu := range e.Host.GPUs {
+		labels := record.Labels{bench.LabelGPU: gpu.PCI.Address}
+		if fabric := gpu.Fabric; fabric != nil && (fabric.State != "completed" || fabric.Error != "") {
+			e.add(record.Incomplete, "fabric-manager", labels,
+				"it has not joined the NVSwitch fabric ("+strings.TrimSpace(fabric.State+" "+fabric.Error)+"), so CUDA will not start", e.fabricMend())
+		}
+		// Other users' containers hide their processes, but not their memory.
+		const idleBytes = 2 << 30
+		if gpu.Processes != nil && *gpu.Processes > 0 || gpu.MemoryUsedBytes != nil && *gpu.MemoryUsedBytes > idleBytes {
+			e.add(record.Incomplete, "gpu-busy", labels, "it is in use, so its figures would be wrong", "Stop the programs that `nvidia-smi` lists.")
+		}
+		if gpu.MIG != nil && *gpu.MIG {
+			e.add(record.Incomplete, "mig", labels, "MIG splits it, and the benchmarks need it whole", "Run `nvidia-smi -mig 0` as root.")
+		}
+	}
+	// GPUs before Hopper do not report the fabric, so the service itself is looked for.
+	silent := !slices.ContainsFunc(e.Host.GPUs, func(gpu record.GPU) bool { return gpu.Fabric != nil })
+	if running := e.Host.NVIDIA.FabricManager; silent && e.Host.NVIDIA.NVSwitches > 0 && running != nil && !*running {
+		e.add(record.Incomplete, "fabric-manager", nil, "This host has NVSwitches but no fabric manager, so CUDA will not start.", e.fabricMend())
+	}
+}
+
+func (e *examination) fabricMend() string {
+	return "Install the fabric manager of driver " + e.Host.NVIDIA.Version + ", and run `systemctl start nvidia-fabricmanager`."
+}
+
+func (e *examination) driverAge() {
+	driver := e.Host.NVIDIA
+	major, _, _ := strings.Cut(driver.CUDA, ".")
+	supported, err := strconv.Atoi(major)
+	for _, image := range e.Images {
+		used := e.uses(func(p record.Process) bool { return p.Image == image.Name && len(p.Devices.GPUs) > 0 })
+		if err == nil && used && image.CUDA > supported && e.Engine.Kind == record.EngineDocker {
+			e.add(record.Incomplete, "driver-too-old", nil,
+				fmt.Sprintf("Image %s is built with CUDA %d, and driver %s runs only up to CUDA %s.", image.Name, image.CUDA, driver.Version, driver.CUDA),
+				fmt.Sprintf("Install a driver for CUDA %d, or pack the image from programs built with CUDA %d.", image.CUDA, supported))
+		}
+	}
+}
+
+// peerTraffic warns of bridges that send traffic between devices the long way, through the CPU.
+func (e *examination) peerTraffic() {
+	var bridges []string
+	for _, gpu := range e.Host.GPUs {
+		bridges = append(bridges, gpu.PCI.ACS...)
+	}
+	adapters := e.Host.DataAdapters()
+	for _, adapter := range adapters {
+		if adapter.PCI != nil {
+			bridges = append(bridges, adapter.PCI.ACS...)
+		}
+	}
+	bridges = slices.Compact(slices.Sorted(slices.Values(bridges)))
+	if gpus := len(e.Host.GPUs); len(bridges) > 0 && gpus > 0 && gpus+len(adapters) > 1 {
+		e.add(record.Warn, "acs", nil,
+			fmt.Sprintf("ACS is on at %s (%s), which slows or hangs GPUDirect.", text.Count(len(bridges), "PCIe bridge"), text.Clip(strings.Join(bridges, " "), 120)),
+			"On bare metal, turn ACS off in the BIOS, or run `setpci -s BRIDGE ECAP_ACS+0x6.w=0000` for each. Virtual machines need it on.")
+	}
+}

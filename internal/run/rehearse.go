@@ -1,0 +1,58 @@
+package run
+
+import (
+	"context"
+	"slices"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/images"
+)
+
+// Rehearsal is a Preview whose containers have been tried.
+type Rehearsal struct {
+	Preview
+	Host *record.Fingerprint
+	// Refused says why a run could not start now, or could start no container.
+	Refused error
+	// Warnings say what the engine could not give.
+	Warnings []string
+}
+
+// Rehearse plans a run, and starts containers that only check what they were
+// given. It runs no benchmark, and needs no image but the host's.
+func Rehearse(ctx context.Context, cfg Config) (*Rehearsal, error) {
+	s, err := surveyOnly(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	defer s.engine.Close()
+	r := &Rehearsal{Host: s.host, Refused: s.tryContainers(ctx)}
+	r.Preview, r.Warnings = *s.preview(), s.engine.Warnings()
+	return r, nil
+}
+
+func (s *session) tryContainers(ctx context.Context) error {
+	release, err := lockHost()
+	if err != nil {
+		return err
+	}
+	defer release()
+	if s.docker == nil {
+		return nil
+	}
+	if err := s.sweep(ctx); err != nil {
+		return err
+	}
+	// Locked memory is asked for only where a step will want it.
+	locks := slices.ContainsFunc(s.steps, func(step record.Step) bool {
+		return slices.ContainsFunc(step.Processes, func(p record.Process) bool { return p.SharedMemory || len(p.Devices.RDMA) > 0 })
+	})
+	if err := s.trial(ctx, "plain", record.Process{Image: images.Host, SharedMemory: locks}); err != nil {
+		return err
+	}
+	if len(s.host.GPUs) > 0 {
+		gpu := s.host.GPUs[0]
+		s.choosePassthrough(ctx, record.GPURef{UUID: gpu.UUID, PCI: gpu.PCI.Address})
+	}
+	return nil
+}
