@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"encoding/json"
+	"io"
 	"math"
 	"regexp"
 	"strconv"
@@ -17,33 +19,56 @@ type Tool struct {
 	Parse func(lines []string) Reading
 }
 
-var (
-	escapeCode = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(?:\a|\x1b\\)|[()][0-9A-Z]|[=>])`)
-	linePrefix = regexp.MustCompile(`^(?:` + strings.Join([]string{
-		`\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?(?: |$)`, // kubectl, docker logs, CI
-		`[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d(?: \S+ \S+\[\d+\]:)?(?: |$)`,                // ts, journalctl
-		`\[\d\d:\d\d:\d\d(?:\.\d+)?\](?: |$)`,
-		`\[[^\]\s]+,\d+\]<std(?:out|err)>:`, // Open MPI's --tag-output
-		`\[(?:\d+|pod/\S+)\](?: |$)`,        // MPICH's -l, kubectl's --prefix
-		` {0,4}\d{1,5}:(?: |$)`,             // srun's --label
-	}, "|") + `)`)
-)
+var escapeCode = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(?:\a|\x1b\\)|[()][0-9A-Z]|[=>])`)
 
 // Lines splits a log into lines as its tool printed them: without colour codes,
-// trailing spaces, or the prefixes of launchers and loggers.
+// trailing spaces, shell prompts, or the prefixes of launchers and loggers. Where
+// prefixes show that several hosts printed at once, each one's lines come
+// together. The last line is empty unless the log stops in the middle of it.
 func Lines(log string) []string {
 	lines := strings.Split(text.Decode([]byte(log)), "\n")
+	sources := make([]source, len(lines))
 	for i, line := range lines {
 		if strings.Contains(line, "\x1b") {
 			line = escapeCode.ReplaceAllString(line, "")
 		}
-		// Prefixes stack, as when a scheduler's log holds a launcher's.
-		for n := 0; n < 4 && strings.ContainsAny(line[:min(len(line), 20)], ":["); n++ {
-			line = line[len(linePrefix.FindString(line[:min(len(line), 200)])):]
-		}
-		lines[i] = strings.TrimRight(line, " \t")
+		// Files that were joined keep their byte order marks.
+		lines[i] = sources[i].strip(strings.TrimRight(strings.TrimPrefix(line, "\ufeff"), " \t"))
 	}
-	return lines
+	stripHosts(lines, sources)
+	return untangle(lines, sources)
+}
+
+// DecodeJSON reads the JSON value that starts on the first line, and says how
+// many lines it took. A line that breaks the value is left for the caller,
+// unless it is the first.
+func DecodeJSON(lines []string, into any) (used int, err error) {
+	reader := &lineReader{lines: lines}
+	var value json.RawMessage
+	if err := json.NewDecoder(reader).Decode(&value); err != nil {
+		return max(reader.next-1, 1), err
+	}
+	return reader.next, json.Unmarshal(value, into)
+}
+
+// lineReader never gives more than one line at a time, so that none is read ahead.
+type lineReader struct {
+	lines []string
+	next  int
+	rest  string
+}
+
+func (r *lineReader) Read(p []byte) (int, error) {
+	if r.rest == "" {
+		if r.next == len(r.lines) {
+			return 0, io.EOF
+		}
+		r.rest = r.lines[r.next] + "\n"
+		r.next++
+	}
+	n := copy(p, r.rest)
+	r.rest = r.rest[n:]
+	return n, nil
 }
 
 // Number reads a finite decimal number. "N/A", "nan" and "inf" are none.
