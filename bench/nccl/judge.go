@@ -114,7 +114,11 @@ func (j *judge) rows(ended bool) {
 	ranks := len(slices.DeleteFunc(slices.Clone(r.ranks), func(one rank) bool { return one.group != r.ranks[0].group }))
 	s := newSweep(r, ranks)
 	kinds := slices.ContainsFunc(r.rows, func(one row) bool { return one.kind != r.rows[0].kind })
-	cycles := map[kind]int{}
+	type point struct {
+		kind
+		size int64
+	}
+	cycles, before := map[point]int{}, len(j.Measurements)
 	var total figure
 	results, bad, unchecked := 0, 0, !r.settings.checked
 	reject := func(format string, args ...any) {
@@ -128,9 +132,8 @@ func (j *judge) rows(ended bool) {
 			reject("a row of %s does not belong there in the sweep", manifests.Size(one.size))
 			continue
 		}
-		if again || cycles[one.kind] == 0 {
-			cycles[one.kind]++
-		}
+		at := point{one.kind, size}
+		cycles[at]++
 		var read [2]*rates
 		for place, res := range one.results {
 			if res == nil {
@@ -151,7 +154,7 @@ func (j *judge) rows(ended bool) {
 		}
 		// A size too small to share among the ranks moves nothing.
 		if ok && one.size > 0 {
-			j.measure(read, ranks, j.rowLabels(one.kind, size, kinds, cycles[one.kind]))
+			j.measure(read, ranks, j.rowLabels(one.kind, size, kinds, cycles[at]))
 		}
 	}
 
@@ -167,8 +170,8 @@ func (j *judge) rows(ended bool) {
 	if ranks == 1 && j.foreign {
 		j.Add(record.Note, j.labels, oneRank)
 	}
-	if !slices.ContainsFunc(r.rows, func(one row) bool { return one.size > 0 }) {
-		j.Add(record.Incomplete, j.labels, "every size is too small to share among %s", text.Count(ranks, "rank"))
+	if len(j.Measurements) == before && bad == 0 {
+		j.Add(record.Incomplete, j.labels, "no row holds a figure that can be used")
 	}
 	if ended && bad+r.unreads == 0 && s.missing == 0 && ranks > 1 {
 		j.average(total.value/float64(results), total.slack/float64(results))

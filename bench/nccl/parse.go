@@ -72,7 +72,14 @@ func parse(lines []string) []*run {
 		line := strings.TrimSpace(lines[i])
 		if strings.HasPrefix(line, "{") {
 			i += p.json(lines[i:]) - 1
-		} else if line != "" {
+			continue
+		}
+		// A run that was killed in mid-line leaves the next one's first line glued to it.
+		if at := max(strings.LastIndex(line, versionMark), strings.LastIndex(line, "# nThread ")); at > 0 {
+			p.line(line[:at], true)
+			line = line[at:]
+		}
+		if line != "" {
 			p.line(line, i == len(lines)-1)
 		}
 	}
@@ -128,10 +135,6 @@ func (p *parser) line(line string, cut bool) {
 		r.failure = cmp.Or(r.failure, strings.TrimLeft(line, ". "))
 		return
 	}
-	// A run that was killed in mid-row leaves the next one's first line glued to it.
-	if i := strings.Index(line, versionMark); i > 0 {
-		line = line[i:]
-	}
 	switch {
 	case cut && len(line) > 1 && strings.HasPrefix(versionMark, line):
 		p.start()
@@ -174,6 +177,8 @@ func (p *parser) comment(line string, cut bool) {
 			if m[4] == "factor" {
 				r.settings.factor, r.settings.step = r.settings.step, 0
 			}
+		} else {
+			r.cannotRead("# " + line)
 		}
 	case "Rank":
 		p.current(pastRows).rank(line)

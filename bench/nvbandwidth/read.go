@@ -122,7 +122,7 @@ func (j *judge) all() {
 		j.Add(record.Incomplete, j.labels, "%s", why)
 	}
 	j.apart = map[[2]int]bool{}
-	waived, times := 0, map[string]int{}
+	waived, before, times := 0, len(j.Measurements), map[string]int{}
 	for _, t := range r.tests {
 		labels := j.labels.With(record.Labels{labelTest: t.name})
 		if times[t.name]++; times[t.name] > 1 {
@@ -141,7 +141,7 @@ func (j *judge) all() {
 	}
 	j.peerAccess(waived)
 	switch {
-	case len(r.tests)+len(r.errors)+len(r.unread) == 0 && j.foreign:
+	case j.foreign && len(j.Measurements) == before && len(r.errors)+len(r.unread) == 0:
 		j.Add(record.Incomplete, j.labels, "the run holds no result")
 	case !r.ended && j.foreign && unmarked.MatchString(r.version):
 		j.Add(record.Note, j.labels, "version %s prints no end marker, so later tests may be missing", r.version)
