@@ -36,6 +36,8 @@ type Process struct {
 	SharedMemory bool `json:"shared_memory,omitempty"`
 	// Listens is a TCP port. The step's later processes start once it is open.
 	Listens int `json:"listens,omitempty"`
+	// RDMACM says that Listens is a port of the RDMA connection manager on its adapters, not of TCP.
+	RDMACM bool `json:"rdma_cm,omitempty"`
 	// Labels say what the process tests, and are added to all that it measures.
 	Labels Labels `json:"labels,omitempty"`
 }

@@ -74,8 +74,8 @@ func (s *session) runJobs(ctx context.Context, dir record.AttemptDir, started ti
 		if job == nil {
 			continue
 		}
-		if port := job.Process.Listens; blocked == nil && port != 0 && listening(port) {
-			blocked = fmt.Errorf("another program listens on port %d: stop it, or choose another port in the suite", port)
+		if blocked == nil && job.Process.Listens != 0 {
+			blocked = portFree(job.Process)
 		}
 		if blocked != nil {
 			exits[i] = record.Exit{Process: job.Process.Name, Ending: record.NotStarted, Why: blocked.Error()}

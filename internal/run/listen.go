@@ -10,33 +10,53 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 )
 
+// portFree refuses a server whose port is taken, since its client would reach the other program.
+func portFree(server record.Process) error {
+	taken, err := listening(server)
+	if taken {
+		return fmt.Errorf("another program listens on port %d: stop it, or choose another port in the suite", server.Listens)
+	}
+	return err
+}
+
 // awaitListener returns when a server's port is open, or with an error when the
 // server has ended. Its deadline sees to it that one of the two happens.
 func awaitListener(server record.Process, ended <-chan struct{}) error {
-	for !listening(server.Listens) {
+	for {
+		// portFree has shown that the tables can be read, so an error is a passing one.
+		if open, _ := listening(server); open {
+			return nil
+		}
 		select {
 		case <-ended:
 			return fmt.Errorf("%s ended before it listened on port %d", server.Name, server.Listens)
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
-	return nil
 }
 
 // listening looks in the kernel's tables. Connecting would not do: perftest
-// takes the first connection for its client.
-func listening(port int) bool {
+// takes the first connection for its client. Nor would its greeting, which it
+// prints before it listens, and into a buffer.
+func listening(server record.Process) (bool, error) {
+	if server.RDMACM {
+		open, err := listeningRDMA(server.Devices.RDMA, server.Listens)
+		if err != nil {
+			return false, fmt.Errorf("the kernel does not list rdma_cm's listeners (%w): see `rdma resource show cm_id`, or set up over TCP", err)
+		}
+		return open, nil
+	}
 	const listen = 0x0a
 	proc, err := procfs.NewDefaultFS()
 	if err != nil {
-		return false
+		return false, fmt.Errorf("cannot see which ports are open: %w", err)
 	}
 	v4, _ := proc.NetTCP()
 	v6, _ := proc.NetTCP6()
 	for _, socket := range slices.Concat(v4, v6) {
-		if socket.St == listen && socket.LocalPort == uint64(port) {
-			return true
+		if socket.St == listen && socket.LocalPort == uint64(server.Listens) {
+			return true, nil
 		}
 	}
-	return false
+	return false, nil
 }
