@@ -1,0 +1,108 @@
+package perftest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+)
+
+// The ways in which an adapter reaches a GPU's memory.
+const (
+	automatic = "auto"
+	peermem   = "peermem"
+	dmabuf    = "dmabuf"
+
+	dmabufFlag = "--use_cuda_dmabuf"
+)
+
+// CUDA describes the benchmark from GPU memory.
+func CUDA() bench.Definition {
+	return bench.Definition{
+		Name:    "perftest-cuda",
+		Summary: "GPUDirect RDMA bandwidth and latency of each GPU through its nearest adapter",
+		New: func() bench.Benchmark {
+			return &CUDAParams{Params: defaults(19515, "write_bw", "read_bw", "read_lat"), GPUDirect: automatic}
+		},
+	}
+}
+
+// CUDAParams are the parameters of perftest-cuda.
+type CUDAParams struct {
+	Params    `yaml:",inline"`
+	GPUDirect string `yaml:"gpudirect"`
+}
+
+// Check implements bench.Benchmark.
+func (p *CUDAParams) Check() error {
+	switch err := cmp.Or(p.Params.Check(), bench.OneOf("gpudirect", &p.GPUDirect, automatic, peermem, dmabuf)); {
+	case err != nil:
+		return err
+	case slices.Contains(p.Tests, "write_lat"):
+		return bench.Invalid("tests", "write_lat has the CPU watch the buffer, so perftest refuses it with GPU memory: use read_lat, send_lat or write_imm_lat")
+	case p.Inline != nil && *p.Inline > 0:
+		return bench.Invalid("inline", "GPU memory cannot be sent inline: remove the key")
+	}
+	return nil
+}
+
+// Metrics implements bench.Benchmark.
+func (p *CUDAParams) Metrics() []bench.Metric { return metrics(bench.LabelGPU, bench.LabelPeer) }
+
+// Plan implements bench.Benchmark.
+func (p *CUDAParams) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
+	if len(host.GPUs) == 0 {
+		return bench.NoGPU()
+	}
+	method := p.GPUDirect
+	if method == automatic {
+		method = GPUDirect(host)
+	}
+	pl := p.planner(host)
+	if method == "" {
+		pl.report(record.Incomplete, nil, "Run `modprobe nvidia-peermem`. If dmabuf is known to work here, set `gpudirect: dmabuf` in the suite.",
+			"no adapter can reach GPU memory: nvidia-peermem is not loaded, and dmabuf needs NVIDIA's open kernel module and Linux 5.12")
+		return bench.Plan{Problems: pl.problems}
+	}
+	var ends []end
+	var far []string
+	for i, port := range nearest(placesOfGPUs(host), pl.chosen) {
+		gpu := &host.GPUs[i]
+		if port.fault != "" {
+			pl.report(record.Incomplete, record.Labels{bench.LabelGPU: gpu.PCI.Address, bench.LabelPort: port.name}, port.mend,
+				"GPU %s was not tested, since its nearest port, %s, cannot be used", gpu.PCI.Address, port.name)
+			continue
+		}
+		if ends = append(ends, end{port: port, gpu: gpu}); sharedPath(gpu.PCI, port.pci()) < underOneSwitch {
+			far = append(far, gpu.PCI.Address)
+		}
+	}
+	if len(far) > 0 {
+		pl.report(record.Note, nil, "", "no PCIe switch is seen between these GPUs and their ports, and a path through the CPU is often slower: %s", strings.Join(far, ", "))
+	}
+	return pl.steps(pl.links(ends), variant{image: "perftest-cuda", startSeconds: 1.5, adapt: func(process *record.Process, e end, _ string) {
+		process.Devices.GPUs = bench.GPUs(*e.gpu)
+		// Otherwise the CPU copies small messages out of their completions, into memory that it cannot touch.
+		process.Env = map[string]string{"MLX5_SCATTER_TO_CQE": "0"}
+		if process.Command = append(process.Command, "--use_cuda=0"); method == dmabuf {
+			process.Command = append(process.Command, dmabufFlag)
+		}
+	}})
+}
+
+// GPUDirect says how this host's adapters can reach GPU memory: "peermem",
+// "dmabuf" or "". peermem comes first, since some builds of perftest lack dmabuf.
+func GPUDirect(host *record.Fingerprint) string {
+	var major, minor int
+	_, _ = fmt.Sscanf(host.OS.Kernel, "%d.%d", &major, &minor)
+	switch driver := host.NVIDIA; {
+	case driver.PeerMemory != nil && *driver.PeerMemory:
+		return peermem
+	case driver.OpenModule != nil && *driver.OpenModule && (major > 5 || major == 5 && minor >= 12):
+		return dmabuf
+	}
+	return ""
+}

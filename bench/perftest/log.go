@@ -1,0 +1,301 @@
+package perftest
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/text"
+)
+
+// report is what one process printed from its title on, or several whose lines are interleaved.
+type report struct {
+	// line is where it starts, from 1.
+	line            int
+	titles, headers int
+	// These are "" if not seen, and mixed if interleaved processes differ.
+	test, direction, device, connection string
+	// local and remote identify the first queue pair at each end.
+	local, remote string
+	server        bool
+
+	columns []column
+	rows    []row
+	// open counts its tables that no rule has closed yet.
+	open int
+	// filled is true once the table has a row, even a bad one.
+	filled bool
+	// ready is true once a rule has followed the addresses.
+	ready bool
+	// extra is the direction of a table of --report-both, and histogram is true in the list of -H.
+	extra     string
+	histogram bool
+}
+
+const mixed = "\x00"
+
+func agree(known *string, value string) {
+	if *known != "" && *known != value {
+		value = mixed
+	}
+	*known = value
+}
+
+// finished is false for a report that was cut short. The server of a read or atomic latency test has no table.
+func (r *report) finished() bool {
+	tables := r.titles
+	if r.server && isLatency(r.test) && fetches(r.test) && r.ready {
+		tables--
+	}
+	return r.open == 0 && r.headers >= tables
+}
+
+// log is all that some lines hold.
+type log struct {
+	reports  []*report
+	problems []bench.Problem
+
+	// unclosed has an entry for each open table that has rows.
+	unclosed []*report
+	// greeted is the line of a server's greeting that no title has followed yet.
+	greeted int
+	// told counts what has been said since the last title, by kind, and toldAt says where in problems.
+	told, toldAt map[string]int
+	object       map[string]string
+}
+
+var (
+	titleLine = regexp.MustCompile(`^(Send|RDMA_Write|RDMA_Read|Atomic)(_imm)?[ _]((?:[A-Za-z_]+[ _]){0,4}?)(BW|Latency)[ _](?:\w+[ _])?Test$`)
+	setting   = regexp.MustCompile(`\b(Device|Connection type)\s*: (\S+)`)
+	address   = regexp.MustCompile(`^(local|remote) address: (LID \w+ QPN \w+ PSN \w+)`)
+	bare      = regexp.MustCompile(`^\d+\.\d{6}$`)
+	rowEnd    = regexp.MustCompile(`(\s\d+\.\d+\s*){3}$`)
+)
+
+const rule = "----------------------------------------"
+
+func parse(lines []string) *log {
+	l := &log{told: map[string]int{}, toldAt: map[string]int{}}
+	known := symptoms()
+	previous := ""
+	for i, line := range lines {
+		number := i + 1
+		// A row is flushed before its newline, so another process's rule can land on its line.
+		line, _, ruled := strings.Cut(strings.TrimSpace(line), rule)
+		if line != "" {
+			l.read(number, line, known)
+			previous = line
+		}
+		if ruled && !opens(lines[number:]) {
+			l.closeTable(previous)
+		}
+		if ruled && len(l.reports) > 0 && l.last().remote != "" {
+			l.last().ready = true
+		}
+		if ruled || line == "" {
+			previous = ""
+		}
+	}
+	for _, r := range l.reports {
+		if !r.finished() {
+			l.problems = append(l.problems, cutShort(r.line))
+		}
+	}
+	if l.greeted > 0 {
+		l.problems = append(l.problems, cutShort(l.greeted))
+	}
+	return l
+}
+
+func cutShort(line int) bench.Problem {
+	return bench.Problem{Status: record.Incomplete, Message: fmt.Sprintf("the run that starts at line %d stops before its end", line)}
+}
+
+// opens reports whether the rule before these lines belongs to them, and so ends nothing.
+func opens(rest []string) bool {
+	if len(rest) == 0 {
+		return false
+	}
+	next := strings.TrimSpace(rest[0])
+	return strings.HasPrefix(next, columnBytes) || strings.HasSuffix(next, " Test") || strings.HasPrefix(next, "Scatter2CQE")
+}
+
+func (l *log) last() *report { return l.reports[len(l.reports)-1] }
+
+func (l *log) begin(number int) *report {
+	l.reports = append(l.reports, &report{line: number})
+	clear(l.told)
+	return l.last()
+}
+
+// closeTable ends the latest table. Processes that shared a file close theirs late, with bare rules.
+func (l *log) closeTable(previous string) {
+	if len(l.unclosed) == 0 || strings.Contains(previous, "inline") {
+		return
+	}
+	if r := l.unclosed[len(l.unclosed)-1]; r == l.last() || previous == "" && l.last().finished() {
+		r.open--
+		l.unclosed = l.unclosed[:len(l.unclosed)-1]
+	}
+}
+
+func (l *log) read(number int, line string, known []symptom) {
+	switch {
+	case strings.HasPrefix(line, columnBytes):
+		l.readHeader(number, line)
+		return
+	case l.readRows(number, line) || l.readJSON(number, line):
+		return
+	case strings.HasSuffix(line, " Test") && l.readTitle(number, line):
+		return
+	case strings.Contains(line, "Waiting for client to connect"):
+		l.greeted = number
+	}
+	for _, s := range known {
+		if s.shownBy(line) {
+			l.tell(s.status, s.mend, string(s.status), 4, fmt.Sprintf("perftest says at line %d", number), line)
+			return
+		}
+	}
+	if len(l.reports) > 0 {
+		l.last().readDetail(line)
+	}
+}
+
+// tell adds a problem of a kind, or adds to the one that this run has, up to most lines.
+func (l *log) tell(status record.Status, mend, kind string, most int, lead, line string) {
+	line = text.Clip(strings.Join(strings.Fields(line[:min(len(line), 1000)]), " "), 120)
+	switch l.told[kind]++; {
+	case l.told[kind] == 1:
+		l.toldAt[kind] = len(l.problems)
+		l.problems = append(l.problems, bench.Problem{Status: status, Message: lead + ": " + line, Mend: mend})
+	case l.told[kind] <= most:
+		l.problems[l.toldAt[kind]].Message += "; " + line
+	}
+}
+
+func (l *log) reject(number int, line, fault string) {
+	status, mend := record.Incomplete, ""
+	if fault == rowNoTraffic {
+		status, mend = record.Fail, checkThePath
+	}
+	l.tell(status, mend, fault, 1, fmt.Sprintf("line %d %s", number, fault), line)
+}
+
+func (l *log) readTitle(number int, line string) bool {
+	title := titleLine.FindStringSubmatch(line[:min(len(line), 100)])
+	if title == nil {
+		return false
+	}
+	// Both ends print their titles before either prints an address.
+	if len(l.reports) == 0 || l.last().local != "" || l.last().headers > 0 {
+		l.begin(number)
+	}
+	r := l.last()
+	r.titles++
+	r.server, l.greeted = r.server || l.greeted > 0, 0
+	verb := strings.ToLower(strings.TrimPrefix(title[1], "RDMA_")) + title[2]
+	switch {
+	case title[4] == "Latency":
+		agree(&r.test, verb+"_lat")
+	case strings.Contains(title[3], "Bidirectional"):
+		agree(&r.test, verb+"_bw")
+		agree(&r.direction, bothWays)
+	default:
+		agree(&r.test, verb+"_bw")
+		agree(&r.direction, oneWay)
+	}
+	return true
+}
+
+func (r *report) readDetail(line string) {
+	switch {
+	case line == "Local results:" || line == "Remote results:":
+		r.extra = strings.ToLower(strings.TrimSuffix(line, " results:"))
+	case strings.HasPrefix(line, "#, "):
+		r.histogram = true
+	case r.headers > 0:
+	case strings.HasPrefix(line, "Dual-port") || strings.HasPrefix(line, "Connection type"):
+		if match := setting.FindStringSubmatch(line); match != nil && match[1] == "Device" {
+			agree(&r.device, text.Clip(match[2], 64))
+		} else if match != nil {
+			agree(&r.connection, match[2])
+		}
+	case r.local == "" || r.remote == "":
+		if match := address.FindStringSubmatch(line); match != nil && match[1] == "remote" {
+			r.remote = match[2]
+		} else if match != nil && r.local == "" {
+			r.local = match[2]
+		}
+	}
+}
+
+func (l *log) readHeader(number int, line string) {
+	if len(l.reports) == 0 {
+		l.begin(number)
+	}
+	r := l.last()
+	switch {
+	case r.histogram && r.open > 0:
+		// -H prints the header again after its list.
+		r.histogram = false
+		return
+	case r.headers >= max(r.titles, 1) && (r.extra == "" || r.headers >= 3*max(r.titles, 1)):
+		r = l.begin(number)
+	}
+	if r.columns = parseHeader(line); r.columns == nil {
+		l.reject(number, line, "is a header that is damaged or not known")
+	}
+	r.headers++
+	r.open++
+	if r.filled = r.filled && r.open > 1; r.filled {
+		l.unclosed = append(l.unclosed, r)
+	}
+}
+
+// readRows deals with a line if it is, or was meant to be, results.
+func (l *log) readRows(number int, line string) bool {
+	numeric := line[0] >= '0' && line[0] <= '9'
+	if len(l.reports) == 0 || l.last().open == 0 {
+		if stray := numeric && (bare.MatchString(line) || endsAsRow(line)); !stray {
+			return false
+		}
+		l.reject(number, line, "has figures but no header, so their unit is not known")
+		return true
+	}
+	r := l.last()
+	first, _, _ := strings.Cut(strings.ReplaceAll(line[:min(len(line), 24)], "\t", " "), " ")
+	if strings.Trim(first, "0123456789") != "" && !endsAsRow(line) {
+		return false
+	}
+	if !r.filled {
+		r.filled, l.unclosed = true, append(l.unclosed, slices.Repeat([]*report{r}, r.open)...)
+	}
+	if r.columns == nil {
+		return true
+	}
+	// Two processes' rows can share a line.
+	words := strings.Fields(line)
+	if len(words)%len(r.columns) != 0 {
+		l.reject(number, line, rowDamaged)
+		return false
+	}
+	for words := range slices.Chunk(words, len(r.columns)) {
+		row, fault := parseRow(r.columns, words)
+		if fault != "" {
+			l.reject(number, line, fault)
+			return false
+		}
+		row.direction = r.extra
+		r.rows = append(r.rows, row)
+	}
+	return true
+}
+
+func endsAsRow(line string) bool {
+	last := line[len(line)-1]
+	return last >= '0' && last <= '9' && rowEnd.MatchString(line[max(len(line)-120, 0):])
+}

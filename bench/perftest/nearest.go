@@ -1,0 +1,72 @@
+package perftest
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+)
+
+// NearestPorts gives, by each GPU's PCI address, the port that perftest-cuda
+// pairs it with by default, such as "mlx5_0:1". The port may be down.
+func NearestPorts(host *record.Fingerprint) map[string]string {
+	names := map[string]string{}
+	for i, port := range nearest(placesOfGPUs(host), new(Params).ports(host)) {
+		names[host.GPUs[i].PCI.Address] = port.name
+	}
+	return names
+}
+
+func placesOfGPUs(host *record.Fingerprint) []record.PCIDevice {
+	var places []record.PCIDevice
+	for _, gpu := range host.GPUs {
+		places = append(places, gpu.PCI)
+	}
+	return places
+}
+
+// nearest gives a port for each device, or nil if there are no ports. A device
+// whose own port is down keeps it: a farther one would measure another path.
+func nearest(devices []record.PCIDevice, ports []*port) []*port {
+	if len(ports) == 0 {
+		return nil
+	}
+	ties, order := make([][]*port, len(devices)), make([]int, len(devices))
+	for i, device := range devices {
+		better := func(a, b *port) int { return slices.Compare(merit(device, a), merit(device, b)) }
+		best := slices.MaxFunc(ports, better)
+		ties[i], order[i] = slices.DeleteFunc(slices.Clone(ports), func(p *port) bool { return better(p, best) < 0 }), i
+	}
+	// Those with the least choice go first, so that the others can fill the gaps.
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(len(ties[a]), len(ties[b])) })
+	chosen, load := make([]*port, len(devices)), map[*port]int{}
+	for _, i := range order {
+		chosen[i] = slices.MinFunc(ties[i], func(a, b *port) int { return cmp.Compare(load[a], load[b]) })
+		load[chosen[i]]++
+	}
+	return chosen
+}
+
+// merit ranks a port for a device: by the bridges that they share, then NUMA
+// node, then being usable, then rate, which passes over a management port.
+func merit(device record.PCIDevice, p *port) []float64 {
+	var sameNode, usable float64
+	if node := p.pci().NUMA; node != nil && device.NUMA != nil && *node == *device.NUMA {
+		sameNode = 1
+	}
+	if p.fault == "" {
+		usable = 1
+	}
+	return []float64{float64(sharedPath(device, p.pci())), sameNode, usable, p.rate()}
+}
+
+// underOneSwitch is the length of a path through a root complex, a root port and a switch's upstream port.
+const underOneSwitch = 3
+
+func sharedPath(a, b record.PCIDevice) int {
+	n := 0
+	for n < min(len(a.Path), len(b.Path)) && a.Path[n] == b.Path[n] {
+		n++
+	}
+	return n
+}
