@@ -56,10 +56,17 @@ func Catalogue() []Entry {
 		{Name: "perftest", Purpose: "RDMA bandwidth and latency from host memory", Programs: perftest, With: verbs},
 		{Name: "perftest-cuda", Purpose: "RDMA from GPU memory", Programs: perftest, With: verbs},
 		{Name: "perftest-ascend", Purpose: "RDMA from Ascend NPU memory", Programs: perftest, With: verbs},
-		{Name: "hpl-cuda", Purpose: "HPL on GPUs", Programs: []string{"mpirun", "xhpl"}, With: mpi, Path: []string{"/workspace"}},
-		{Name: "hpl-cpu", Purpose: "HPL on CPUs", Programs: []string{"mpirun", "hpcc"}, With: mpi},
+		{
+			Name: "hpl-cuda", Purpose: "HPL on GPUs",
+			Programs: []string{"mpirun", "hpl.sh", "xhpl", "numactl", "dirname", "readlink", "tr"}, With: mpi, Path: []string{"/workspace"},
+		},
+		{
+			Name: "hpl-cpu", Purpose: "HPL on CPUs", Programs: []string{"mpirun", "hpcc"},
+			// A script runs hpcc as if it were xhpl.
+			With: slices.Concat(mpi, []string{"/bin/sh", "/bin/cat", "/bin/ln", "/bin/mv", "/usr/bin/mkfifo"}),
+		},
 		{Name: "dcgm", Purpose: "NVIDIA's DCGM diagnostics", Programs: []string{"dcgmi", "nv-hostengine"}, With: []string{"/usr/libexec/datacenter-gpu-manager-4"}},
-		{Name: "gpu-burn", Purpose: "a GPU stress test", Programs: []string{"gpu_burn"}, Path: []string{"/opt/superbench/bin"}},
+		{Name: "gpu-burn", Purpose: "a GPU stress test", Programs: []string{"gpu_burn"}, Path: []string{"/app", "/opt/superbench/bin"}},
 	}
 }
 

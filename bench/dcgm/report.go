@@ -1,0 +1,144 @@
+package dcgm
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+)
+
+// report is one run of the diagnostic, from JSON or from a table.
+type report struct {
+	// notes holds the facts, and the problems that belong to no test.
+	notes bench.Reading
+	tests []*test
+	// listed counts the GPUs that the report says it covers. serials has their serial numbers, by device.
+	listed  int
+	serials map[string]string
+}
+
+type test struct {
+	name    string
+	results []result
+}
+
+// result is a test's outcome on one device, such as "GPU 0", or with no device its outcome as a whole.
+type result struct {
+	device, status, warnings string
+}
+
+const pass = "Pass"
+
+// add starts a test, under the name that version 4 has for it.
+func (r *report) add(name string) *test {
+	name = strings.Join(strings.Fields(strings.ReplaceAll(strings.ToLower(name), "/", " ")), "_")
+	renamed := map[string]string{"gpu_memory": "memory", "eud_test": "eud", "cpu_eud_test": "cpu_eud"}
+	t := &test{name: cmp.Or(renamed[name], name)}
+	r.tests = append(r.tests, t)
+	return t
+}
+
+func (r *report) fact(key, value string) {
+	if value != "" {
+		r.notes.Fact(key, value)
+	}
+}
+
+// weigh gives the weight of an outcome, and words for it.
+func (o result) weigh() (record.Status, string) {
+	switch o.status {
+	case pass:
+		if o.warnings != "" {
+			// The memory test does this when it could not allocate what it was to check.
+			return record.Incomplete, "is marked as passed but reports an error"
+		}
+		return record.Pass, ""
+	case "Fail":
+		return record.Fail, "failed"
+	case "Warn":
+		return record.Warn, "gave a warning"
+	case "Skip":
+		return record.Incomplete, "was skipped, which is no pass"
+	case "Not Run", "":
+		return record.Incomplete, "did not run"
+	}
+	return record.Incomplete, "has the unknown status " + o.status
+}
+
+// outcomes leaves out the test's summary where its devices' results say as much.
+func (t *test) outcomes() []result {
+	worst, explained := -1, false
+	for _, o := range t.results {
+		if status, _ := o.weigh(); o.device != "" {
+			worst, explained = max(worst, status.Rank()), explained || o.warnings != ""
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(t.results), func(o result) bool {
+		status, _ := o.weigh()
+		return o.device == "" && status.Rank() <= worst && (explained || o.warnings == "")
+	})
+}
+
+// gpus counts the different GPUs that have a result.
+func (t *test) gpus() int {
+	seen := map[string]bool{}
+	for _, o := range t.results {
+		if strings.HasPrefix(o.device, "GPU ") {
+			seen[o.device] = true
+		}
+	}
+	return len(seen)
+}
+
+// reading wants gpus results of each test that runs GPU by GPU. addresses gives the PCI address of those that are known.
+func (r *report) reading(gpus int, addresses map[string]string) bench.Reading {
+	var out bench.Reading
+	out.Merge(r.notes, nil)
+	if len(r.tests) == 0 && len(out.Problems) == 0 {
+		out.Add(record.Incomplete, nil, "the diagnostic ran no test")
+	}
+	seen := map[string]bool{}
+	for _, t := range r.tests {
+		labels := record.Labels{"test": t.name}
+		count, failed := 0, false
+		for _, o := range t.outcomes() {
+			status, words := o.weigh()
+			if failed = failed || status == record.Fail; status == record.Pass {
+				count++
+				continue
+			}
+			where := labels
+			if address := addresses[o.device]; address != "" {
+				where = labels.With(record.Labels{bench.LabelGPU: address})
+			}
+			out.Add(status, where, "%s", o.describe(t.name, words))
+			if o.status == "Skip" {
+				out.Problems[len(out.Problems)-1].Mend = "DCGM skips a test that this GPU or this installation lacks. Name the others under tests."
+			}
+		}
+		// A failed check of version 3's software names only the GPU at fault.
+		if got := t.gpus(); len(t.results) == 0 || got > 0 && got < gpus && !failed {
+			out.Add(record.Incomplete, labels, "the %s test has results for %d of %d GPUs", t.name, got, gpus)
+		}
+		if seen[t.name] {
+			out.Add(record.Incomplete, labels, "the %s test appears twice in one run", t.name)
+		} else {
+			out.Measure(passed(), float64(count), labels)
+		}
+		seen[t.name] = true
+	}
+	return out
+}
+
+func (o result) describe(name, words string) string {
+	message := "the " + name + " test"
+	if o.device != "" {
+		message += " of DCGM's " + o.device
+	}
+	if message += " " + words; o.warnings != "" {
+		message += ": " + strings.Join(strings.Fields(o.warnings), " ")
+	}
+	return message
+}

@@ -1,0 +1,106 @@
+package hpl
+
+import (
+	"cmp"
+	_ "embed"
+
+	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/text"
+	"github.com/gpu-acceptance/appliance/manifests"
+)
+
+// CPU describes HPL on the host's processors.
+func CPU() bench.Definition {
+	return bench.Definition{
+		Name:    "hpl-cpu",
+		Summary: "Linpack on the CPUs under MPI, with its residual checked",
+		New: func() bench.Benchmark {
+			return &CPUParams{Program: hpcc, MemoryPerRank: 64 << 20, Threshold: standardThreshold}
+		},
+	}
+}
+
+const hpcc = "hpcc"
+
+//go:embed hpcc.sh
+var hpccScript string
+
+// CPUParams are the parameters of hpl-cpu. Those left out are worked out from the host.
+type CPUParams struct {
+	Program       string         `yaml:"program"`
+	Ranks         int            `yaml:"ranks,omitempty"`
+	MemoryPerRank manifests.Size `yaml:"memory_per_rank"`
+	N             int            `yaml:"n,omitempty"`
+	NB            int            `yaml:"nb,omitempty"`
+	P             int            `yaml:"p,omitempty"`
+	Q             int            `yaml:"q,omitempty"`
+	Threshold     float64        `yaml:"threshold"`
+	Dat           string         `yaml:"dat,omitempty"`
+}
+
+func (p *CPUParams) wishes() wishes { return wishes{p.N, p.NB, p.P, p.Q, p.Threshold, p.Dat} }
+
+func (p *CPUParams) input(ranks int) (input, error) {
+	return p.wishes().input(machine{ranks: ranks, matrixBytes: float64(ranks) * float64(p.MemoryPerRank), block: 192})
+}
+
+// Check implements bench.Benchmark.
+func (p *CPUParams) Check() error {
+	err := cmp.Or(
+		bench.OneOf("program", &p.Program, hpcc, ownProgram), bench.InRange("ranks", p.Ranks, 0, maxRanks),
+		bench.InRange("memory_per_rank", p.MemoryPerRank, 1<<20, 1<<40), p.wishes().check(),
+	)
+	if ranks := cmp.Or(p.Ranks, p.wishes().ranks()); err == nil && ranks > 0 {
+		if ranks > maxRanks {
+			return bench.Invalid("ranks", "the grid has %d ranks, over the limit of %d", ranks, maxRanks)
+		}
+		if _, err := p.input(ranks); err != nil {
+			return &bench.ParamError{Key: "ranks", Err: err}
+		}
+	}
+	return err
+}
+
+// Metrics implements bench.Benchmark.
+func (p *CPUParams) Metrics() []bench.Metric { return []bench.Metric{rate()} }
+
+// Plan implements bench.Benchmark.
+func (p *CPUParams) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
+	ranks := cmp.Or(p.Ranks, p.wishes().ranks())
+	if ranks == 0 && host.CPU.Cores != nil {
+		ranks = *host.CPU.Cores
+	}
+	if ranks < 1 || ranks > maxRanks {
+		return bench.Cannot("Set ranks in the suite.", "the number of CPU cores is unknown")
+	}
+	in, err := p.input(ranks)
+	if err != nil {
+		return bench.Cannot("Set ranks, p and q in the suite so that they agree.", "%v", err)
+	}
+	for _, s := range in.shapes() {
+		if usable := host.Memory.UsableBytes; usable != nil && 8*float64(s.n)*float64(s.n) > float64(*usable) {
+			return bench.Cannot("Lower n or memory_per_rank in the suite.", "a matrix of order %d does not fit in the host's memory", s.n)
+		}
+	}
+
+	process := record.Process{
+		Name: "hpl", Image: "hpl-cpu", Command: []string{ownProgram},
+		// Every core has a rank, so a threaded BLAS would only fight itself.
+		Env:   map[string]string{"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+		Files: map[string]string{inputFile: in.String()},
+	}
+	if p.Program == hpcc {
+		process.Command = []string{"sh", "hpcc.sh"}
+		process.Files["hpcc.sh"] = hpccScript
+		process.Files["small.dat"] = newInput(shape{n: 256, nb: 32, p: 1, q: 1}, false, standardThreshold).String()
+	}
+	// The reference BLAS gives a core about this much.
+	const flopsPerRank = 1e9
+	return plan("HPL on "+text.Count(ranks, "CPU rank"), bench.UnderMPI(process, ranks), in, flopsPerRank*float64(ranks))
+}
+
+// Read implements bench.Benchmark.
+func (p *CPUParams) Read(step record.Step, outputs []bench.Output) bench.Reading {
+	return readStep(step.Processes[0], outputs[0])
+}

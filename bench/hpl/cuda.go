@@ -1,0 +1,108 @@
+package hpl
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/text"
+)
+
+// CUDA describes HPL on all the host's GPUs.
+func CUDA() bench.Definition {
+	return bench.Definition{
+		Name:    "hpl-cuda",
+		Summary: "Linpack on all GPUs together under MPI, with its residual checked",
+		New: func() bench.Benchmark {
+			return &CUDAParams{Program: nvidiaScript, MemoryPercent: 80, Threshold: standardThreshold}
+		},
+	}
+}
+
+const (
+	nvidiaScript = "hpl.sh"
+	// emulationSwitch has NVIDIA's HPL build FP64 products from integer ones, which tests other circuits.
+	emulationSwitch = "HPL_EMULATE_DOUBLE_PRECISION"
+)
+
+// CUDAParams are the parameters of hpl-cuda. Those left out are worked out from the host.
+type CUDAParams struct {
+	Program       string  `yaml:"program"`
+	MemoryPercent int     `yaml:"memory_percent"`
+	RDMA          bool    `yaml:"rdma"`
+	N             int     `yaml:"n,omitempty"`
+	NB            int     `yaml:"nb,omitempty"`
+	P             int     `yaml:"p,omitempty"`
+	Q             int     `yaml:"q,omitempty"`
+	Threshold     float64 `yaml:"threshold"`
+	Dat           string  `yaml:"dat,omitempty"`
+}
+
+func (p *CUDAParams) wishes() wishes { return wishes{p.N, p.NB, p.P, p.Q, p.Threshold, p.Dat} }
+
+// Check implements bench.Benchmark.
+func (p *CUDAParams) Check() error {
+	return cmp.Or(
+		bench.OneOf("program", &p.Program, nvidiaScript, ownProgram),
+		bench.InRange("memory_percent", p.MemoryPercent, 1, 95), p.wishes().check(),
+	)
+}
+
+// Metrics implements bench.Benchmark.
+func (p *CUDAParams) Metrics() []bench.Metric { return []bench.Metric{rate(), ratePerGPU()} }
+
+// Plan implements bench.Benchmark.
+func (p *CUDAParams) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
+	ranks := len(host.GPUs)
+	if ranks == 0 {
+		return bench.NoGPU()
+	}
+	// The matrix is dealt out evenly, so the smallest GPU decides.
+	least := math.Inf(1)
+	for _, gpu := range host.GPUs {
+		least = min(least, float64(*cmp.Or(gpu.MemoryBytes, new(uint64))))
+	}
+	in, err := p.wishes().input(machine{ranks: ranks, matrixBytes: least * float64(ranks*p.MemoryPercent) / 100, block: 1024, tall: true})
+	if err != nil {
+		return bench.Cannot("Set n in the suite, and a grid with one rank for each GPU.", "%v", err)
+	}
+
+	process := record.Process{
+		Name: "hpl", Image: "hpl-cuda", Command: []string{ownProgram},
+		Env:     map[string]string{emulationSwitch: "0", "HPL_OOC_MODE": "0"},
+		Files:   map[string]string{inputFile: in.String()},
+		Devices: record.Devices{GPUs: bench.GPUs(host.GPUs...)},
+		Network: p.RDMA,
+	}
+	var adapters []string
+	if p.RDMA {
+		if adapters = nearestAdapters(host); adapters == nil {
+			return bench.Cannot("Bring a port up, or set rdma: false.", "no RDMA adapter has an active first port")
+		}
+		process.Devices.RDMA = slices.Compact(slices.Sorted(slices.Values(adapters)))
+	}
+	if p.Program == nvidiaScript {
+		process.Command = append([]string{nvidiaScript, "--dat", inputFile}, affinities(host, adapters)...)
+	} else if cores := host.CPU.Cores; cores != nil {
+		// The older CUDA build shares its work with a threaded BLAS.
+		process.Env["OMP_NUM_THREADS"] = strconv.Itoa(max(*cores/ranks, 1))
+	}
+	return plan("HPL on "+text.Count(ranks, "GPU"), bench.UnderMPI(process, ranks), in, float64(ranks)*p.flops(host.GPUs[0]))
+}
+
+// flops is a low guess at one GPU's speed. Most kinds of GPU have few FP64 units.
+func (p *CUDAParams) flops(gpu record.GPU) float64 {
+	guesses := map[string]float64{"7.0": 5e12, "8.0": 12e12, "9.0": 35e12, "10.0": 30e12}
+	if guess, known := guesses[gpu.ComputeCapability]; known && p.Program == nvidiaScript {
+		return guess
+	}
+	return 0.4e12
+}
+
+// Read implements bench.Benchmark.
+func (p *CUDAParams) Read(step record.Step, outputs []bench.Output) bench.Reading {
+	return readStep(step.Processes[0], outputs[0])
+}
