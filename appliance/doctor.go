@@ -32,6 +32,7 @@ It exits 0 if a run could pass, 3 if it would be INCOMPLETE, and 1 if it would F
 		ctx, stop := untilSignal(cmd.Context(), func(string) {})
 		defer stop()
 		rehearsal, err := run.Rehearse(ctx, f.Config)
+		f.progress.out.flush()
 		if err != nil {
 			return err
 		}

@@ -18,8 +18,9 @@ import (
 
 // progress shows a bar for the running step on a terminal, and plain lines anywhere else.
 type progress struct {
-	out      io.Writer
-	terminal bool
+	out queue
+	// columns is the width of the terminal, or 0 if there is none.
+	columns int
 
 	mu      sync.Mutex
 	label   string
@@ -33,8 +34,11 @@ type progress struct {
 const heartbeat = 30 * time.Second
 
 func newProgress(out io.Writer) *progress {
-	file, ok := out.(*os.File)
-	return &progress{out: out, terminal: ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"}
+	p := &progress{out: newQueue(out)}
+	if file, ok := out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
+		p.columns, _, _ = term.GetSize(int(file.Fd()))
+	}
+	return p
 }
 
 func (p *progress) Note(message string) {
@@ -52,7 +56,7 @@ func (p *progress) StepStarted(n, total int, step record.Step) {
 	defer p.mu.Unlock()
 	p.label, p.started = text.Safe(fmt.Sprintf("[%d/%d] %s", n, total, step.Title)), time.Now()
 	label, started := p.label, p.started
-	if !p.terminal {
+	if p.columns <= 0 {
 		fmt.Fprintf(p.out, "%s: started, about %s\n", label, roughly(step.ExpectSeconds))
 		p.stop = every(heartbeat, func() { fmt.Fprintf(p.out, "%s: running for %s\n", label, roughly(time.Since(started).Seconds())) })
 		return
@@ -60,8 +64,8 @@ func (p *progress) StepStarted(n, total int, step record.Step) {
 
 	// The bar is paced by the clock and waits at its end, since only the step knows when it is done.
 	const length = 1000
-	bars := mpb.New(mpb.WithOutput(p.out), mpb.WithWidth(30))
-	bar := bars.AddBar(length,
+	bars := mpb.New(mpb.WithOutput(p.out), mpb.WithAutoRefresh(), mpb.WithWidth(p.columns-1))
+	bar := bars.AddBar(length, mpb.BarWidth(30),
 		mpb.PrependDecorators(decor.Name(label+" ")),
 		mpb.AppendDecorators(decor.Elapsed(decor.ET_STYLE_GO), decor.Name(" of about "+roughly(step.ExpectSeconds))))
 	stopTicks := every(100*time.Millisecond, func() {

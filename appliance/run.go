@@ -19,8 +19,9 @@ import (
 
 type runFlags struct {
 	run.Config
-	suite, key, engine, passthrough string
-	dryRun                          bool
+	suite, engine, passthrough string
+	progress                   *progress
+	dryRun                     bool
 }
 
 func runCommand() *cobra.Command {
@@ -34,7 +35,7 @@ func runCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&f.Bundle, "bundle", "", "the `file` to write: .tgz or .tar.zst")
 	f.addPlanFlags(cmd)
-	flags.StringVar(&f.key, "key", "", "sign with the key of this `name`, or in this file")
+	flags.StringVar(&f.Key, "key", "", "sign with the key of this `name`, or in this file")
 	flags.BoolVar(&f.Offline, "offline", false, "forbid fetching anything from a network")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show the steps and run nothing")
 	flags.BoolVar(&f.Resume, "resume", false, "go on with an unfinished run")
@@ -51,6 +52,7 @@ func runCommand() *cobra.Command {
 			return f.runAndReport(cmd, out)
 		}
 		preview, err := run.DryRun(cmd.Context(), f.Config)
+		f.progress.out.flush()
 		if err != nil {
 			return err
 		}
@@ -93,7 +95,8 @@ func (f *runFlags) resolve(cmd *cobra.Command) error {
 	f.Prober, f.Self, proberErr = newProber()
 	f.Images, imagesErr = imageStore()
 	f.StateDir, stateErr = stateDir()
-	f.Build, f.Progress = build(), newProgress(cmd.ErrOrStderr())
+	f.progress = newProgress(cmd.ErrOrStderr())
+	f.Build, f.Progress = build(), f.progress
 	return cmp.Or(suiteErr, proberErr, imagesErr, stateErr)
 }
 
@@ -102,15 +105,16 @@ func (f *runFlags) runAndReport(cmd *cobra.Command, out *output) error {
 	if err != nil {
 		return err
 	}
-	f.Key = func() (keys.Private, error) {
-		key, created, err := store.Signer(f.key)
+	f.Signer = func(name string) (keys.Private, error) {
+		key, created, err := store.Signer(name)
 		if created {
 			f.Progress.Note(fmt.Sprintf("Made a signing key in %s. Tell the customer its fingerprint: %s", store.Dir, key.Public().Fingerprint()))
 		}
 		return key, err
 	}
-	ctx, stop := untilSignal(cmd.Context(), func(why string) { f.Progress.Note("Stopping: " + why + ". What was measured will be sealed") })
+	ctx, stop := untilSignal(cmd.Context(), func(why string) { f.Progress.Note("Stopping: " + why + ". Whatever has been measured will be sealed") })
 	defer stop()
+	defer f.progress.out.flush()
 	sealed, err := run.Run(ctx, f.Config)
 	if errors.Is(err, run.ErrUnsealed) {
 		return &exitError{exitIncomplete, err}
@@ -122,15 +126,12 @@ func (f *runFlags) runAndReport(cmd *cobra.Command, out *output) error {
 	trusted, _ := store.Trusted()
 	result := report.New(report.Bundle{Path: f.Bundle, ID: sealed.ID, Signer: report.NewSigner(sealed.Signer, trusted)}, sealed.Evidence, sealed.Results)
 	f.Progress.Note("")
+	f.progress.out.flush()
 	if err := out.print(result, result.WriteText); err != nil {
 		f.Progress.Note(err.Error())
 	}
 	if sealed.Resumable {
-		again := []string{"appliance", "run", "--bundle", f.Bundle, "--resume"}
-		if f.key != "" {
-			again = append(again, "--key", f.key)
-		}
-		f.Progress.Note("To run only the steps that are unfinished: " + text.ShellLine(again))
+		f.Progress.Note("To run only the steps that are unfinished: appliance run --bundle " + text.ShellWord(f.Bundle) + " --resume")
 	}
 	return exitWith(result.Verdict)
 }

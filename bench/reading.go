@@ -16,6 +16,9 @@ type Reading struct {
 	Problems     []Problem            `json:"problems"`
 	// Facts are what the tool said of itself, such as its version or transport.
 	Facts map[string]string `json:"facts,omitempty"`
+
+	// counts holds how many problems there have been, by the rank of their status.
+	counts [5]int
 }
 
 // Problem is something wrong with, or worth knowing about, a plan or some output.
@@ -46,10 +49,22 @@ func (r *Reading) Measure(metric Metric, value float64, labels record.Labels) {
 	})
 }
 
+// maxProblems bounds the problems of each status, so that a flood of bad lines cannot swamp the results.
+const maxProblems = 200
+
 // Add adds a problem.
 func (r *Reading) Add(status record.Status, labels record.Labels, format string, args ...any) {
-	message := text.Clip(fmt.Sprintf(format, args...), 500)
-	r.Problems = append(r.Problems, Problem{Status: status, Message: message, Labels: labels})
+	if r.admits(status) {
+		r.Problems = append(r.Problems, Problem{Status: status, Message: text.Clip(fmt.Sprintf(format, args...), 500), Labels: labels})
+	}
+}
+
+func (r *Reading) admits(status record.Status) bool {
+	count := &r.counts[status.Rank()]
+	if *count++; *count == maxProblems+1 {
+		r.Problems = append(r.Problems, Problem{Status: status, Message: fmt.Sprintf("there are more than these %d such problems", maxProblems)})
+	}
+	return *count <= maxProblems
 }
 
 // Fact notes something that the tool said of itself.
@@ -67,8 +82,10 @@ func (r *Reading) Merge(other Reading, labels record.Labels) {
 		r.Measurements = append(r.Measurements, m)
 	}
 	for _, p := range other.Problems {
-		p.Labels = p.Labels.With(labels)
-		r.Problems = append(r.Problems, p)
+		if r.admits(p.Status) {
+			p.Labels = p.Labels.With(labels)
+			r.Problems = append(r.Problems, p)
+		}
 	}
 	if r.Facts == nil {
 		r.Facts = maps.Clone(other.Facts)

@@ -98,6 +98,9 @@ func CheckName(name string) error {
 }
 
 func missing(name string, cause error) error {
+	if name == CUDA {
+		return fmt.Errorf("%w: %s: %w; a run builds it by itself with a working CUDA toolkit (nvcc) on PATH", ErrMissing, name, cause)
+	}
 	entry, _ := Lookup(name)
 	return fmt.Errorf("%w: %s: %w; to make it from this host's programs, run: %s", ErrMissing, name, cause, entry.PackCommand())
 }

@@ -13,8 +13,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
+	"github.com/gpu-acceptance/appliance/internal/children"
 	"github.com/gpu-acceptance/appliance/internal/text"
 	"github.com/gpu-acceptance/appliance/native"
 )
@@ -124,7 +126,7 @@ func (c compiler) build(ctx context.Context, out string, opts Options) error {
 		return fmt.Errorf("%s: %w", c.nvcc, err)
 	}
 	for _, program := range native.Programs() {
-		opts.log("compiling %s with %s", program.Name, c.nvcc)
+		opts.log("Compiling %s with %s", program.Name, c.nvcc)
 		file := filepath.Join(out, program.Name)
 		args := slices.Concat(strings.Fields(compileFlags), targets, []string{program.Name + "/main.cu", "-o", "bin/" + program.Name})
 		for _, library := range program.Libraries {
@@ -159,6 +161,9 @@ func syncFile(name string) error {
 func (c compiler) run(ctx context.Context, args ...string) (string, error) {
 	command := exec.CommandContext(ctx, c.nvcc, args...)
 	command.Dir, command.WaitDelay = c.work, time.Second
+	// What a killed compiler leaves then goes with our own folder.
+	command.Env = append(os.Environ(), "TMPDIR="+c.work)
+	children.Isolate(command, syscall.SIGKILL)
 	output, err := command.CombinedOutput()
 	if ctx.Err() != nil {
 		return "", ctx.Err()

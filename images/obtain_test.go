@@ -57,12 +57,12 @@ func TestCUDAThatCannotBeBuiltSaysWhyAndTheUsersIsKept(t *testing.T) {
 	s, opts := newStore(t), Options{ComputeCapabilities: []string{"9.0"}}
 	brokenNVCC(t)
 	_, err := s.Obtain(t.Context(), CUDA, opts)
-	if wantError(t, err, "unsupported GNU version", "appliance images pack cuda gemm"); !errors.Is(err, ErrMissing) {
+	if wantError(t, err, "unsupported GNU version", "CUDA toolkit"); !errors.Is(err, ErrMissing) {
 		t.Error(err)
 	}
 	t.Setenv("CUDA_HOME", "")
 	if _, err := os.Stat("/usr/local/cuda/bin/nvcc"); err != nil {
-		wantError(t, s.CanObtain(CUDA), "no nvcc", "appliance images pack cuda gemm")
+		wantError(t, s.CanObtain(CUDA), "no nvcc", "CUDA toolkit")
 	}
 
 	theirs := pack(t, s, CUDA, "/bin/ls")

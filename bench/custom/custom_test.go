@@ -76,6 +76,7 @@ func TestRefusedParameters(t *testing.T) {
 		"require: x, env: {A=B: c}":                 "cannot name a variable",
 		"require: x, devices: /dev/../etc/shadow":   "under /dev",
 		"require: x, gpus: all, npus: each":         "not both",
+		"require: 'PASSED|'":                        "matches empty output",
 		"require: '('":                              "missing closing )",
 		"metrics: [{name: a, pattern: x}]":          "exactly one group",
 		"metrics: [{name: a}]":                      "either a pattern or a json path",

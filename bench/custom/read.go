@@ -36,8 +36,10 @@ func compile(pattern string) (*regexp.Regexp, error) { return regexp.Compile("(?
 
 func (p *Params) checkReading() error {
 	for _, rule := range [][2]string{{"require", p.Require}, {"reject", p.Reject}} {
-		if _, err := compile(rule[1]); err != nil {
+		if pattern, err := compile(rule[1]); err != nil {
 			return bench.Invalid(rule[0], "%v", err)
+		} else if rule[1] != "" && pattern.MatchString("") {
+			return bench.Invalid(rule[0], "%q matches empty output too: name some text that must be there", rule[1])
 		}
 	}
 	if p.Require == "" && len(p.Figures) == 0 {

@@ -30,6 +30,9 @@ type Docker struct {
 	memlockHeld atomic.Bool
 }
 
+// answerLimit is how long the engine has to answer a question.
+const answerLimit = 30 * time.Second
+
 // Connect reaches the engine that DOCKER_HOST names, or else the first of the
 // usual Docker and Podman sockets that answers. self is the appliance's binary.
 func Connect(ctx context.Context, self string) (*Docker, error) {
@@ -91,7 +94,7 @@ func connect(ctx context.Context, host string) (*Docker, error) {
 }
 
 func (d *Docker) greet(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
 	defer cancel()
 	version, err := d.client.ServerVersion(ctx)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/images"
@@ -47,6 +48,8 @@ func (d *Docker) Prepare(ctx context.Context, store images.Store, name string, o
 // identify returns the engine's ID for a tag, if that is the image. The ID is
 // the digest of the configuration on the classic store, and of the manifest on containerd's.
 func (d *Docker) identify(ctx context.Context, tag string, image *images.Image) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
 	held, err := d.client.ImageInspect(ctx, tag)
 	if err != nil {
 		return "", fmt.Errorf("the engine does not hold image %s: %w", image.Name, err)
@@ -58,6 +61,9 @@ func (d *Docker) identify(ctx context.Context, tag string, image *images.Image) 
 }
 
 func (d *Docker) load(ctx context.Context, tag string, image *images.Image) error {
+	// Time enough for a slow disk, at 2 MB/s.
+	ctx, cancel := context.WithTimeout(ctx, 2*answerLimit+time.Duration(image.Bytes/2e6)*time.Second)
+	defer cancel()
 	archive, writer := io.Pipe()
 	written := make(chan error, 1)
 	go func() {

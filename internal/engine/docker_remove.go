@@ -51,6 +51,8 @@ func killDirectly(id string, pid int) bool {
 // Sweep removes the containers that dead runs left, and returns how many. One
 // that still runs for another run than this is an error: it holds devices.
 func (d *Docker) Sweep(ctx context.Context, run string) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
 	found, err := d.client.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("label", runLabel))})
 	if err != nil {
 		return 0, fmt.Errorf("cannot list the engine's containers: %w", err)

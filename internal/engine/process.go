@@ -12,9 +12,10 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/children"
 )
 
-// Plain runs the host's own programs as child processes. Nothing pins or isolates them.
+// Plain runs the host's own programs as child processes. No digest says which they are, and nothing isolates them.
 type Plain struct {
 	self, why string
 	// dirs holds, by image name, the folder of the programs that we make ourselves.
@@ -51,9 +52,9 @@ func (p *Plain) Run(ctx context.Context, job Job, stdout, stderr io.Writer) reco
 	cmd := exec.CommandContext(ctx, p.self, guardCommand(orders)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = scratch, stdout, stderr
 	cmd.Env = p.environment(job, scratch)
+	children.Isolate(cmd, syscall.SIGTERM)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = patience
-	cmd.SysProcAttr = guardAttributes()
 	// The guard's parent-death signal is tied to the thread that starts it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

@@ -98,7 +98,7 @@ func (e *Evidence) coverage(results record.Results) []record.Finding {
 		findings = append(findings, newFinding(record.Note, "npu-compute", "No built-in benchmark tests NPU compute."))
 	}
 	unchecked := "No order was checked, and error counters and sensors were recorded but not graded."
-	if !slices.ContainsFunc(e.Plan.Entries, func(entry plan.Entry) bool { return len(entry.Limits) > 0 }) {
+	if !slices.ContainsFunc(e.Suite.Entries, func(entry plan.Entry) bool { return len(entry.Limits) > 0 }) {
 		unchecked = "The suite sets no speed limit. " + unchecked
 	}
 	return append(findings, newFinding(record.Note, "not-checked", "%s", unchecked))

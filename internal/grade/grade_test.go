@@ -115,7 +115,7 @@ func TestAttempts(t *testing.T) {
 		"slow beats killed":       {[]map[int]outcome{{2: slow, 3: killed}}, record.VerdictFail, third, false},
 		"killed, then healthy":    {[]map[int]outcome{{2: killed}, {}}, record.VerdictPass, "attempt 1 did not finish", true},
 		"wrong is never forgiven": {[]map[int]outcome{{2: wrong, 3: killed}, {}}, record.VerdictFail, "wrong arithmetic", true},
-		"slow, then healthy":      {[]map[int]outcome{{2: slow}, {}}, record.VerdictPass, "in attempt 1, sustained is 549", true},
+		"slow, then healthy":      {[]map[int]outcome{{2: slow}, {}}, record.VerdictFail, "in attempt 1, sustained is 549", true},
 		"slow, then not measured": {[]map[int]outcome{{2: slow, 3: killed}, {2: killed}}, record.VerdictFail, third, false},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -50,12 +50,12 @@ func check(limit plan.Limit, m record.Measurement) record.Finding {
 	}
 }
 
-// earlierMisses warns of limits that were missed before a later attempt measured again.
+// earlierMisses keeps the limits that were missed before a later attempt measured
+// again. Otherwise a run could be stopped and resumed until a figure passed.
 func earlierMisses(limits []plan.Limit, superseded []record.Measurement) []record.Finding {
 	var findings []record.Finding
 	for _, finding := range checkAll(limits, superseded) {
 		if finding.Status == record.Fail {
-			finding.Status, finding.Code, finding.Check = record.Warn, "earlier-attempt", nil
 			finding.Message = fmt.Sprintf("in attempt %d, %s", finding.Attempt, finding.Message)
 			findings = append(findings, finding)
 		}

@@ -20,8 +20,8 @@ type GradedStep struct {
 	measurements []record.Measurement
 }
 
-// Step grades one planned step. The last attempt decides, except that a wrong
-// result in any attempt fails, and a figure stands until it is measured again.
+// Step grades one planned step. The last attempt decides, except that what
+// failed in any attempt fails, and a figure stands until it is measured again.
 func (e *Evidence) Step(step record.Step) (GradedStep, error) {
 	attempts, err := e.Attempts(step.ID)
 	if err != nil {

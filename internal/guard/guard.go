@@ -67,6 +67,8 @@ func Main(argument string, visibleGPUs func() ([]string, error), stderr io.Write
 var errDeadline = errors.New("stopped at the deadline")
 
 func (o Orders) carryOut(visibleGPUs func() ([]string, error), stderr io.Writer) (int, error) {
+	// The appliance may be dead by then.
+	defer os.RemoveAll(o.Scratch)
 	deadline := time.After(o.Deadline)
 	// A sick driver can hang the checks too.
 	checked := make(chan error, 1)

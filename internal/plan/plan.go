@@ -34,7 +34,8 @@ func has(host *record.Fingerprint, kind string) bool {
 func Build(suite *Suite, host *record.Fingerprint, seed uint64) Plan {
 	var p Plan
 	for _, entry := range suite.Entries {
-		if slices.ContainsFunc(entry.when, func(kind string) bool { return !has(host, kind) }) {
+		if i := slices.IndexFunc(entry.when, func(kind string) bool { return !has(host, kind) }); i >= 0 {
+			p.Findings = append(p.Findings, leftOut(entry, entry.when[i]))
 			continue
 		}
 		p.Entries = append(p.Entries, entry)
@@ -62,6 +63,18 @@ func Build(suite *Suite, host *record.Fingerprint, seed uint64) Plan {
 		}
 	}
 	return p
+}
+
+// leftOut puts on record an entry whose hardware is not there. Limits that go unchecked deserve a warning.
+func leftOut(entry Entry, kind string) record.Finding {
+	name := map[string]string{"gpu": "GPU", "npu": "NPU", "rdma": "RDMA adapter"}[kind]
+	finding := record.Finding{
+		Status: record.Note, Code: "left-out", Message: "left out, since this host has no " + name, Origin: record.Origin{Benchmark: entry.Name},
+	}
+	if len(entry.Limits) > 0 {
+		finding.Status, finding.Message = record.Warn, finding.Message+"; its limits were not checked"
+	}
+	return finding
 }
 
 // Next lists the steps that are still to run: those of the chosen entries, or

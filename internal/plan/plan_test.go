@@ -30,7 +30,7 @@ func TestWhenLeavesOutAndAbsenceDoesNot(t *testing.T) {
 	if ids(planned.Steps) != "host-tcp" || planned.Steps[0].DeadlineSeconds != 7 {
 		t.Errorf("the steps are %+v", planned.Steps)
 	}
-	if f := planned.Findings; len(f) != 1 || f[0].Benchmark != "gemm" || f[0].Status != record.Incomplete {
+	if f := planned.Findings; len(f) != 2 || f[0].Code != "left-out" || f[1].Benchmark != "gemm" || f[1].Status != record.Incomplete {
 		t.Errorf("the findings are %+v", f)
 	}
 

@@ -10,8 +10,10 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+	"syscall"
 	"time"
 
+	"github.com/gpu-acceptance/appliance/internal/children"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
@@ -33,7 +35,7 @@ func startChild(ctx context.Context, argv []string, env ...string) *child {
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Env = append(os.Environ(), env...)
 	cmd.WaitDelay = time.Second // for descendants that keep the pipes open
-	isolate(cmd)
+	children.Isolate(cmd, syscall.SIGKILL)
 	stdout, sink := io.Pipe()
 	var stderr head
 	cmd.Stdout, cmd.Stderr = sink, &stderr

@@ -3,17 +3,9 @@ package probe
 import (
 	"errors"
 	"io/fs"
-	"os/exec"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
-
-// isolate keeps the terminal's Ctrl-C from a child, and has it die with this process.
-func isolate(cmd *exec.Cmd) {
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, unix.SIGKILL) }
-}
 
 // mayUse says whether this user could open a device, without opening it.
 func mayUse(path string) error { return unix.Access(path, unix.R_OK|unix.W_OK) }

@@ -5,10 +5,7 @@ package probe
 import (
 	"errors"
 	"os"
-	"os/exec"
 )
-
-func isolate(*exec.Cmd) {}
 
 func mayUse(path string) error {
 	_, err := os.Stat(path)

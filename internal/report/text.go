@@ -116,6 +116,9 @@ func FindingTable(findings []record.Finding) Table {
 	groups := map[key][]record.Finding{}
 	for _, finding := range findings {
 		k := key{finding.Status, finding.Benchmark, finding.Message}
+		if finding.Code == "left-out" || finding.Code == "not-run" {
+			k.benchmark = ""
+		}
 		if finding.Status == record.Pass {
 			continue
 		} else if groups[k] == nil {
@@ -128,7 +131,11 @@ func FindingTable(findings []record.Finding) Table {
 	for _, k := range order {
 		first := groups[k][0]
 		subject := join(" ", cmp.Or(first.Step, first.Benchmark), readable(first.Labels))
-		if others := len(groups[k]) - 1; others > 0 {
+		if others := len(groups[k]) - 1; others > 0 && others < 8 && k.benchmark == "" && first.Benchmark != "" {
+			for _, other := range groups[k][1:] {
+				subject += ", " + cmp.Or(other.Step, other.Benchmark)
+			}
+		} else if others > 0 {
 			subject += fmt.Sprintf(" and %d more", others)
 		}
 		table.Add(strings.ToUpper(string(k.status)), join(": ", subject, k.message))

@@ -109,11 +109,13 @@ func (s *session) runJob(ctx context.Context, dir record.AttemptDir, job engine.
 	stdout, stderr := s.newStream(dir.Stdout(name), stop), s.newStream(dir.Stderr(name), stop)
 	exit = s.engine.Run(ctx, job, stdout, stderr)
 	exit.Process, exit.Seconds, exit.Access = name, since(started), job.Access
-	// A program may print too much and still end before it can be stopped.
-	if flood := cmp.Or(stdout.flood, stderr.flood); flood != nil {
+	// A program can end well before it is stopped, and part of its output would then pass for the whole.
+	if err = cmp.Or(stdout.close(), stderr.close()); err != nil {
+		exit.Ending, exit.Code, exit.Why = record.Interrupted, nil, "the output of "+name+" could not be kept: "+err.Error()
+	} else if flood := cmp.Or(stdout.flood, stderr.flood); flood != nil {
 		exit.Ending, exit.Code, exit.Why = record.Flooded, nil, name+" was stopped: "+flood.Error()
 	}
-	return exit, cmp.Or(stdout.close(), stderr.close())
+	return exit, err
 }
 
 // sample records the GPUs' sensors until stop is called, if any job has a GPU.

@@ -26,6 +26,7 @@ type journalState struct {
 	// Bundle is the absolute path that the run was last told to write.
 	Bundle  string    `json:"bundle"`
 	Updated time.Time `json:"updated"`
+	Key     string    `json:"key,omitempty"`
 	// Sealed lists the IDs of the bundles written so far, which a resumed run may replace.
 	Sealed []string `json:"sealed,omitempty"`
 }

@@ -51,8 +51,8 @@ func listening(server record.Process) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("cannot see which ports are open: %w", err)
 	}
-	v4, _ := proc.NetTCP()
-	v6, _ := proc.NetTCP6()
+	v4, _ := proc.NetTCP()  //nolint:staticcheck // netlink would need the kernel's tcp_diag module
+	v6, _ := proc.NetTCP6() //nolint:staticcheck // likewise
 	for _, socket := range slices.Concat(v4, v6) {
 		if socket.St == listen && socket.LocalPort == uint64(server.Listens) {
 			return true, nil

@@ -36,10 +36,15 @@ func (s *session) chooseEngine(ctx context.Context) error {
 
 // sweep clears away what dead runs left. We hold the host's lock, so none of it is a live run's.
 func (s *session) sweep(ctx context.Context) error {
-	if s.docker == nil {
-		return nil
+	docker := s.docker
+	if docker == nil {
+		// Plain processes would share the devices with a container just the same.
+		if docker, _ = engine.Connect(ctx, s.Self); docker == nil {
+			return nil
+		}
+		defer docker.Close()
 	}
-	removed, err := s.docker.Sweep(ctx, s.run.ID)
+	removed, err := docker.Sweep(ctx, s.run.ID)
 	if removed > 0 {
 		s.Progress.Note("Removed " + text.Count(removed, "container") + " that an earlier run left")
 	}

@@ -37,10 +37,7 @@ func (s *session) tryContainers(ctx context.Context) error {
 		return err
 	}
 	defer release()
-	if s.docker == nil {
-		return nil
-	}
-	if err := s.sweep(ctx); err != nil {
+	if err := s.sweep(ctx); err != nil || s.docker == nil {
 		return err
 	}
 	// Locked memory is asked for only where a step will want it.

@@ -4,6 +4,7 @@ package run
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
@@ -37,8 +38,10 @@ type Config struct {
 	// Passthrough forces one method. Empty means the first that is proven to work.
 	Passthrough passthrough.Method
 
-	// Key is called once the run is sure to start, since it may make a key.
-	Key      func() (keys.Private, error)
+	// Key names the signing key. With Resume, empty means the one that the run began with.
+	Key string
+	// Signer finds that key. It may make one, so it is called only once the bundle's path is known to be good.
+	Signer   func(key string) (keys.Private, error)
 	Build    record.Build
 	Self     string
 	StateDir string
@@ -85,11 +88,12 @@ func Run(ctx context.Context, cfg Config) (*Sealed, error) {
 	if err := s.open(); err != nil {
 		return nil, err
 	}
-	target, err := checkTarget(cfg, s.journal.state.Sealed)
+	target, err := s.checkTarget()
 	if err != nil {
 		return nil, err
 	}
-	key, err := cfg.Key()
+	s.journal.state.Key = cmp.Or(cfg.Key, s.journal.state.Key)
+	key, err := cfg.Signer(s.journal.state.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -98,6 +102,9 @@ func Run(ctx context.Context, cfg Config) (*Sealed, error) {
 	}
 	defer s.engine.Close()
 	if err := s.sweep(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.checkSameHardware(); err != nil {
 		return nil, err
 	}
 	if err := s.begin(); err != nil {
@@ -154,9 +161,6 @@ func (s *session) survey(ctx context.Context) error {
 	}
 
 	if s.Resume {
-		if changes := grade.Changes(s.evidence.Hosts[0], s.host); len(changes) > 0 {
-			return fmt.Errorf("this is not the hardware that the run began on: %s. Put it back as it was, or start a new run", strings.Join(changes, "; "))
-		}
 		earlier, err := s.evidence.Results()
 		if err != nil {
 			return err
@@ -173,4 +177,28 @@ func (s *session) survey(ctx context.Context) error {
 		return err
 	}
 	return s.chooseEngine(ctx)
+}
+
+// checkSameHardware refuses to resume on other hardware. With Force, what was
+// measured is sealed with the change on record, which fails the run.
+func (s *session) checkSameHardware() error {
+	if !s.Resume {
+		return nil
+	}
+	first := s.evidence.Hosts[0]
+	changes := grade.Changes(first, s.host)
+	if len(changes) == 0 {
+		return nil
+	}
+	if s.Force {
+		s.steps = nil
+		return nil
+	}
+	for _, driver := range [][2]record.Driver{{first.NVIDIA, s.host.NVIDIA}, {first.Ascend, s.host.Ascend}} {
+		if driver[0].State == record.DriverOK && driver[1].State != record.DriverOK {
+			changes = append(changes, driver[1].Why)
+		}
+	}
+	return fmt.Errorf("this is not the hardware that the run began on: %s. Put it back as it was and load its drivers, "+
+		"or add --force to seal what was measured, with this change as a failure", strings.Join(changes, "; "))
 }

@@ -24,8 +24,8 @@ type target struct {
 
 // checkTarget finds out now, not after an hour of tests, whether the bundle can
 // be written. A resumed run may replace a bundle that it sealed itself.
-func checkTarget(cfg Config, ownIDs []string) (target, error) {
-	t := target{path: cfg.Bundle, replace: cfg.Force}
+func (s *session) checkTarget() (target, error) {
+	t, ownIDs := target{path: s.Bundle, replace: s.Force}, s.journal.state.Sealed
 	var err error
 	if t.compression, err = bundles.CompressionFor(t.path); err != nil {
 		return t, err
@@ -33,10 +33,13 @@ func checkTarget(cfg Config, ownIDs []string) (target, error) {
 	if err := atomicfile.CheckWritable(t.path); err != nil {
 		return t, err
 	}
-	if _, err := os.Lstat(t.path); t.replace || errors.Is(err, fs.ErrNotExist) {
-		return t, nil
-	}
-	if t.replace = len(ownIDs) > 0 && slices.Contains(ownIDs, bundleID(t.path)); !t.replace {
+	switch _, err := os.Lstat(t.path); {
+	case errors.Is(err, fs.ErrNotExist):
+	case len(ownIDs) > 0 && slices.Contains(ownIDs, bundleID(t.path)):
+		t.replace = true
+	case s.Resume && s.journal.state.Bundle != t.path:
+		return t, fmt.Errorf("%s already exists, and the unfinished run was writing %s: give that, or a new name", t.path, s.journal.state.Bundle)
+	case !s.Force:
 		return t, fmt.Errorf("%s already exists: choose another name, or replace it with --force", t.path)
 	}
 	return t, nil

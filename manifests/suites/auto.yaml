@@ -6,3 +6,19 @@ benchmarks:
   - use: host-tcp
   - use: gemm
     when: gpu
+  - use: nvbandwidth
+    when: gpu
+  - use: perftest
+    when: rdma
+  - use: perftest-cuda
+    when: [gpu, rdma]
+  - use: perftest-ascend
+    when: [npu, rdma]
+  - use: nccl-tests
+    when: gpu
+  - use: nccl-tests
+    name: nccl-adapters
+    when: [gpu, rdma]
+    with: {force_network: true, collectives: [all_reduce]}
+  - use: hpl-cuda
+    when: gpu

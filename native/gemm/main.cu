@@ -51,14 +51,18 @@ bool measure(const std::string& name, cudaDataType type, float epsilon, const Se
     launch();
     compare(shape, a.data(), b.data(), c.data(), epsilon, tally);
 
-    repeat_for(settings.warmup, launch);
-    c.poison();
-    const Timing timing = repeat_for(settings.seconds, launch);
+    // A wrong product is reported at once: the same fault may crash the timed run.
+    Timing timing;
+    if (tally.wrong == 0) {
+        repeat_for(settings.warmup, launch);
+        c.poison();
+        timing = repeat_for(settings.seconds, launch);
 #ifdef PLANT_WRONG_ELEMENT
-    // A test build spoils one element, to show that the check notices.
-    CHECK(cudaMemset(c.data() + c.count() / 3, 0x71, sizeof(T)));
+        // A test build spoils one element, to show that the check notices.
+        CHECK(cudaMemset(c.data() + c.count() / 3, 0x71, sizeof(T)));
 #endif
-    compare(shape, a.data(), b.data(), c.data(), epsilon, tally);
+        compare(shape, a.data(), b.data(), c.data(), epsilon, tally);
+    }
 
     Event("result")
         .add("type", name)

@@ -162,6 +162,7 @@ func TestKilledRunIsResumed(t *testing.T) {
 		t.Fatal("a killed run should leave its container running, and no bundle")
 	}
 	l.Run(stalling("")).Exits(2).Says("of another run still uses this host's devices", "--resume")
+	l.Run(quickHostSuite, "--engine", "process").Exits(2).Says("of another run")
 	l.Run(quickHostSuite, "--resume").Exits(2).Says("another suite")
 
 	// A power cut can also leave a half-written file.
@@ -260,6 +261,7 @@ func TestResumeRefusesOtherHardware(t *testing.T) {
 	host.GPUs[3].UUID = "GPU-00000000-0000-0000-0000-000000000001"
 	l.InstallDriver(host, rig.Stub{AllGPUs: true})
 	l.Appliance("run", "--offline", "--bundle", "out.tgz", "--resume").Exits(2).Says("not the hardware that the run began on", old+") went missing")
+	l.Appliance("run", "--offline", "--bundle", "out.tgz", "--resume", "--force").Exits(1).Says("1 of 3 steps finished", old+") went missing")
 }
 
 func TestResumeReplacesOnlyItsOwnBundle(t *testing.T) {
@@ -267,6 +269,28 @@ func TestResumeReplacesOnlyItsOwnBundle(t *testing.T) {
 	l.Run(quickHostSuite, "--only", "host-tcp").Exits(3)
 	l.Write("out.tgz", "somebody else's")
 	l.Appliance("run", "--offline", "--bundle", "out.tgz", "--resume").Exits(2).Says("--force")
+	l.Appliance("run", "--offline", "--bundle", l.Write("other.tgz", "finished"), "--resume", "--force").Exits(2).Says("was writing")
+}
+
+func TestResumeKeepsTheKey(t *testing.T) {
+	l := lab.New(t)
+	l.Appliance("keys", "new", "site").Exits(0)
+	l.Run(quickHostSuite, "--only", "host-tcp", "--key", "site").Exits(3)
+	l.Appliance("run", "--offline", "--bundle", "out.tgz", "--resume").Exits(0).Says("(site, vendor)")
+}
+
+func TestStalledOutputDoesNotHoldUpTheSeal(t *testing.T) {
+	l := lab.New(t)
+	unread, full, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unread.Close()
+	go func() { _, _ = full.Write(make([]byte, 1<<20)) }()
+	cmd := l.Command(lab.Binary(), l.RunArgs(quickHostSuite)...)
+	cmd.Stderr = full
+	l.Begin(cmd)
+	l.Until("the bundle is sealed", func() bool { return l.Command("test", "-e", "out.tgz").Run() == nil })
 }
 
 func TestTwoRunsDoNotShareAHost(t *testing.T) {

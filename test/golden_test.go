@@ -1,0 +1,86 @@
+package test
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/passthrough"
+	"github.com/gpu-acceptance/appliance/internal/plan"
+	"github.com/gpu-acceptance/appliance/internal/text"
+	"github.com/gpu-acceptance/appliance/test/rig"
+	"github.com/gpu-acceptance/appliance/test/tier"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden plans")
+
+// goldenSuite has every benchmark that uses devices, each cut to one test so that the plans stay readable.
+const goldenSuite = `
+name: golden
+benchmarks:
+  - {use: host-memory}
+  - {use: gemm, when: gpu}
+  - {use: nvbandwidth, when: gpu}
+  - {use: perftest, with: {tests: write_bw, directions: one-way}}
+  - {use: perftest-cuda, when: gpu, with: {tests: write_bw, directions: one-way}}
+  - {use: perftest-ascend, when: npu, with: {tests: write_bw, directions: one-way}}
+  - {use: nccl-tests, when: gpu, with: {collectives: all_reduce}}
+  - {use: nccl-tests, when: gpu, name: nccl-adapters, with: {collectives: all_reduce, force_network: true}}
+  - {use: hpl-cuda, when: gpu}
+  - {use: dcgm, when: gpu}
+  - {use: gpu-burn, when: gpu}
+`
+
+// In both hosts, no device's number follows the PCI order.
+func TestGoldenPlans(t *testing.T) {
+	tier.Need(t, tier.Root)
+	suite, err := plan.Load([]byte(goldenSuite))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, fingerprint := range map[string]*record.Fingerprint{"h100": rig.H100(), "ascend": rig.Ascend()} {
+		host := passthrough.Host{Root: t.TempDir(), Fingerprint: fingerprint}
+		rig.Write(t, host.Root, fingerprint)
+		got, path := describe(t, plan.Build(suite, fingerprint, 1), host), filepath.Join("testdata", name+".plan")
+		if *update {
+			if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		want, err := os.ReadFile(path)
+		if diff := cmp.Diff(string(want), got); err != nil || diff != "" {
+			t.Errorf("%s (%v); if this is meant, run with -update:\n%s", path, err, diff)
+		}
+	}
+}
+
+func describe(t *testing.T, planned plan.Plan, host passthrough.Host) string {
+	t.Helper()
+	var out strings.Builder
+	for _, finding := range planned.Findings {
+		fmt.Fprintf(&out, "%s %s: %s\n", finding.Status, finding.Benchmark, finding.Message)
+	}
+	for _, step := range planned.Steps {
+		fmt.Fprintf(&out, "%s: %s\n", step.ID, step.Title)
+		for _, process := range step.Processes {
+			access, err := host.Access(process, passthrough.CDI)
+			if err != nil {
+				t.Fatal(err)
+			}
+			fmt.Fprintf(&out, "  %s [%s] numa=%s network=%t %s\n", process.Name, process.Labels, access.MemoryNodes, process.Network, strings.Join(access.Nodes, " "))
+			fmt.Fprintf(&out, "    %s: %s\n", process.Image, strings.TrimSpace(record.Labels(process.Env).String()+" "+text.ShellLine(process.Command)))
+			for _, name := range slices.Sorted(maps.Keys(process.Files)) {
+				fmt.Fprintf(&out, "    %s: %s\n", name, strings.Join(strings.Fields(process.Files[name]), " "))
+			}
+		}
+	}
+	return out.String()
+}
