@@ -15,6 +15,11 @@ const sourceAndRun = `appliance_script=$1 appliance_command=("${@:2}"); set --; 
 	`[ -f "$appliance_script" ] || { echo "$appliance_script is missing: check the image, and toolkit and operator in the suite" >&2; exit 1; }; ` +
 	`. "$appliance_script"; exec "${appliance_command[@]}"`
 
+// Needs implements bench.Benchmark.
+func (p *AscendParams) Needs() bench.Needs {
+	return bench.Needs{Image: "perftest-ascend", Programs: append(p.Params.Needs().Programs, "bash")}
+}
+
 // Plan implements bench.Benchmark.
 func (p *AscendParams) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
 	if len(host.NPUs) < 2 && p.Mode != modeHost {
@@ -42,8 +47,11 @@ func (p *AscendParams) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
 		if e.npu != nil {
 			process.Devices.NPUs = []int{e.npu.ID}
 		} else if len(host.NPUs) > 0 {
-			// A build with CANN loads the driver's libraries, which come with an NPU. It is not opened.
+			// A build with CANN loads the driver's libraries, which come with an NPU.
 			process.Devices.NPUs = []int{host.NPUs[0].ID}
+			if process.Name == "server" {
+				process.Devices.NPUs[0] = host.NPUs[len(host.NPUs)-1].ID
+			}
 		}
 		kind := p.kindOf(e.adapter.Name)
 		if kind == yunsilicon {

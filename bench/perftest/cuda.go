@@ -52,6 +52,11 @@ func (p *CUDAParams) Check() error {
 // Metrics implements bench.Benchmark.
 func (p *CUDAParams) Metrics() []bench.Metric { return metrics(bench.LabelGPU, bench.LabelPeer) }
 
+// Needs implements bench.Benchmark.
+func (p *CUDAParams) Needs() bench.Needs {
+	return bench.Needs{Image: "perftest-cuda", Programs: p.Params.Needs().Programs}
+}
+
 // Plan implements bench.Benchmark.
 func (p *CUDAParams) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
 	if len(host.GPUs) == 0 {

@@ -3,7 +3,6 @@ package perftest
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/bench"
@@ -71,8 +70,6 @@ var (
 	titleLine = regexp.MustCompile(`^(Send|RDMA_Write|RDMA_Read|Atomic)(_imm)?[ _]((?:[A-Za-z_]+[ _]){0,4}?)(BW|Latency)[ _](?:\w+[ _])?Test$`)
 	setting   = regexp.MustCompile(`\b(Device|Connection type)\s*: (\S+)`)
 	address   = regexp.MustCompile(`^(local|remote) address: (LID \w+ QPN \w+ PSN \w+)`)
-	bare      = regexp.MustCompile(`^\d+\.\d{6}$`)
-	rowEnd    = regexp.MustCompile(`(\s\d+\.\d+\s*){3}$`)
 )
 
 const rule = "----------------------------------------"
@@ -84,7 +81,7 @@ func parse(lines []string) *log {
 	for i, line := range lines {
 		number := i + 1
 		// A row is flushed before its newline, so another process's rule can land on its line.
-		line, _, ruled := strings.Cut(strings.TrimSpace(line), rule)
+		line, glued, ruled := strings.Cut(strings.TrimSpace(line), rule)
 		if line != "" {
 			l.read(number, line, known)
 			previous = line
@@ -97,6 +94,9 @@ func parse(lines []string) *log {
 		}
 		if ruled || line == "" {
 			previous = ""
+		}
+		if glued = strings.TrimLeft(glued, "- \t"); glued != "" {
+			l.read(number, glued, known)
 		}
 	}
 	for _, r := range l.reports {
@@ -146,7 +146,6 @@ func (l *log) read(number int, line string, known []symptom) {
 	switch {
 	case strings.HasPrefix(line, columnBytes):
 		l.readHeader(number, line)
-		return
 	case l.readRows(number, line) || l.readJSON(number, line):
 		return
 	case strings.HasSuffix(line, " Test") && l.readTitle(number, line):
@@ -231,71 +230,4 @@ func (r *report) readDetail(line string) {
 			r.local = match[2]
 		}
 	}
-}
-
-func (l *log) readHeader(number int, line string) {
-	if len(l.reports) == 0 {
-		l.begin(number)
-	}
-	r := l.last()
-	switch {
-	case r.histogram && r.open > 0:
-		// -H prints the header again after its list.
-		r.histogram = false
-		return
-	case r.headers >= max(r.titles, 1) && (r.extra == "" || r.headers >= 3*max(r.titles, 1)):
-		r = l.begin(number)
-	}
-	if r.columns = parseHeader(line); r.columns == nil {
-		l.reject(number, line, "is a header that is damaged or not known")
-	}
-	r.headers++
-	r.open++
-	if r.filled = r.filled && r.open > 1; r.filled {
-		l.unclosed = append(l.unclosed, r)
-	}
-}
-
-// readRows deals with a line if it is, or was meant to be, results.
-func (l *log) readRows(number int, line string) bool {
-	numeric := line[0] >= '0' && line[0] <= '9'
-	if len(l.reports) == 0 || l.last().open == 0 {
-		if stray := numeric && (bare.MatchString(line) || endsAsRow(line)); !stray {
-			return false
-		}
-		l.reject(number, line, "has figures but no header, so their unit is not known")
-		return true
-	}
-	r := l.last()
-	first, _, _ := strings.Cut(strings.ReplaceAll(line[:min(len(line), 24)], "\t", " "), " ")
-	if strings.Trim(first, "0123456789") != "" && !endsAsRow(line) {
-		return false
-	}
-	if !r.filled {
-		r.filled, l.unclosed = true, append(l.unclosed, slices.Repeat([]*report{r}, r.open)...)
-	}
-	if r.columns == nil {
-		return true
-	}
-	// Two processes' rows can share a line.
-	words := strings.Fields(line)
-	if len(words)%len(r.columns) != 0 {
-		l.reject(number, line, rowDamaged)
-		return false
-	}
-	for words := range slices.Chunk(words, len(r.columns)) {
-		row, fault := parseRow(r.columns, words)
-		if fault != "" {
-			l.reject(number, line, fault)
-			return false
-		}
-		row.direction = r.extra
-		r.rows = append(r.rows, row)
-	}
-	return true
-}
-
-func endsAsRow(line string) bool {
-	last := line[len(line)-1]
-	return last >= '0' && last <= '9' && rowEnd.MatchString(line[max(len(line)-120, 0):])
 }

@@ -157,6 +157,15 @@ func metrics(deviceLabels ...string) []bench.Metric {
 	return list
 }
 
+// Needs implements bench.Benchmark.
+func (p *Params) Needs() bench.Needs {
+	needs := bench.Needs{Image: "perftest"}
+	for _, test := range p.Tests {
+		needs.Programs = append(needs.Programs, program(test))
+	}
+	return needs
+}
+
 // Plan implements bench.Benchmark.
 func (p *Params) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
 	pl := p.planner(host)

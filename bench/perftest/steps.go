@@ -74,9 +74,11 @@ func (p *Params) step(index int, l link, test, direction string, v variant) reco
 	}
 }
 
+func program(test string) string { return "ib_" + strings.Replace(test, "_imm", "", 1) }
+
 func (p *Params) command(port *port, number int, test, direction string) []string {
 	// -F keeps a processor that scales its frequency from ending the run.
-	command := []string{"ib_" + strings.Replace(test, "_imm", "", 1), "-d", port.adapter.Name, "-F"}
+	command := []string{program(test), "-d", port.adapter.Name, "-F"}
 	add := func(when bool, words ...string) {
 		if when {
 			command = append(command, words...)
