@@ -4,6 +4,7 @@
 package tier
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -35,6 +36,19 @@ var (
 		"apt-get install qemu-system-x86 mmdebstrap e2fsprogs cpio kmod perftest ibverbs-providers, and run the tests as root",
 	}
 )
+
+// The tiers that make a release and use its files.
+var (
+	Dist     = Tier{"dist", false, []string{filepath.Join(DistTools(), "nfpm"), "git", "zip"}, "apt-get install git zip, and run make dist-tools"}
+	Packages = Tier{"packages", false, []string{"dpkg", "rpm", "zsh", "fish"}, "apt-get install rpm zsh fish bash-completion"}
+	Arm64    = Tier{"arm64", false, []string{"qemu-aarch64"}, "apt-get install qemu-user"}
+	Wine     = Tier{"wine", true, []string{"wine", "wineserver", "unzip"}, "apt-get install wine wine64 unzip, and run the tests as root"}
+)
+
+// DistTools is the folder that `make dist-tools` fills.
+func DistTools() string {
+	return cmp.Or(os.Getenv("APPLIANCE_DIST_TOOLS"), filepath.Join(os.Getenv("HOME"), ".cache", "appliance-dist-tools"))
+}
 
 // CDI is the tier of tests that need an engine whose Docker API takes CDI devices.
 var CDI = Tier{cdi, true, []string{"podman"}, "put Podman 5.4 or later on PATH (conda-forge: podman), and run the tests as root"}
