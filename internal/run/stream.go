@@ -33,9 +33,13 @@ func (s *session) newStream(member string, stop context.CancelCauseFunc) *stream
 }
 
 func (s *stream) Write(p []byte) (int, error) {
-	if s.flood != nil || s.err != nil {
-		return len(p), nil
+	if cmp.Or(s.err, s.flood) == nil {
+		s.keep(p)
 	}
+	return len(p), nil
+}
+
+func (s *stream) keep(p []byte) {
 	keep := min(len(p), record.MaxStream-s.kept)
 	if keep < len(p) {
 		s.flood = fmt.Errorf("%w, over the limit of %s a stream", engine.ErrFlooded, manifests.Size(record.MaxStream))
@@ -48,7 +52,6 @@ func (s *stream) Write(p []byte) (int, error) {
 	if cause := cmp.Or(s.err, s.flood); cause != nil {
 		s.stop(cause)
 	}
-	return len(p), nil
 }
 
 func (s *stream) close() error {
