@@ -64,7 +64,7 @@ func (p *progress) StepStarted(n, total int, step record.Step) {
 
 	// The bar is paced by the clock and waits at its end, since only the step knows when it is done.
 	const length = 1000
-	bars := mpb.New(mpb.WithOutput(p.out), mpb.WithAutoRefresh(), mpb.WithWidth(p.columns-1))
+	bars := mpb.New(mpb.WithOutput(p.out), mpb.ForceTTY(), mpb.WithWidth(p.columns-1))
 	bar := bars.AddBar(length, mpb.BarWidth(30),
 		mpb.PrependDecorators(decor.Name(label+" ")),
 		mpb.AppendDecorators(decor.Elapsed(decor.ET_STYLE_GO), decor.Name(" of about "+roughly(step.ExpectSeconds))))
