@@ -28,12 +28,21 @@ type Benchmark interface {
 	Check() error
 	// Metrics lists all that Read can measure.
 	Metrics() []Metric
+	// Needs says what its steps will call, on any host.
+	Needs() Needs
 	// Plan gives the same steps for the same host and seed.
 	Plan(host *record.Fingerprint, seed uint64) Plan
 	// Read gets one Output for each of the step's processes, even if they failed
 	// or never ran. It reports as Incomplete whatever the step should have
 	// measured and did not. Grading reports bad exits by itself.
 	Read(step record.Step, outputs []Output) Reading
+}
+
+// Needs is the image that a benchmark runs in, and the programs that it calls there.
+type Needs struct {
+	Image string
+	// Programs are names on the image's PATH, or paths.
+	Programs []string
 }
 
 // Metric describes measurements that a limit can name.

@@ -105,6 +105,11 @@ func (p *Params) Check() error {
 	return err
 }
 
+// Needs implements bench.Benchmark.
+func (p *Params) Needs() bench.Needs {
+	return bench.Needs{Image: p.Image, Programs: []string{p.Command[0]}}
+}
+
 // Plan implements bench.Benchmark.
 func (p *Params) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
 	var adapters []string

@@ -86,6 +86,11 @@ func passed() bench.Metric { return bench.Metric{Name: "passed", Labels: []strin
 // Metrics implements bench.Benchmark.
 func (p *Params) Metrics() []bench.Metric { return []bench.Metric{passed()} }
 
+// Needs implements bench.Benchmark.
+func (p *Params) Needs() bench.Needs {
+	return bench.Needs{Image: "dcgm", Programs: []string{"dcgmi"}}
+}
+
 // Plan implements bench.Benchmark.
 func (p *Params) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
 	if len(host.GPUs) == 0 {

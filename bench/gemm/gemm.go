@@ -61,6 +61,11 @@ func sustained() bench.Metric {
 // Metrics implements bench.Benchmark.
 func (p *Params) Metrics() []bench.Metric { return []bench.Metric{sustained()} }
 
+// Needs implements bench.Benchmark.
+func (p *Params) Needs() bench.Needs {
+	return bench.Needs{Image: "cuda", Programs: []string{"gemm"}}
+}
+
 // Plan implements bench.Benchmark.
 func (p *Params) Plan(host *record.Fingerprint, seed uint64) bench.Plan {
 	if len(host.GPUs) == 0 {

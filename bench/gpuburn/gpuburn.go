@@ -74,6 +74,11 @@ func (p *Params) Metrics() []bench.Metric { return []bench.Metric{rate(), produc
 
 func (p *Params) seconds() string { return strconv.Itoa(int(p.Duration.Seconds())) }
 
+// Needs implements bench.Benchmark.
+func (p *Params) Needs() bench.Needs {
+	return bench.Needs{Image: "gpu-burn", Programs: []string{"gpu_burn"}}
+}
+
 // Plan implements bench.Benchmark.
 func (p *Params) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
 	if len(host.GPUs) == 0 {

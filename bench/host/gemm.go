@@ -42,6 +42,11 @@ func sustained() bench.Metric { return bench.Metric{Name: "sustained", Unit: man
 // Metrics implements bench.Benchmark.
 func (p *GEMMParams) Metrics() []bench.Metric { return []bench.Metric{sustained()} }
 
+// Needs implements bench.Benchmark.
+func (p *GEMMParams) Needs() bench.Needs {
+	return bench.Needs{Image: "host", Programs: []string{"appliance"}}
+}
+
 // Plan implements bench.Benchmark.
 func (p *GEMMParams) Plan(_ *record.Fingerprint, seed uint64) bench.Plan {
 	planned := plan("Host FP64 GEMM", p.Duration.Seconds(), process("gemm", p.Duration, seed, "--n", strconv.Itoa(p.N)))

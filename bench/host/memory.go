@@ -49,6 +49,11 @@ func bandwidth() bench.Metric {
 // Metrics implements bench.Benchmark.
 func (p *MemoryParams) Metrics() []bench.Metric { return []bench.Metric{bandwidth()} }
 
+// Needs implements bench.Benchmark.
+func (p *MemoryParams) Needs() bench.Needs {
+	return bench.Needs{Image: "host", Programs: []string{"appliance"}}
+}
+
 // Plan implements bench.Benchmark.
 func (p *MemoryParams) Plan(host *record.Fingerprint, seed uint64) bench.Plan {
 	var nodes []int

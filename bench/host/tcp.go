@@ -36,6 +36,11 @@ func latency() bench.Metric { return bench.Metric{Name: "latency", Unit: manifes
 // Metrics implements bench.Benchmark.
 func (p *TCPParams) Metrics() []bench.Metric { return []bench.Metric{throughput(), latency()} }
 
+// Needs implements bench.Benchmark.
+func (p *TCPParams) Needs() bench.Needs {
+	return bench.Needs{Image: "host", Programs: []string{"appliance"}}
+}
+
 // Plan implements bench.Benchmark.
 func (p *TCPParams) Plan(_ *record.Fingerprint, seed uint64) bench.Plan {
 	return plan("Host TCP loopback", 2*p.Duration.Seconds(), process("tcp", p.Duration, seed))

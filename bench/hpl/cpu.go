@@ -65,6 +65,15 @@ func (p *CPUParams) Check() error {
 // Metrics implements bench.Benchmark.
 func (p *CPUParams) Metrics() []bench.Metric { return []bench.Metric{rate()} }
 
+// Needs implements bench.Benchmark.
+func (p *CPUParams) Needs() bench.Needs {
+	programs := []string{"mpirun", p.Program}
+	if p.Program == hpcc {
+		programs = append(programs, "sh")
+	}
+	return bench.Needs{Image: "hpl-cpu", Programs: programs}
+}
+
 // Plan implements bench.Benchmark.
 func (p *CPUParams) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
 	ranks := cmp.Or(p.Ranks, p.wishes().ranks())

@@ -54,6 +54,11 @@ func (p *CUDAParams) Check() error {
 // Metrics implements bench.Benchmark.
 func (p *CUDAParams) Metrics() []bench.Metric { return []bench.Metric{rate(), ratePerGPU()} }
 
+// Needs implements bench.Benchmark.
+func (p *CUDAParams) Needs() bench.Needs {
+	return bench.Needs{Image: "hpl-cuda", Programs: []string{"mpirun", p.Program}}
+}
+
 // Plan implements bench.Benchmark.
 func (p *CUDAParams) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
 	ranks := len(host.GPUs)

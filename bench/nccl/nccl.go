@@ -82,6 +82,15 @@ func duration() bench.Metric {
 // Metrics implements bench.Benchmark.
 func (p *Params) Metrics() []bench.Metric { return []bench.Metric{busBandwidth(), duration()} }
 
+// Needs implements bench.Benchmark.
+func (p *Params) Needs() bench.Needs {
+	programs := []string{"mpirun"}
+	for _, collective := range p.Collectives {
+		programs = append(programs, collective+"_perf")
+	}
+	return bench.Needs{Image: name, Programs: programs}
+}
+
 // Plan implements bench.Benchmark. Each collective is a step.
 func (p *Params) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
 	var plan bench.Plan

@@ -93,6 +93,11 @@ func latency() bench.Metric {
 // Metrics implements bench.Benchmark.
 func (p *Params) Metrics() []bench.Metric { return []bench.Metric{bandwidth(), latency()} }
 
+// Needs implements bench.Benchmark.
+func (p *Params) Needs() bench.Needs {
+	return bench.Needs{Image: name, Programs: []string{name}}
+}
+
 // Plan implements bench.Benchmark. The host's and the peers' tests are steps of
 // their own, so that a fault in one path leaves the other measured.
 func (p *Params) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
