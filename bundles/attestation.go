@@ -64,7 +64,11 @@ type subject struct {
 
 // attest signs a list of members and returns attestation.json.
 func attest(members []Member, key keys.Private) (attestation []byte, id string, err error) {
-	s := statement{statementType, make([]subject, len(members)), PredicateType, map[string]string{"kind": kindNode}}
+	return attestAs(PredicateType, kindNode, members, key)
+}
+
+func attestAs(predicateType, kind string, members []Member, key keys.Private) (attestation []byte, id string, err error) {
+	s := statement{statementType, make([]subject, len(members)), predicateType, map[string]string{"kind": kind}}
 	for i, m := range members {
 		s.Subject[i].Name, s.Subject[i].Digest.SHA256, s.Subject[i].Annotations.Size = m.Name, m.SHA256, m.Size
 	}
@@ -149,7 +153,10 @@ func parseStatement(payload []byte, signer keys.Public) (members []Member, kind 
 	if err := decodeCanonical(payload, &s); err != nil {
 		return nil, "", damaged("the signed statement %v", err)
 	}
-	if members, err = s.members(); err != nil {
+	if members, err = s.members(); err == nil {
+		err = checkMembers(members)
+	}
+	if err != nil {
 		return nil, "", damaged("the signed statement breaks a rule: %v", err)
 	}
 	return members, s.Predicate["kind"], nil
@@ -177,5 +184,5 @@ func (s *statement) members() ([]Member, error) {
 			return nil, fmt.Errorf("member %+q has no SHA-256 in lower-case hex", text.Clip(one.Name, MaxName))
 		}
 	}
-	return members, checkMembers(members)
+	return members, nil
 }

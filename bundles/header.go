@@ -2,6 +2,7 @@ package bundles
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"strconv"
 )
@@ -27,7 +28,13 @@ type header [blockSize]byte
 func headerFor(name string, size int64) (h header) {
 	copy(h[:atMode], name)
 	copy(h[atMode:], "0000644\x000000000\x000000000")
-	copy(h[atSize:], fmt.Sprintf("%011o", size))
+	if size < 8<<30 {
+		copy(h[atSize:], fmt.Sprintf("%011o", size))
+	} else {
+		// GNU's binary form, for a kit's layers. No member of a bundle is so large.
+		h[atSize] = 0x80
+		binary.BigEndian.PutUint64(h[atSize+4:], uint64(size))
+	}
 	copy(h[atTime:], "00000000000")
 	copy(h[atChecksum:], "        ")
 	h[atType] = '0'

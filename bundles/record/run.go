@@ -26,6 +26,10 @@ type Session struct {
 	Seconds *float64 `json:"seconds,omitempty"`
 	Offline bool     `json:"offline,omitempty"`
 	Engine  Engine   `json:"engine"`
+	// Kit is the one that gave the suite and the images, if any did.
+	Kit *Kit `json:"kit,omitempty"`
+	// FromImage says that the appliance was started from its own container image.
+	FromImage bool `json:"from_image,omitempty"`
 	// Passthrough is the proven way in which containers got their GPUs.
 	Passthrough string  `json:"passthrough,omitempty"`
 	Images      []Image `json:"images,omitempty"`
@@ -35,6 +39,13 @@ type Session struct {
 	// Stopped says why it ended early, if it did.
 	Stopped  string   `json:"stopped,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Kit identifies a kit.
+type Kit struct {
+	// ID is the SHA-256 of its statement, and Signer the fingerprint of the key that signed that.
+	ID     string `json:"id"`
+	Signer string `json:"signer"`
 }
 
 // Build identifies an appliance binary.
@@ -56,6 +67,8 @@ type Engine struct {
 	Product string `json:"product,omitempty"`
 	Version string `json:"version,omitempty"`
 	API     string `json:"api,omitempty"`
+	// Private is true of a kit's own engine, which was started for this session.
+	Private bool `json:"private,omitempty"`
 	// Why says why plain processes were used.
 	Why string `json:"why,omitempty"`
 }

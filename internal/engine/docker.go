@@ -26,6 +26,8 @@ type Docker struct {
 	about  record.Engine
 	guard  func() (*guardFiles, error)
 	loaded map[string]loadedImage
+	// closed removes a private engine.
+	closed func()
 
 	memlockHeld atomic.Bool
 }
@@ -131,4 +133,9 @@ func (d *Docker) Warnings() []string {
 }
 
 // Close implements Engine.
-func (d *Docker) Close() { d.client.Close() }
+func (d *Docker) Close() {
+	d.client.Close()
+	if d.closed != nil {
+		d.closed()
+	}
+}
