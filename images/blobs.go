@@ -2,6 +2,7 @@ package images
 
 import (
 	"bufio"
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -14,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -62,15 +64,45 @@ func (s Store) copyBlob(w io.Writer, digest v1.Hash) error {
 	return copyChecked(w, file, digest)
 }
 
+func (s Store) readBlob(digest v1.Hash) ([]byte, error) {
+	var data bytes.Buffer
+	err := s.copyBlob(&data, digest)
+	return data.Bytes(), err
+}
+
 func copyChecked(w io.Writer, file *os.File, digest v1.Hash) error {
-	sum := newDigester()
-	if _, err := io.CopyBuffer(w, io.TeeReader(file, sum), make([]byte, copyBuffer)); err != nil {
-		return fmt.Errorf("blob %s: %w", digest, err)
+	_, err := io.CopyBuffer(w, checked(file, digest), make([]byte, copyBuffer))
+	return err
+}
+
+// checkedFile reads a blob, and ends in an error unless it was the one that its digest names.
+type checkedFile struct {
+	file   *os.File
+	sum    *digester
+	digest v1.Hash
+}
+
+func checked(file *os.File, digest v1.Hash) checkedFile {
+	return checkedFile{file, newDigester(), digest}
+}
+
+func (c checkedFile) Close() error { return c.file.Close() }
+
+func (c checkedFile) Read(p []byte) (int, error) {
+	n, err := c.file.Read(p)
+	_, _ = c.sum.Write(p[:n])
+	if errors.Is(err, io.EOF) && c.sum.digest() != c.digest {
+		err = fmt.Errorf("blob %s is damaged, its content is now %s: remove %s and get the image again", c.digest, c.sum.digest(), c.file.Name())
 	}
-	if sum.digest() != digest {
-		return fmt.Errorf("blob %s is damaged, its content is now %s: remove %s and get the image again", digest, sum.digest(), file.Name())
+	return n, err
+}
+
+// diskFull gives that error its mend, and leaves any other as it is.
+func (s Store) diskFull(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return fmt.Errorf("the disk that holds %s is full: make room, or point XDG_CACHE_HOME at a larger one (%w)", s.Dir, syscall.ENOSPC)
 	}
-	return nil
+	return err
 }
 
 // put hashes and stores a blob in one pass, over any damaged copy.
@@ -155,6 +187,7 @@ func (s Store) sweep() {
 	if err != nil || s.mark(index.Manifests, used) != nil {
 		return
 	}
+	s.sweepIncoming(used)
 	dir := filepath.Join(s.Dir, "blobs", "sha256")
 	blobs, _ := os.ReadDir(dir)
 	for _, blob := range blobs {

@@ -20,15 +20,30 @@ const (
 // ErrMissing is wrapped by every error that says that an image cannot be had.
 var ErrMissing = errors.New("image missing")
 
-// Entry describes one of the image names that the built-in benchmarks use.
+// Entry describes one of the image names that benchmarks use.
 type Entry struct {
 	Name    string `json:"name"`
-	Purpose string `json:"purpose"`
+	Purpose string `json:"purpose" yaml:"purpose"`
+	// References say where it is published, the one to prefer first. Our own images have none.
+	References []Reference `json:"references,omitempty" yaml:"references"`
+	// Architectures are those that it exists for. Empty means that only the registry knows.
+	Architectures []string `json:"architectures,omitempty" yaml:"architectures"`
+	// Driver is the least NVIDIA driver, where a reference gives none. Empty means that none is known.
+	Driver string `json:"driver,omitempty" yaml:"driver"`
 	// Programs and With are what `images pack` needs to make it, With as Debian lays it out.
-	Programs []string `json:"programs"`
-	With     []string `json:"with,omitempty"`
+	Programs []string `json:"programs" yaml:"programs"`
+	With     []string `json:"with,omitempty" yaml:"with"`
 	// Path lists the folders, beyond an image's own PATH, where publishers keep the programs.
-	Path []string `json:"path,omitempty"`
+	Path []string `json:"path,omitempty" yaml:"path"`
+}
+
+// coreweave holds nccl-tests, nvbandwidth and perftest with CUDA.
+func coreweave() []Reference {
+	const source = "coreweave/nccl-tests cb86553, README"
+	return []Reference{
+		{Image: "ghcr.io/coreweave/nccl-tests:13.0.2-devel-ubuntu24.04-nccl2.30.4-1-2eedd7c", Driver: LeastDriver(13), Source: source},
+		{Image: "ghcr.io/coreweave/nccl-tests:12.9.1-devel-ubuntu24.04-nccl2.30.4-1-2eedd7c", Driver: LeastDriver(12), Source: source},
+	}
 }
 
 // Catalogue lists the image names that the built-in benchmarks use.
@@ -44,35 +59,59 @@ func Catalogue() []Entry {
 	for _, program := range native.Programs() {
 		ours = append(ours, program.Name)
 	}
+	both := []string{"amd64", "arm64"}
 	return []Entry{
-		{Name: CUDA, Purpose: "the appliance's own CUDA programs", Programs: ours},
-		{Name: Host, Purpose: "the host benchmarks in the appliance's binary", Programs: []string{"appliance"}},
-		{Name: "nvbandwidth", Purpose: "copies between the host and GPUs, and between GPUs", Programs: []string{"nvbandwidth"}},
+		{Name: CUDA, Purpose: "the appliance's own CUDA programs", Architectures: both, Programs: ours},
+		{Name: Host, Purpose: "the host benchmarks in the appliance's binary", Architectures: both, Programs: []string{"appliance"}},
 		{
-			Name: "nccl-tests", Purpose: "NCCL collectives under MPI",
+			Name: "nvbandwidth", Purpose: "copies between the host and GPUs, and between GPUs",
+			References: coreweave(), Architectures: both, Programs: []string{"nvbandwidth"},
+		},
+		{
+			Name: "nccl-tests", Purpose: "NCCL collectives under MPI", References: coreweave(), Architectures: both,
 			Programs: []string{"mpirun", "all_reduce_perf", "all_gather_perf", "reduce_scatter_perf", "broadcast_perf", "alltoall_perf", "sendrecv_perf"},
 			With:     slices.Concat(mpi, verbs), Path: []string{"/opt/nccl-tests/build", "/opt/hpcx/ompi/bin"},
 		},
-		{Name: "perftest", Purpose: "RDMA bandwidth and latency from host memory", Programs: perftest, With: verbs},
-		{Name: "perftest-cuda", Purpose: "RDMA from GPU memory", Programs: perftest, With: verbs},
-		{Name: "perftest-ascend", Purpose: "RDMA from Ascend NPU memory", Programs: perftest, With: verbs},
+		{Name: "perftest", Purpose: "RDMA bandwidth and latency from host memory", Architectures: both, Programs: perftest, With: verbs},
+		{Name: "perftest-cuda", Purpose: "RDMA from GPU memory", References: coreweave(), Architectures: both, Programs: perftest, With: verbs},
+		{Name: "perftest-ascend", Purpose: "RDMA from Ascend NPU memory", Architectures: both, Programs: perftest, With: verbs},
 		{
-			Name: "hpl-cuda", Purpose: "HPL on GPUs",
+			Name: "hpl-cuda", Purpose: "HPL on GPUs", Architectures: both,
+			References: []Reference{
+				{Image: "nvcr.io/nvidia/hpc-benchmarks:25.09", Driver: LeastDriver(13), Source: "docs.nvidia.com/nvidia-hpc-benchmarks, release notes"},
+				{Image: "nvcr.io/nvidia/hpc-benchmarks:25.04", Driver: LeastDriver(12), Source: "docs.nvidia.com/nvidia-hpc-benchmarks, release notes"},
+			},
 			Programs: []string{"mpirun", "hpl.sh", "xhpl", "numactl", "dirname", "readlink", "tr"}, With: mpi, Path: []string{"/workspace"},
 		},
 		{
-			Name: "hpl-cpu", Purpose: "HPL on CPUs", Programs: []string{"mpirun", "hpcc"},
+			Name: "hpl-cpu", Purpose: "HPL on CPUs", Architectures: both, Programs: []string{"mpirun", "hpcc"},
 			// A script runs hpcc as if it were xhpl.
 			With: slices.Concat(mpi, []string{"/bin/sh", "/bin/cat", "/bin/ln", "/bin/mv", "/usr/bin/mkfifo"}),
 		},
-		{Name: "dcgm", Purpose: "NVIDIA's DCGM diagnostics", Programs: []string{"dcgmi", "nv-hostengine"}, With: []string{"/usr/libexec/datacenter-gpu-manager-4"}},
-		{Name: "gpu-burn", Purpose: "a GPU stress test", Programs: []string{"gpu_burn"}, Path: []string{"/app", "/opt/superbench/bin"}},
+		{
+			Name: "dcgm", Purpose: "NVIDIA's DCGM diagnostics", Architectures: both,
+			References: []Reference{{
+				Image:  "nvcr.io/nvidia/cloud-native/dcgm:4.4.2-1-ubuntu22.04",
+				Digest: "sha256:becae9b24707d2bdfce87cb72626e24b2fbfbca812329ca52540ad0e0d955717",
+				Source: "a third party's record of this tag's index: GitHub user lkhun9311, hack/dcgm-diag",
+			}},
+			Programs: []string{"dcgmi", "nv-hostengine"}, With: []string{"/usr/libexec/datacenter-gpu-manager-4"},
+		},
+		{
+			Name: "gpu-burn", Purpose: "a GPU stress test",
+			References: []Reference{{
+				Image: "docker.io/superbench/superbench:v0.12.0-cuda12.9", Driver: LeastDriver(12), Source: "microsoft/superbenchmark 700d650, Makefile",
+			}},
+			Programs: []string{"gpu_burn"}, Path: []string{"/app", "/opt/superbench/bin"},
+		},
 	}
 }
 
-// Lookup returns the catalogue's entry for a name. For a custom name, ok is false.
-func Lookup(name string) (entry Entry, ok bool) {
-	for _, entry := range Catalogue() {
+// Lookup returns the built-in catalogue's entry for a name. For a custom name, ok is false.
+func Lookup(name string) (entry Entry, ok bool) { return lookup(Catalogue(), name) }
+
+func lookup(catalogue []Entry, name string) (entry Entry, ok bool) {
+	for _, entry := range catalogue {
 		if entry.Name == name {
 			return entry, true
 		}
@@ -97,10 +136,34 @@ func CheckName(name string) error {
 	return nil
 }
 
+// missingError says why an image cannot be had, and how to get it.
+type missingError struct {
+	entry Entry
+	// pin is what the lock asks for, if anything.
+	pin   *Pin
+	cause error
+}
+
 func missing(name string, cause error) error {
-	if name == CUDA {
-		return fmt.Errorf("%w: %s: %w; a run builds it by itself with a working CUDA toolkit (nvcc) on PATH", ErrMissing, name, cause)
-	}
 	entry, _ := Lookup(name)
-	return fmt.Errorf("%w: %s: %w; to make it from this host's programs, run: %s", ErrMissing, name, cause, entry.PackCommand())
+	return &missingError{entry: entry, cause: cause}
+}
+
+func (e *missingError) Unwrap() []error { return []error{ErrMissing, e.cause} }
+
+func (e *missingError) Error() string {
+	name := e.entry.Name
+	pull, pack := "to fetch it, run: appliance images pull "+name, "to make it from this host's programs, run: "+e.entry.PackCommand()
+	mend := pack
+	switch {
+	case e.pin != nil && e.pin.How == Pulled:
+		mend = pull + "; or, " + pack + " --pin"
+	case e.pin != nil:
+		mend = fmt.Sprintf("the lock pins one that was %s, as %s: bring that one in the same way, or in a kit", e.pin.How, e.pin.Digest)
+	case len(e.entry.References) > 0:
+		mend = pull + "; or, " + pack
+	case name == CUDA:
+		mend = "a run builds it by itself with a working CUDA toolkit (nvcc) on PATH"
+	}
+	return fmt.Sprintf("%v: %s: %v; %s", ErrMissing, name, e.cause, mend)
 }

@@ -1,6 +1,7 @@
 package images
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -19,14 +20,25 @@ const (
 	capabilitiesNote = "appliance.compute-capabilities"
 )
 
-// Options is what the appliance's own images are made from.
+// Options say where images come from.
 type Options struct {
 	// Self is the path of the appliance's binary.
 	Self string
 	// ComputeCapabilities are those of this host's GPUs, such as "9.0".
 	ComputeCapabilities []string
+	// Driver is the version of the NVIDIA driver that will run the images, or empty if it is not known.
+	Driver string
+	// Catalogue is the site's. Nil means the built-in one.
+	Catalogue []Entry
+	// Lock may be nil: then nothing is pinned.
+	Lock *Lock
+	// Nothing is fetched with Offline, or without a Registry.
+	Offline  bool
+	Registry *Registry
 	// Log, if set, is told of work that takes a while.
 	Log func(string)
+	// Progress, if set, is told of each download, which reads how many of its bytes are done. It ends with stop.
+	Progress func(label string, total int64, done func() int64) (stop func())
 }
 
 func (o Options) log(format string, args ...any) {
@@ -35,45 +47,124 @@ func (o Options) log(format string, args ...any) {
 	}
 }
 
-// Obtain returns the image with the given name. It packs "host" from this
-// binary, and builds "cuda" unless the store has the user's own, or one from
-// the same sources for these GPUs. If the image cannot be had, the error wraps
-// ErrMissing and gives the command that would make it.
-func (s Store) Obtain(ctx context.Context, name string, opts Options) (image *Image, err error) {
-	switch name {
-	case Host:
+// Entries is the catalogue in force.
+func (o Options) Entries() []Entry {
+	if o.Catalogue == nil {
+		return Catalogue()
+	}
+	return o.Catalogue
+}
+
+// Entry is Lookup in the catalogue in force.
+func (o Options) Entry(name string) Entry {
+	entry, _ := lookup(o.Entries(), name)
+	return entry
+}
+
+// Obtain returns the image with the given name, and never another than the lock
+// pins. It packs "host" from this binary, and pulls what is published and not
+// here. Unless "cuda" is pinned, published or the user's own, it builds that for
+// these sources and GPUs. If the image cannot be had, the error wraps ErrMissing
+// and gives the command that would get it.
+func (s Store) Obtain(ctx context.Context, name string, opts Options) (*Image, error) {
+	image, pull, err := s.usable(name, opts)
+	switch {
+	case name == Host && s.foreign == "":
 		image, err = s.packHost(ctx, opts)
-	case CUDA:
-		if s.keepsCUDA(opts.ComputeCapabilities) {
-			return s.Get(name)
-		}
+	case s.compiles(name, opts):
 		image, err = s.packCUDA(ctx, opts)
-	default:
-		return s.Get(name)
+	case pull:
+		image, err = s.Pull(ctx, name, opts)
 	}
-	if err != nil {
-		return nil, missing(name, err)
-	}
-	return image, nil
+	return image, s.explain(name, opts, err)
 }
 
 // CanObtain returns the error that Obtain would, as far as that can be known
-// without building anything. It writes nothing.
-func (s Store) CanObtain(name string) error {
-	var err error
+// without building anything or using the network. It writes nothing.
+func (s Store) CanObtain(name string, opts Options) error {
+	_, pull, err := s.usable(name, opts)
 	switch {
-	case name == Host:
+	case name == Host && s.foreign == "":
 		err = canPack()
-	case name == CUDA && !s.keepsCUDA(nil):
+	case s.compiles(name, opts):
 		_, err = findNVCC()
+	case pull:
+		_, _, err = s.source(name, opts)
+	}
+	return s.explain(name, opts, err)
+}
+
+// Pulls reports whether Obtain would turn to a registry.
+func (s Store) Pulls(name string, opts Options) bool {
+	_, pull, _ := s.usable(name, opts)
+	return pull
+}
+
+func (s Store) compiles(name string, opts Options) bool {
+	return name == CUDA && s.foreign == "" && !opts.Lock.Has(name) && len(opts.Entry(name).References) == 0 && !s.keepsCUDA(opts.ComputeCapabilities)
+}
+
+// usable returns the stored image if it may run. If not, pull says whether a registry is to be asked.
+func (s Store) usable(name string, opts Options) (image *Image, pull bool, err error) {
+	image, err = s.Get(name)
+	if err != nil && !errors.Is(err, ErrMissing) || name == Host {
+		return image, false, err
+	}
+	entry := opts.Entry(name)
+	pin, pinned := opts.Lock.Pin(name, s.Platform())
+	switch {
+	case err != nil:
+	case pinned && pin.Digest == image.Digest:
+		image.Pinned = true
+		return image, false, nil
+	case pinned:
+		err = fmt.Errorf("the one here (%s, %s) is not the pinned %s; to pin it instead, run: appliance images lock --stored %s",
+			image.Origin.How, image.Digest, pin.Digest, name)
+		// A pull would destroy what the user made.
+		if image.Origin.How != Pulled && image.Origin.How != Kit {
+			return nil, false, err
+		}
+	case pin.How == Pulled:
+		err = fmt.Errorf("the lock pins %s, which has no image for %s", pin.Reference, s.Platform())
+	case image.Origin.How == Pulled && len(entry.References) > 0 && !entry.Lists(image.Origin.Reference):
+		err = fmt.Errorf("the one here is %s, which the catalogue no longer names", image.Origin.Reference)
 	default:
-		_, err = s.Get(name)
+		return image, false, nil
+	}
+	published := pin.How == Pulled || !pinned && len(entry.References) > 0
+	return nil, published && !opts.Offline && opts.Registry != nil, err
+}
+
+// explain adds the mend that fits the site's catalogue and lock.
+func (s Store) explain(name string, opts Options, err error) error {
+	if err == nil || CheckName(name) != nil {
 		return err
 	}
-	if err != nil {
-		return missing(name, err)
+	if inner, ok := errors.AsType[*missingError](err); ok {
+		err = inner.cause
 	}
-	return nil
+	explained := &missingError{entry: opts.Entry(name), cause: err}
+	if pin, ok := opts.Lock.Pin(name, s.Platform()); ok {
+		explained.pin = &pin
+	}
+	return explained
+}
+
+// LeastDriver returns the oldest NVIDIA driver that runs the image that Obtain would give, or "" if that is not known.
+func (s Store) LeastDriver(name string, opts Options) string {
+	entry := opts.Entry(name)
+	image, _, _ := s.usable(name, opts)
+	if pin, ok := opts.Lock.Pin(name, s.Platform()); ok && (pin.Driver != "" || image == nil) {
+		return cmp.Or(entry.driverOf(pin.Reference), pin.Driver)
+	}
+	if image != nil {
+		return cmp.Or(entry.driverOf(image.Origin.Reference), entry.Driver, LeastDriver(image.CUDA))
+	}
+	reference, err := entry.Fit(opts.Driver)
+	if err != nil {
+		reference, _ = entry.Fit("")
+	}
+	return cmp.Or(reference.Driver, entry.Driver)
 }
 
 // Programs is Obtain for plain processes. It returns a folder to put first on

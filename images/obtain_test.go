@@ -62,11 +62,11 @@ func TestCUDAThatCannotBeBuiltSaysWhyAndTheUsersIsKept(t *testing.T) {
 	}
 	t.Setenv("CUDA_HOME", "")
 	if _, err := os.Stat("/usr/local/cuda/bin/nvcc"); err != nil {
-		wantError(t, s.CanObtain(CUDA), "no nvcc", "CUDA toolkit")
+		wantError(t, s.CanObtain(CUDA, Options{}), "no nvcc", "CUDA toolkit")
 	}
 
 	theirs := pack(t, s, CUDA, "/bin/ls")
-	if got := must(s.Obtain(t.Context(), CUDA, opts))(t); got.Digest != theirs.Digest || s.CanObtain(CUDA) != nil {
+	if got := must(s.Obtain(t.Context(), CUDA, opts))(t); got.Digest != theirs.Digest || s.CanObtain(CUDA, Options{}) != nil {
 		t.Error("the user's image was not used")
 	}
 }
@@ -74,7 +74,7 @@ func TestCUDAThatCannotBeBuiltSaysWhyAndTheUsersIsKept(t *testing.T) {
 func TestCUDAIsBuiltOnceForTheseSourcesAndGPUs(t *testing.T) {
 	tier.Need(t, tier.CUDA)
 	s, hopper := newStore(t), Options{ComputeCapabilities: []string{"9.0", "9.0"}}
-	must(0, s.CanObtain(CUDA))(t)
+	must(0, s.CanObtain(CUDA, Options{}))(t)
 	image := must(s.Obtain(t.Context(), CUDA, hopper))(t)
 	if files := members(t, image); !holds(files, "/usr/local/bin/gemm") || !holds(files, "/libcublasLt.so") || holds(files, "/libcuda.so") || holds(files, "/stubs") {
 		t.Error(files)

@@ -3,12 +3,10 @@ package images
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"runtime"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -50,11 +48,7 @@ func canPack() error {
 
 // change runs write, which stores an image's blobs, as the store's only user, and then names the image.
 func (s Store) change(ctx context.Context, write func() (v1.Descriptor, error)) (image *Image, err error) {
-	defer func() {
-		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-			err = fmt.Errorf("the disk that holds %s is full: make room, or point XDG_CACHE_HOME at a larger one (%w)", s.Dir, syscall.ENOSPC)
-		}
-	}()
+	defer func() { err = s.diskFull(err) }()
 	release, err := own(ctx, s.Dir)
 	if err != nil {
 		return nil, err

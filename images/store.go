@@ -1,9 +1,10 @@
-// Package images makes and keeps the OCI images that steps run in. It uses
-// neither an engine nor the network.
+// Package images makes, pulls, pins and keeps the OCI images that steps run in.
+// It uses no engine, and the network only through a Registry.
 package images
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,9 +30,27 @@ const (
 	lockPoll       = 20 * time.Millisecond
 )
 
-// Store is a folder in the OCI image layout that holds one image for each name.
-// Any number of processes may use it at once.
-type Store struct{ Dir string }
+// Store is a folder in the OCI image layout that holds one image for each name,
+// all for one platform. Any number of processes may use it at once.
+type Store struct {
+	Dir string
+	// foreign is the platform, if it is not this host's.
+	foreign string
+}
+
+// Platform is that of the store's images, such as "linux/amd64".
+func (s Store) Platform() string { return cmp.Or(s.foreign, "linux/"+runtime.GOARCH) }
+
+// For returns the store of a platform, as ParsePlatform spells it. Those of other platforms lie inside this host's.
+func (s Store) For(platform string) Store {
+	if s.foreign != "" {
+		s = Store{Dir: filepath.Dir(s.Dir)}
+	}
+	if platform == "" || platform == s.Platform() {
+		return s
+	}
+	return Store{Dir: filepath.Join(s.Dir, strings.ReplaceAll(platform, "/", "-")), foreign: platform}
+}
 
 // Image is an image in a Store.
 type Image struct {
@@ -47,7 +67,10 @@ type Image struct {
 	// Programs are the names that were packed into /usr/local/bin.
 	Programs []string `json:"programs"`
 	// CUDA is the major release that the driver must support, or 0 if none is known.
-	CUDA int `json:"cuda,omitempty"`
+	CUDA   int    `json:"cuda,omitempty"`
+	Origin Origin `json:"origin"`
+	// Pinned is set by Obtain and Pull if the lock names this very image.
+	Pinned bool `json:"-"`
 
 	store      Store
 	descriptor v1.Descriptor
@@ -140,7 +163,7 @@ func (s Store) read(descriptor v1.Descriptor) (*Image, error) {
 	}
 	image := &Image{
 		Name: nameOf(descriptor), Digest: descriptor.Digest.String(), Config: manifest.Config.Digest.String(),
-		Platform: config.OS + "/" + config.Architecture, Env: config.Config.Env,
+		Platform: config.OS + "/" + config.Architecture, Env: config.Config.Env, Origin: originOf(descriptor),
 		store: s, descriptor: descriptor, manifest: &manifest,
 	}
 	if programs := config.Config.Labels[programsLabel]; programs != "" {
@@ -164,11 +187,11 @@ func (s Store) read(descriptor v1.Descriptor) (*Image, error) {
 }
 
 func (s Store) readJSON(digest v1.Hash, into any) error {
-	var data bytes.Buffer
-	if err := s.copyBlob(&data, digest); err != nil {
+	data, err := s.readBlob(digest)
+	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(data.Bytes(), into); err != nil {
+	if err := json.Unmarshal(data, into); err != nil {
 		return fmt.Errorf("blob %s: %w", digest, err)
 	}
 	return nil

@@ -62,13 +62,13 @@ func TestAMissingImageComesWithItsCommand(t *testing.T) {
 	} {
 		_, got := s.Get(name)
 		_, obtained := s.Obtain(t.Context(), name, Options{})
-		for _, err := range []error{got, obtained, s.CanObtain(name)} {
+		for _, err := range []error{got, obtained, s.CanObtain(name, Options{})} {
 			if wantError(t, err, want); !errors.Is(err, ErrMissing) {
 				t.Error(err)
 			}
 		}
 	}
-	if all, err := s.List(); len(all) > 0 || err != nil || s.CanObtain(Host) != nil {
+	if all, err := s.List(); len(all) > 0 || err != nil || s.CanObtain(Host, Options{}) != nil {
 		t.Error(all, err)
 	}
 	if _, err := os.Stat(s.Dir); err == nil {

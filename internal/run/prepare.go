@@ -96,17 +96,22 @@ func (s *session) choosePassthrough(ctx context.Context, gpu record.GPURef) {
 	s.method, s.methodErr = "", fmt.Errorf("no GPU could be passed into a container (%s)", strings.Join(failures, "; "))
 }
 
-func (s *session) image(ctx context.Context, name string) error {
-	if err, tried := s.prepared[name]; tried {
-		return err
-	}
-	opts := images.Options{Self: s.Self, Log: s.Progress.Note}
+func (s *session) imageOptions() images.Options {
+	opts := s.Sources
+	opts.Self, opts.Log, opts.Offline, opts.Driver = s.Self, s.Progress.Note, s.Offline, s.host.NVIDIA.Version
 	for _, gpu := range s.host.GPUs {
 		if gpu.ComputeCapability != "" && !slices.Contains(opts.ComputeCapabilities, gpu.ComputeCapability) {
 			opts.ComputeCapabilities = append(opts.ComputeCapabilities, gpu.ComputeCapability)
 		}
 	}
-	image, err := s.engine.Prepare(ctx, s.Images, name, opts)
+	return opts
+}
+
+func (s *session) image(ctx context.Context, name string) error {
+	if err, tried := s.prepared[name]; tried {
+		return err
+	}
+	image, err := s.engine.Prepare(ctx, s.Images, name, s.imageOptions())
 	if image != nil {
 		s.images = append(s.images, *image)
 	}

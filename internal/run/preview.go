@@ -81,7 +81,7 @@ func (s *session) preview() *Preview {
 // canStart says whether the process's program can be had, without building it.
 func (s *session) canStart(process record.Process) error {
 	if s.docker != nil || process.Image == images.Host || process.Image == images.CUDA {
-		return s.Images.CanObtain(process.Image)
+		return s.Images.CanObtain(process.Image, s.imageOptions())
 	}
 	if _, err := exec.LookPath(process.Command[0]); err != nil {
 		return fmt.Errorf("there is no %s on this host's PATH: install it, or use a container engine", process.Command[0])

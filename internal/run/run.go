@@ -46,6 +46,8 @@ type Config struct {
 	Self     string
 	StateDir string
 	Images   images.Store
+	// Sources are the catalogue, the lock and the registry. The run fills in the rest.
+	Sources  images.Options
 	Prober   probe.Prober
 	Progress Progress
 }

@@ -1,0 +1,147 @@
+package images
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
+
+// Pull makes the store hold a published image whole, in place of any other of
+// that name. It fetches the pinned digest, and pins a name that has no pin. What
+// an earlier try fetched is kept, and an image that is whole needs no network.
+func (s Store) Pull(ctx context.Context, name string, opts Options) (*Image, error) {
+	pin, reference, err := s.source(name, opts)
+	if err != nil {
+		return nil, err
+	}
+	if image, err := s.Get(name); err == nil && image.Digest == pin.Digest &&
+		!slices.ContainsFunc(blobsOf(image.manifest), func(blob v1.Descriptor) bool { return !s.whole(blob) }) {
+		image.Pinned = true
+		return image, nil
+	}
+	from, err := opts.connect(ctx, reference.Image)
+	if err != nil {
+		return nil, err
+	}
+	if pin.Digest == "" {
+		if pin, err = s.pinFirst(ctx, from, name, reference); err != nil {
+			return nil, err
+		}
+	}
+	if now := from.movedTo(ctx, pin.Index); now != "" {
+		opts.log("The tag %s has moved to %s. Pulling what is pinned, %s", pin.Reference, now, pin.Index)
+	}
+	image, err := s.download(ctx, from, name, pin)
+	if err != nil {
+		return nil, s.diskFull(err)
+	}
+	image.Pinned = opts.Lock != nil
+	return image, nil
+}
+
+// source says, without the network, what Pull would fetch. The pin is empty if the reference is yet to be resolved.
+func (s Store) source(name string, opts Options) (Pin, Reference, error) {
+	pin, pinned := opts.Lock.Pin(name, s.Platform())
+	entry := opts.Entry(name)
+	switch {
+	case pin.How == Pulled && !pinned:
+		return pin, Reference{}, s.notFor(pin.Reference, slices.Collect(maps.Keys(opts.Lock.Platforms(name))))
+	case pin.How == Pulled:
+		return pin, Reference{Image: pin.Reference}, CheckName(name)
+	case opts.Lock.Has(name):
+		return pin, Reference{}, fmt.Errorf("%s is pinned to an image that was %s, and is in no registry; to take the published one, run: appliance images lock --update %[1]s", name, pin.How)
+	case len(entry.Architectures) > 0 && !slices.Contains(entry.Architectures, path.Base(s.Platform())):
+		return pin, Reference{}, s.notFor(name, entry.Architectures)
+	}
+	reference, err := entry.Fit(opts.Driver)
+	return Pin{}, reference, cmp.Or(CheckName(name), err)
+}
+
+func (s Store) notFor(what string, platforms []string) error {
+	return fmt.Errorf("%s has no image for %s, only for %s", what, s.Platform(), strings.Join(slices.Sorted(slices.Values(platforms)), " and "))
+}
+
+// pinFirst writes the pin before any layer comes, so that a pull that is cut short goes on with the same image.
+func (s Store) pinFirst(ctx context.Context, from *repository, name string, reference Reference) (Pin, error) {
+	found, err := from.resolve(ctx, reference)
+	if err != nil {
+		return Pin{}, err
+	}
+	pin := found.pin(s.Platform())
+	if pin.Digest == "" {
+		return pin, s.notFor(reference.Image, slices.Collect(maps.Keys(found.platforms)))
+	}
+	lock := from.opts.Lock
+	err = lock.Update(func(l *Lock) {
+		if !l.Has(name) {
+			found.enter(l, name)
+		}
+	})
+	if err != nil || lock == nil {
+		return pin, err
+	}
+	if now, _ := lock.Pin(name, s.Platform()); now.Digest != pin.Digest {
+		return pin, fmt.Errorf("%s was pinned to another image meanwhile: try again", name)
+	}
+	from.opts.log("Pinned %s to %s@%s", name, strings.TrimSuffix(pin.Reference, "@"+pin.Index), pin.Index)
+	return pin, nil
+}
+
+// download takes the store's lock only at its start and end, so that a long pull holds up no run.
+func (s Store) download(ctx context.Context, from *repository, name string, pin Pin) (*Image, error) {
+	answer, err := from.manifest(ctx, pin.Digest)
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := parseManifest(answer.Manifest)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", pin.Reference, err)
+	}
+	release, err := own(ctx, s.incoming())
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	wanted := filepath.Join(s.incoming(), name+".json")
+	if err := s.announce(ctx, wanted, answer.Manifest); err != nil {
+		return nil, err
+	}
+
+	// The configuration goes first: gigabytes for another platform would be of no use.
+	if err := s.fetchAll(ctx, from, "", []v1.Descriptor{manifest.Config}); err != nil {
+		return nil, err
+	}
+	config, err := s.readBlob(manifest.Config.Digest)
+	if err == nil {
+		err = s.checkConfig(config, manifest)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", pin.Reference, err)
+	}
+	if err := s.fetchAll(ctx, from, "Pulling "+name, blobsOf(manifest)[1:]); err != nil {
+		return nil, err
+	}
+	image, err := s.change(ctx, func() (v1.Descriptor, error) { return s.putManifest(name, answer.Manifest, manifest, pin.Origin) })
+	if err == nil {
+		os.Remove(wanted)
+	}
+	return image, err
+}
+
+// announce tells the sweep which blobs a pull wants.
+func (s Store) announce(ctx context.Context, path string, manifest []byte) error {
+	release, err := own(ctx, s.Dir)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return s.replace(asBytes(manifest), func() string { return path })
+}
