@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -22,52 +21,95 @@ import (
 //
 // The tarball is an OCI layout too. The engine's ID for the image is therefore
 // Config on Docker's classic store, and Digest on its containerd store.
-func (i *Image) Archive(w io.Writer, tag string) error {
+func (i *Image) Archive(w io.Writer, tag string) error { return i.archive(w, tag, false) }
+
+// ArchiveClassic is Archive for an engine without the containerd store. It is no
+// OCI layout, and zstd layers are unpacked, since Docker before 23 cannot read them.
+func (i *Image) ArchiveClassic(w io.Writer, tag string) error { return i.archive(w, tag, true) }
+
+func (i *Image) archive(w io.Writer, tag string, classic bool) error {
 	if i.manifest == nil {
 		return errors.New("only an image that comes from a store can be archived")
 	}
 	parsed, err := name.NewTag(tag, name.WithDefaultRegistry("docker.io"))
-	if err != nil {
-		return fmt.Errorf("image %s: %w", i.Name, err)
+	out := tar.NewWriter(w)
+	if err == nil {
+		err = i.writeBlobs(out, classic)
 	}
-	if err := i.archive(tar.NewWriter(w), strings.TrimPrefix(parsed.Name(), "index.")); err != nil {
+	if err == nil {
+		err = i.writeManifests(out, strings.TrimPrefix(parsed.Name(), "index."), classic)
+	}
+	if err != nil {
 		return fmt.Errorf("image %s: %w", i.Name, err)
 	}
 	return nil
 }
 
-func (i *Image) archive(out *tar.Writer, tag string) error {
-	blobs := slices.Concat(i.manifest.Layers, []v1.Descriptor{i.manifest.Config, i.descriptor})
+func (i *Image) writeBlobs(out *tar.Writer, classic bool) error {
+	blobs := blobsOf(i.manifest)
+	if !classic {
+		blobs = append(blobs, i.descriptor)
+	}
 	files, err := i.store.open(blobs)
 	for _, file := range files {
 		defer file.Close()
 	}
-	if err != nil {
+	for n, blob := range blobs {
+		switch {
+		case err != nil:
+		case classic && strings.HasSuffix(string(blob.MediaType), "zstd"):
+			err = writeUnpacked(out, files[n], blob)
+		default:
+			if err = out.WriteHeader(fileHeader(blobName(blob.Digest), 0o644, blob.Size)); err == nil {
+				err = copyChecked(out, files[n], blob.Digest)
+			}
+		}
+	}
+	return err
+}
+
+// writeUnpacked unpacks twice, since a tar's header needs the size first.
+func writeUnpacked(out *tar.Writer, file *os.File, blob v1.Descriptor) error {
+	unpack := func(w io.Writer) (int64, error) {
+		plain, _, err := decompress(io.NewSectionReader(file, 0, blob.Size))
+		if err != nil {
+			return 0, err
+		}
+		defer plain.Close()
+		return io.Copy(w, plain)
+	}
+	if err := copyChecked(io.Discard, file, blob.Digest); err != nil {
 		return err
 	}
-	for n, blob := range blobs {
-		if err := out.WriteHeader(fileHeader(blobName(blob.Digest), 0o644, blob.Size)); err != nil {
-			return err
-		}
-		if err := copyChecked(out, files[n], blob.Digest); err != nil {
-			return err
-		}
+	size, err := unpack(io.Discard)
+	if err == nil {
+		err = out.WriteHeader(fileHeader(blobName(blob.Digest), 0o644, size))
 	}
+	if err == nil {
+		_, err = unpack(out)
+	}
+	return err
+}
 
-	classic := tarball.Descriptor{Config: blobName(i.manifest.Config.Digest), RepoTags: []string{tag}}
+func (i *Image) writeManifests(out *tar.Writer, tag string, classic bool) error {
+	saved := tarball.Descriptor{Config: blobName(i.manifest.Config.Digest), RepoTags: []string{tag}}
 	for _, layer := range i.manifest.Layers {
-		classic.Layers = append(classic.Layers, blobName(layer.Digest))
+		saved.Layers = append(saved.Layers, blobName(layer.Digest))
 	}
 	tagged := i.descriptor
 	tagged.Annotations = map[string]string{"io.containerd.image.name": tag, nameAnnotation: tag}
-	for _, member := range []struct {
+	members := []struct {
 		name  string
 		value any
 	}{
 		{"oci-layout", json.RawMessage(layoutMarker)},
 		{"index.json", v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{tagged}}},
-		{"manifest.json", tarball.Manifest{classic}},
-	} {
+		{"manifest.json", tarball.Manifest{saved}},
+	}
+	if classic {
+		members = members[2:]
+	}
+	for _, member := range members {
 		data, err := json.Marshal(member.value)
 		if err != nil {
 			return err

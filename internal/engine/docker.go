@@ -30,6 +30,8 @@ type Docker struct {
 	closed func()
 
 	memlockHeld atomic.Bool
+	// silent is set once the engine has failed to answer about an image, so that it costs that wait once.
+	silent atomic.Bool
 }
 
 // answerLimit is how long the engine has to answer a question.

@@ -10,9 +10,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docker/docker/client"
+
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/images"
 )
+
+// usualPath is what Docker gives to an image that sets none.
+const usualPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+var errSilent = errors.New("the container engine stopped answering")
 
 // loadedImage is an image that the engine is known to hold.
 type loadedImage struct {
@@ -24,50 +31,94 @@ type loadedImage struct {
 // Prepare implements Engine. It loads the image unless the engine holds the
 // same content already, and containers then run by ID, never by a name.
 func (d *Docker) Prepare(ctx context.Context, store images.Store, name string, opts images.Options) (*record.Image, error) {
+	if d.silent.Load() {
+		return nil, errSilent
+	}
 	image, err := store.Obtain(ctx, name, opts)
 	if err != nil {
 		return nil, err
 	}
-	_, hex, _ := strings.Cut(image.Digest, ":")
-	tag := "localhost/appliance/" + name + ":" + hex[:16]
-	id, err := d.identify(ctx, tag, image)
-	if err != nil {
+	tag := tagOf(image)
+	id, impostor := d.identify(ctx, image)
+	if id == "" && d.silent.Load() {
+		return nil, errSilent
+	}
+	if impostor != "" {
+		opts.Log(fmt.Sprintf("The engine holds another image (%s) under the name %s. It will not be run", impostor, tag))
+	}
+	if id == "" || impostor != "" {
 		opts.Log(fmt.Sprintf("Loading image %s (%d MB) into %s", name, image.Bytes/1e6, d.about.Product))
 		if err := d.load(ctx, tag, image); err != nil {
 			return nil, fmt.Errorf("the engine did not load image %s: %w", name, err)
 		}
-		if id, err = d.identify(ctx, tag, image); err != nil {
-			return nil, err
+		if id, _ = d.identify(ctx, image); id == "" {
+			return nil, fmt.Errorf("the engine loaded image %s, but shows none with its content: see `docker inspect %s`", name, tag)
 		}
 	}
-	entry, _ := images.Lookup(name)
-	d.loaded[name] = loadedImage{id: id, env: image.Env, path: entry.Path}
-	return &record.Image{Name: name, Digest: image.Digest, Config: image.Config, Layers: image.Layers, EngineID: id}, nil
+	d.loaded[name] = loadedImage{id: id, env: slices.Concat([]string{usualPath}, image.Env), path: opts.Entry(name).Path}
+	return &record.Image{
+		Name: name, Digest: image.Digest, Config: image.Config, Layers: image.Layers, EngineID: id,
+		Origin: image.Origin.How, Reference: image.Origin.Reference, Index: image.Origin.Index, Pinned: image.Pinned,
+	}, nil
 }
 
-// identify returns the engine's ID for a tag, if that is the image. The ID is
-// the digest of the configuration on the classic store, and of the manifest on containerd's.
-func (d *Docker) identify(ctx context.Context, tag string, image *images.Image) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+func tagOf(image *images.Image) string {
+	_, hex, _ := strings.Cut(image.Digest, ":")
+	return "localhost/appliance/" + image.Name + ":" + hex[:16]
+}
+
+// Holds reports whether the engine has the image's content, under whatever name.
+func (d *Docker) Holds(ctx context.Context, image *images.Image) (bool, error) {
+	id, _ := d.identify(ctx, image)
+	if id == "" && d.silent.Load() {
+		return false, errSilent
+	}
+	return id != "", nil
+}
+
+// identify returns the engine's ID for the image's content, and that of any
+// other image that has its tag. The ID is the digest of the configuration on the
+// classic store, and of the manifest on containerd's. Either covers every layer.
+func (d *Docker) identify(ctx context.Context, image *images.Image) (id, impostor string) {
+	limited, cancel := context.WithTimeout(ctx, answerLimit)
 	defer cancel()
-	held, err := d.client.ImageInspect(ctx, tag)
-	if err != nil {
-		return "", fmt.Errorf("the engine does not hold image %s: %w", image.Name, err)
+	// Several names can share one image, which is then loaded once.
+	for i, key := range []string{tagOf(image), image.Config, image.Digest} {
+		if d.silent.Load() {
+			break
+		}
+		held, err := d.client.ImageInspect(limited, key)
+		switch {
+		case err != nil:
+			if ctx.Err() == nil && (limited.Err() != nil || client.IsErrConnectionFailed(err)) {
+				d.silent.Store(true)
+			}
+		case (held.ID == image.Config || held.ID == image.Digest) && slices.Equal(held.RootFS.Layers, image.Layers):
+			return held.ID, impostor
+		case i == 0:
+			impostor = held.ID
+		}
 	}
-	if held.ID != image.Config && held.ID != image.Digest || !slices.Equal(held.RootFS.Layers, image.Layers) {
-		return "", fmt.Errorf("the engine's %s is %s, not image %s: remove it with `docker rmi %s`", tag, held.ID, image.Name, tag)
-	}
-	return held.ID, nil
+	return "", impostor
+}
+
+func (d *Docker) usesContainerd() bool {
+	return slices.Contains(d.info.DriverStatus, [2]string{"driver-type", "io.containerd.snapshotter.v1"})
 }
 
 func (d *Docker) load(ctx context.Context, tag string, image *images.Image) error {
 	// Time enough for a slow disk, at 2 MB/s.
 	ctx, cancel := context.WithTimeout(ctx, 2*answerLimit+time.Duration(image.Bytes/2e6)*time.Second)
 	defer cancel()
+	go d.watch(ctx, cancel)
+	write := image.ArchiveClassic
+	if d.usesContainerd() {
+		write = image.Archive
+	}
 	archive, writer := io.Pipe()
 	written := make(chan error, 1)
 	go func() {
-		err := image.Archive(writer, tag)
+		err := write(writer, tag)
 		writer.CloseWithError(err)
 		written <- err
 	}()
@@ -77,7 +128,28 @@ func (d *Docker) load(ctx context.Context, tag string, image *images.Image) erro
 	if cause := <-written; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
 		return cause
 	}
+	if err != nil && d.silent.Load() {
+		return errSilent
+	}
 	return err
+}
+
+// watch ends a load whose engine hangs. The load's own limit is an hour for a large image.
+func (d *Docker) watch(ctx context.Context, stop func()) {
+	for misses := 0; misses < 3; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+		if misses++; d.Alive(ctx) {
+			misses = 0
+		}
+	}
+	if ctx.Err() == nil {
+		d.silent.Store(true)
+		stop()
+	}
 }
 
 func (d *Docker) send(ctx context.Context, archive io.Reader) error {

@@ -57,7 +57,11 @@ func (r *Report) heading() Table {
 	listed := map[string]bool{}
 	for _, session := range r.Run.Sessions {
 		for _, image := range session.Images {
-			if line := image.Name + " " + image.Digest; !listed[line] {
+			line := join(" ", image.Name, image.Digest, image.Reference)
+			if image.Pinned {
+				line += " (pinned)"
+			}
+			if !listed[line] {
 				listed[line] = true
 				table.Add("Image", line)
 			}

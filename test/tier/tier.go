@@ -50,6 +50,12 @@ func DistTools() string {
 	return cmp.Or(os.Getenv("APPLIANCE_DIST_TOOLS"), filepath.Join(os.Getenv("HOME"), ".cache", "appliance-dist-tools"))
 }
 
+// DebianBase is the tier of tests that build Dockerfiles on a base of their own.
+var DebianBase = Tier{"debian-base", true, []string{"mmdebstrap", "make", "gcc"}, "on Debian, apt-get install mmdebstrap, and run the tests as root"}
+
+// Registry is the tier of tests that pull from a real registry.
+var Registry = Tier{"registry", true, []string{"docker-registry", "openssl"}, "apt-get install docker-registry openssl, and run the tests as root"}
+
 // CDI is the tier of tests that need an engine whose Docker API takes CDI devices.
 var CDI = Tier{cdi, true, []string{"podman"}, "put Podman 5.4 or later on PATH (conda-forge: podman), and run the tests as root"}
 
