@@ -1,0 +1,220 @@
+package images
+
+import (
+	"archive/tar"
+	"cmp"
+	"embed"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gpu-acceptance/appliance/internal/text"
+	"github.com/gpu-acceptance/appliance/native"
+)
+
+//go:embed */Dockerfile gather.sh perftest-ascend/compile.sh
+var dockerfiles embed.FS
+
+const (
+	// baseArg is the argument that names a Dockerfile's one base image.
+	baseArg = "BASE"
+	// forkImage is built from a source that the operator supplies.
+	forkImage = "perftest-ascend"
+)
+
+// Buildable lists the images that have a Dockerfile.
+func Buildable() []string {
+	names, _ := fs.Glob(dockerfiles, "*/Dockerfile")
+	for i, name := range names {
+		names[i] = path.Dir(name)
+	}
+	return names
+}
+
+// BuildSpec asks for one of our Dockerfiles to be built. Only Name is needed, except for perftest-ascend.
+type BuildSpec struct {
+	Name string
+	// Platform is such as "linux/arm64". Empty means this host's.
+	Platform string
+	// Base replaces the Dockerfile's base image, and Args its other arguments.
+	Base string
+	Args map[string]string
+	// Source and Vendor are the folders that perftest-ascend is built from.
+	Source, Vendor string
+	// Offline forbids pulling the base, and gives the build's commands no network.
+	Offline bool
+}
+
+// Build is a BuildSpec that has been checked, and whose Base and Args are complete.
+type Build struct {
+	BuildSpec
+	// Dockerfile is its path in the context.
+	Dockerfile string
+}
+
+// Check finds what is wrong with a request before an engine is troubled.
+func (spec BuildSpec) Check() (*Build, error) {
+	if !slices.Contains(Buildable(), spec.Name) {
+		return nil, fmt.Errorf("there is no Dockerfile for %q, only for %s: pull, import or pack other images",
+			text.Clip(spec.Name, 80), strings.Join(Buildable(), ", "))
+	}
+	b := &Build{BuildSpec: spec, Dockerfile: spec.Name + "/Dockerfile"}
+	defaults := dockerfileArgs(b.Dockerfile)
+	b.Args = map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(spec.Args)) {
+		// An engine only warns of an argument that it does not know, and builds something else than was meant.
+		if _, known := defaults[strings.ToUpper(key)]; !known {
+			return nil, fmt.Errorf("%s has no build argument %q, only %s", spec.Name, text.Clip(key, 80), strings.Join(slices.Sorted(maps.Keys(defaults)), ", "))
+		}
+		b.Args[strings.ToUpper(key)] = spec.Args[key]
+	}
+	if other := b.Args[baseArg]; other != "" && spec.Base != "" && other != spec.Base {
+		return nil, fmt.Errorf("the base is given as both %s and %s: leave one out", spec.Base, other)
+	}
+	b.Base = cmp.Or(spec.Base, b.Args[baseArg], defaults[baseArg])
+	b.Args[baseArg] = b.Base
+	if spec.Name == forkImage {
+		return b, b.checkFork()
+	}
+	if spec.Source != "" || spec.Vendor != "" {
+		return nil, fmt.Errorf("only %s takes --source and --vendor", forkImage)
+	}
+	return b, nil
+}
+
+// dockerfileArgs gives the arguments of one of our Dockerfiles, with their defaults.
+func dockerfileArgs(name string) map[string]string {
+	data, _ := dockerfiles.ReadFile(name)
+	args := map[string]string{}
+	for _, match := range regexp.MustCompile(`(?m)^ARG (\w+)=?"?([^"\n]*)`).FindAllStringSubmatch(string(data), -1) {
+		args[match[1]] = cmp.Or(args[match[1]], match[2])
+	}
+	return args
+}
+
+func (b *Build) checkFork() error {
+	if b.Base == "" || b.Source == "" {
+		return fmt.Errorf("%[1]s needs the CANN image for the host's chip, and the source of rdma-perftest: "+
+			"run `appliance images build %[1]s --base IMAGE --source FOLDER`", forkImage)
+	}
+	if _, err := os.Stat(filepath.Join(b.Source, "autogen.sh")); err != nil {
+		return fmt.Errorf("--source must be the top folder of rdma-perftest: %w", err)
+	}
+	if b.Vendor == "" {
+		return nil
+	}
+	entries, err := os.ReadDir(b.Vendor)
+	if err != nil {
+		return fmt.Errorf("--vendor: %w", err)
+	}
+	// Other folders at the top are links in most bases, which builders treat differently.
+	tops := []string{"etc", "home", "opt", "usr"}
+	for _, entry := range entries {
+		if !entry.IsDir() || !slices.Contains(tops, entry.Name()) {
+			return fmt.Errorf("--vendor is copied over the image's root, so it may hold only the folders %s: move %s to its place, such as usr/lib64 or usr/include",
+				strings.Join(tops, ", "), filepath.Join(b.Vendor, entry.Name()))
+		}
+	}
+	return nil
+}
+
+// WriteContext writes the tar that the engine builds from.
+func (b *Build) WriteContext(w io.Writer) error {
+	archive := tar.NewWriter(w)
+	trees := map[string]fs.FS{".": dockerfiles}
+	var err error
+	switch b.Name {
+	case CUDA:
+		trees["native"] = native.Sources
+		list := programList()
+		err = addFile(archive, "native/programs", 0o644, int64(len(list)), strings.NewReader(list))
+	case forkImage:
+		trees["source"] = os.DirFS(b.Source)
+		if b.Vendor != "" {
+			trees["vendor"] = os.DirFS(b.Vendor)
+		} else {
+			err = archive.WriteHeader(&tar.Header{Name: "vendor/", Typeflag: tar.TypeDir, Mode: 0o755})
+		}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(trees)) {
+		if err == nil {
+			err = addTree(archive, dir, trees[dir])
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return archive.Close()
+}
+
+// programList has a line for each CUDA program: its name, then its arguments for nvcc.
+func programList() string {
+	var list strings.Builder
+	for _, program := range native.Programs() {
+		fmt.Fprintf(&list, "%s %s %[1]s/main.cu", program.Name, compileFlags)
+		for _, library := range program.Libraries {
+			list.WriteString(" -l" + library)
+		}
+		list.WriteString("\n")
+	}
+	return list.String()
+}
+
+// addTree keeps no owner or time, and of a mode only whether it is executable.
+func addTree(archive *tar.Writer, dir string, files fs.FS) error {
+	return fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			err = addEntry(archive, path.Join(dir, name), files, name, entry)
+		}
+		if err != nil && err != fs.SkipDir { //nolint:errorlint // WalkDir compares it so too.
+			return fmt.Errorf("%s: %w", dir, err)
+		}
+		return err
+	})
+}
+
+func addEntry(archive *tar.Writer, as string, files fs.FS, name string, entry fs.DirEntry) error {
+	switch {
+	case entry.IsDir() && entry.Name() == ".git":
+		return fs.SkipDir
+	case entry.IsDir():
+		return archive.WriteHeader(&tar.Header{Name: as + "/", Typeflag: tar.TypeDir, Mode: 0o755})
+	case entry.Type() == fs.ModeSymlink:
+		target, err := fs.ReadLink(files, name)
+		if err != nil {
+			return err
+		}
+		return archive.WriteHeader(&tar.Header{Name: as, Typeflag: tar.TypeSymlink, Linkname: target, Mode: 0o777})
+	case !entry.Type().IsRegular():
+		return fmt.Errorf("%s is a device, socket or pipe: remove it", name)
+	}
+	file, err := files.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	mode := int64(0o644)
+	if info.Mode()&0o111 != 0 {
+		mode = 0o755
+	}
+	return addFile(archive, as, mode, info.Size(), file)
+}
+
+func addFile(archive *tar.Writer, name string, mode, size int64, content io.Reader) error {
+	if err := archive.WriteHeader(&tar.Header{Name: name, Mode: mode, Size: size}); err != nil {
+		return err
+	}
+	_, err := io.Copy(archive, content)
+	return err
+}
