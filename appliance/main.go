@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/hostroot"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
@@ -41,7 +42,13 @@ func exitWith(verdict record.Verdict) error {
 	}
 }
 
-func main() { os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr)) }
+func main() {
+	if err := hostroot.Enter(); err != nil {
+		fmt.Fprintln(os.Stderr, "appliance:", text.Safe(err.Error()))
+		os.Exit(exitUsage)
+	}
+	os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr))
+}
 
 func execute(args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/hostroot"
 	"github.com/gpu-acceptance/appliance/internal/probe"
 )
 
@@ -40,6 +41,9 @@ func stateDir() (string, error) {
 
 // newProber reads this host, with this binary as its NVML child.
 func newProber() (prober probe.Prober, self string, err error) {
+	if err := hostroot.Check(); err != nil {
+		return prober, "", err
+	}
 	if self, err = os.Executable(); err != nil {
 		return prober, "", fmt.Errorf("cannot find the appliance's own binary: %w", err)
 	}

@@ -19,7 +19,7 @@ func layer(name string) int {
 		{"internal/plan", "internal/grade", "internal/engine", "internal/guard", "internal/passthrough", "internal/probe", "internal/hostbench", "images"},
 		{"bench"},
 		{"manifests", "bundles", "native"},
-		{"internal/text", "internal/atomicfile", "internal/children"},
+		{"internal/text", "internal/atomicfile", "internal/children", "internal/hostroot"},
 	}, func(line []string) bool {
 		return slices.ContainsFunc(line, func(root string) bool { return under(name, root) })
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/engine"
 	"github.com/gpu-acceptance/appliance/internal/grade"
+	"github.com/gpu-acceptance/appliance/internal/hostroot"
 	"github.com/gpu-acceptance/appliance/internal/passthrough"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 	"github.com/gpu-acceptance/appliance/internal/probe"
@@ -81,7 +82,8 @@ func (s *session) begin() (err error) {
 		}
 	}
 	s.run.Sessions = append(s.run.Sessions, record.Session{
-		Appliance: s.Build, Started: s.started.UTC(), Offline: s.Offline, Engine: s.engine.Describe(), Before: before,
+		Appliance: s.Build, Started: s.started.UTC(), Offline: s.Offline, Kit: s.Kit, Engine: s.engine.Describe(), Before: before,
+		FromImage: hostroot.Entered(s.Self),
 	})
 	if err := s.saveHost(before, s.host); err != nil {
 		return err
