@@ -13,7 +13,7 @@ import (
 )
 
 func imagesCommand() *cobra.Command {
-	return group("images", "List and make the images that benchmarks run in", listImagesCommand(), packImageCommand())
+	return group("images", "List and make the images that benchmarks run in", listImagesCommand(), buildImageCommand(), packImageCommand())
 }
 
 func megabytes(image *images.Image) string { return fmt.Sprintf("%d MB", (image.Bytes+999_999)/1e6) }
