@@ -26,7 +26,8 @@ var escapeCode = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(?:\
 // prefixes show that several hosts printed at once, each one's lines come
 // together. The last line is empty unless the log stops in the middle of it.
 func Lines(log string) []string {
-	lines := strings.Split(text.Decode([]byte(log)), "\n")
+	// Mail and wikis keep columns aligned with no-break spaces.
+	lines := strings.Split(strings.ReplaceAll(text.Decode([]byte(log)), "\u00a0", " "), "\n")
 	sources := make([]source, len(lines))
 	for i, line := range lines {
 		if strings.Contains(line, "\x1b") {

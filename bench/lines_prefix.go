@@ -13,13 +13,18 @@ type source struct {
 	command bool
 }
 
+// stampTail is what loggers put after their time: a container runtime's stream, the journal's unit, or a level.
+const stampTail = `(?: std(?:out|err) F| \S+ \S+\[\d+\]:| - (?:\S+ - )?(?:DEBUG|INFO|WARNING|ERROR) -)?(?: |\t|$)`
+
 var (
-	dateStamp   = regexp.MustCompile(`^\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?:?(?: |\t|$)`) // kubectl, docker logs, CI
-	syslogStamp = regexp.MustCompile(`^[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d(?:\.\d+)?(?: \S+ \S+\[\d+\]:)?(?: |$)`)                 // ts, journalctl
-	clockStamp  = regexp.MustCompile(`^\[\d\d:\d\d:\d\d(?:\.\d+)?\](?: |$)`)
-	mpiTag      = regexp.MustCompile(`^\[[^\]\s,]+,(\d+)\]<std(?:out|err)>:`) // Open MPI's --tag-output
-	podTag      = regexp.MustCompile(`^\[(pod/[^\]\s]+)\](?: |$)`)            // kubectl's --prefix
-	prompt      = regexp.MustCompile(`^(?:\([\w./-]+\) ?)?(?:[\w.-]+@[\w.-]+: ?[~/][^$#]*|\[[\w.-]+@[\w.-]+[ :][^\]]*\]|(?:ba)?sh-\d\.\d)[$#](?: |$)`)
+	dateStamp   = regexp.MustCompile(`^\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?:?` + stampTail) // kubectl, docker logs, CI
+	syslogStamp = regexp.MustCompile(`^[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d(?:\.\d+)?` + stampTail)                                   // ts, journalctl
+	clockStamp  = regexp.MustCompile(`^\[?\d\d:\d\d:\d\d(?:\.\d+)?\]?(?: |$)`)
+	// Open MPI's --timestamp-output and --tag-output
+	mpiStamp = regexp.MustCompile(`^\[?[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \d{4}\]?(?:<std(?:out|err)>:|(\[))`)
+	mpiTag   = regexp.MustCompile(`^\[[^\]\s,]+,(\d+)\](?:\[\S+:\d+\])?<std(?:out|err)>:`)
+	podTag   = regexp.MustCompile(`^\[(pod/[^\]\s]+)\](?: |$)`) // kubectl's --prefix
+	prompt   = regexp.MustCompile(`^(?:\([\w./-]+\) ?)?(?:[\w.-]+@[\w.-]+: ?[~/][^$#]*|\[[\w.-]+@[\w.-]+[ :][^\]]*\]|(?:ba)?sh-\d\.\d)[$#](?: |$)`)
 )
 
 // strip takes off the prefixes that can be told from the line alone. They
@@ -56,12 +61,18 @@ func (s *source) stripOne(line string) string {
 	}
 	stamp := ""
 	switch {
+	case line == ">" || strings.HasPrefix(line, "> "):
+		stamp = head[:min(2, len(head))] // a quotation in a mail
 	case at(4, "-/") && at(7, "-/"), at(5, "-/") && at(8, "-/"):
 		stamp = dateStamp.FindString(head)
 	case at(9, ":") && at(12, ":"):
 		stamp = syslogStamp.FindString(head)
-	case at(3, ":") && at(6, ":"):
+	case at(2, ":") && at(5, ":"), at(3, ":") && at(6, ":"):
 		stamp = clockStamp.FindString(head)
+	case at(13, ":") && at(16, ":"), at(14, ":") && at(17, ":"):
+		if m := mpiStamp.FindStringSubmatch(head); m != nil {
+			stamp = strings.TrimSuffix(m[0], m[1])
+		}
 	}
 	if stamp != "" {
 		return line[len(stamp):]
@@ -168,10 +179,13 @@ func untangle(lines []string, sources []source) []string {
 
 	var groups [][]string
 	index := map[source]int{}
-	last := 0
+	last, previous := 0, source{}
 	for i, s := range sources {
 		if s.command {
 			index = map[source]int{}
+		} else if s == (source{}) {
+			// A launcher puts nothing after a carriage return, with which tools redraw their progress.
+			s = previous
 		}
 		if s.command = false; !copies {
 			s.rank = ""
@@ -179,6 +193,7 @@ func untangle(lines []string, sources []source) []string {
 		if i == len(lines)-1 && lines[i] == "" {
 			return append(slices.Concat(groups...), "")
 		}
+		previous = s
 		var known bool
 		if last, known = index[s]; !known {
 			last, index[s] = len(groups), len(groups)

@@ -15,6 +15,9 @@ func prefixes() []string {
 		"Jan  9 18:02:19 ", "Jan 29 18:02:19 gpu01 bench[812]: ",
 		"gpu01: ", "node: ", "GPU-01.example.org: ", "10.0.0.7: ", "bench-1  | ", "bench_1 | 2026-01-29T18:02:19Z ",
 		"2026-01-29T18:02:19Z gpu01:  0: [1,0]<stdout>:",
+		"Fri Jan  9 18:02:19 2026<stdout>:", "Fri Jan  9 18:02:19 2026[1,0]<stdout>:", "[Fri Jan  9 18:02:19 2026][job@1,0][gpu01:812]<stdout>:",
+		"2026-01-29T18:02:19.123456789Z stdout F ", "2026-01-29T18:02:19+0000 gpu01 bench[812]: ", "2026-01-29 18:02:19,123 - root - INFO - ",
+		"18:02:19 ", "> > ",
 	}
 }
 
@@ -73,6 +76,8 @@ func TestLines(t *testing.T) {
 		"two hosts":          {"a1: # x\nb1: # y\nb1:  2\na1:  1\na1: end a\nb1: end b\n", "# x\n 1\nend a\n# y\n 2\nend b\n"},
 		"a cut line is last": {"a1: # x\nb1: # y\nb1:  2\na1:  1\nb1: end b\na1:  1", "# y\n 2\nend b\n# x\n 1\n 1"},
 		"two commands":       {"a1: # x\nb1: # y\n$ again\nb1:  2\na1:  1\na1: a\nb1: b\n", "# x\n# y\nagain\n 2\nb\n 1\na\n"},
+		"redrawn lines":      {"a1: # x\nb1: # y\na1: \r1%\r2%\nb1: \r3%\na1: a\nb1: b\n", "# x\n\n1%\n2%\na\n# y\n\n3%\nb\n"},
+		"no-break spaces":    {"\u00a0 8\u00a0\u00a02\u00a0\n", "  8  2\n"},
 		"copies by rank":     {"0: start\n1: start\n0: a\n1: b\n0: c\n", "start\na\nc\nstart\nb\n"},
 		"one job's ranks":    {"0: start\n1: failed\n0: end\n", "start\nfailed\nend\n"},
 	} {

@@ -209,3 +209,11 @@ func BenchmarkParse(b *testing.B) {
 		})
 	}
 }
+
+func TestProgressStaysWithItsHost(t *testing.T) {
+	var log strings.Builder
+	for line := range strings.Lines(burn(healthy)) {
+		fmt.Fprintf(&log, "gpu01: %sgpu02: %s", line, line)
+	}
+	check(t, parseLog(log.String()), record.Pass, "", strings.ReplaceAll(both, ";", " run=1;")+strings.ReplaceAll(both, ";", " run=2;"))
+}
