@@ -55,30 +55,49 @@ func (i *Image) writeBlobs(out *tar.Writer, classic bool) error {
 		defer file.Close()
 	}
 	for n, blob := range blobs {
+		read := func() (io.Reader, error) {
+			if i.store.carrier != nil {
+				return i.store.carrier.Blob(blob.Digest)
+			}
+			_, err := files[n].Seek(0, io.SeekStart)
+			return checked(files[n], blob.Digest), err
+		}
 		switch {
 		case err != nil:
 		case classic && strings.HasSuffix(string(blob.MediaType), "zstd"):
-			err = writeUnpacked(out, files[n], blob)
+			err = writeUnpacked(out, read, blob)
 		default:
 			if err = out.WriteHeader(fileHeader(blobName(blob.Digest), 0o644, blob.Size)); err == nil {
-				err = copyChecked(out, files[n], blob.Digest)
+				err = copyFrom(out, read)
 			}
 		}
 	}
 	return err
 }
 
+func copyFrom(w io.Writer, read func() (io.Reader, error)) error {
+	blob, err := read()
+	if err == nil {
+		_, err = io.CopyBuffer(w, blob, make([]byte, copyBuffer))
+	}
+	return err
+}
+
 // writeUnpacked unpacks twice, since a tar's header needs the size first.
-func writeUnpacked(out *tar.Writer, file *os.File, blob v1.Descriptor) error {
+func writeUnpacked(out *tar.Writer, read func() (io.Reader, error), blob v1.Descriptor) error {
 	unpack := func(w io.Writer) (int64, error) {
-		plain, _, err := decompress(io.NewSectionReader(file, 0, blob.Size))
+		packed, err := read()
+		if err != nil {
+			return 0, err
+		}
+		plain, _, err := decompress(packed)
 		if err != nil {
 			return 0, err
 		}
 		defer plain.Close()
 		return io.Copy(w, plain)
 	}
-	if err := copyChecked(io.Discard, file, blob.Digest); err != nil {
+	if err := copyFrom(io.Discard, read); err != nil {
 		return err
 	}
 	size, err := unpack(io.Discard)
@@ -124,6 +143,9 @@ func (i *Image) writeManifests(out *tar.Writer, tag string, classic bool) error 
 // open opens blobs all at once, so that a later sweep cannot take them away.
 // The caller closes the files, after an error too.
 func (s Store) open(blobs []v1.Descriptor) ([]*os.File, error) {
+	if s.carrier != nil {
+		return nil, nil
+	}
 	defer s.share()()
 	var files []*os.File
 	for _, blob := range blobs {

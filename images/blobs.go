@@ -56,6 +56,9 @@ func blobName(digest v1.Hash) string { return "blobs/" + digest.Algorithm + "/" 
 func (s Store) blobPath(digest v1.Hash) string { return filepath.Join(s.Dir, blobName(digest)) }
 
 func (s Store) copyBlob(w io.Writer, digest v1.Hash) error {
+	if s.carrier != nil {
+		return copyFrom(w, func() (io.Reader, error) { return s.carrier.Blob(digest) })
+	}
 	file, err := os.Open(s.blobPath(digest))
 	if err != nil {
 		return fmt.Errorf("blob %s: %w", digest, err)

@@ -32,6 +32,8 @@ type Options struct {
 	Catalogue []Entry
 	// Lock may be nil: then nothing is pinned.
 	Lock *Lock
+	// Carried, if not nil, holds a kit's images. No other is then used, except for "host".
+	Carried map[string]*Image
 	// Nothing is fetched with Offline, or without a Registry.
 	Offline  bool
 	Registry *Registry
@@ -101,11 +103,15 @@ func (s Store) Pulls(name string, opts Options) bool {
 }
 
 func (s Store) compiles(name string, opts Options) bool {
-	return name == CUDA && s.foreign == "" && !opts.Lock.Has(name) && len(opts.Entry(name).References) == 0 && !s.keepsCUDA(opts.ComputeCapabilities)
+	return name == CUDA && opts.Carried == nil && s.foreign == "" && !opts.Lock.Has(name) && len(opts.Entry(name).References) == 0 && !s.keepsCUDA(opts.ComputeCapabilities)
 }
 
 // usable returns the stored image if it may run. If not, pull says whether a registry is to be asked.
 func (s Store) usable(name string, opts Options) (image *Image, pull bool, err error) {
+	if opts.Carried != nil && name != Host {
+		image, err = opts.carried(name)
+		return image, false, err
+	}
 	image, err = s.Get(name)
 	if err != nil && !errors.Is(err, ErrMissing) || name == Host {
 		return image, false, err
@@ -137,7 +143,7 @@ func (s Store) usable(name string, opts Options) (image *Image, pull bool, err e
 
 // explain adds the mend that fits the site's catalogue and lock.
 func (s Store) explain(name string, opts Options, err error) error {
-	if err == nil || CheckName(name) != nil {
+	if err == nil || CheckName(name) != nil || opts.Carried != nil && name != Host {
 		return err
 	}
 	if inner, ok := errors.AsType[*missingError](err); ok {

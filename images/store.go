@@ -36,6 +36,8 @@ type Store struct {
 	Dir string
 	// foreign is the platform, if it is not this host's.
 	foreign string
+	// carrier, if set, holds the blobs in place of Dir.
+	carrier Carrier
 }
 
 // Platform is that of the store's images, such as "linux/amd64".
@@ -174,6 +176,9 @@ func (s Store) read(descriptor v1.Descriptor) (*Image, error) {
 		image.Layers = append(image.Layers, id.String())
 	}
 	for _, layer := range manifest.Layers {
+		if image.Bytes += layer.Size; s.carrier != nil {
+			continue
+		}
 		info, err := os.Stat(s.blobPath(layer.Digest))
 		if err != nil {
 			return nil, fmt.Errorf("blob %s: %w", layer.Digest, err)
@@ -181,7 +186,6 @@ func (s Store) read(descriptor v1.Descriptor) (*Image, error) {
 		if info.Size() != layer.Size {
 			return nil, fmt.Errorf("blob %s has %d bytes, not %d", layer.Digest, info.Size(), layer.Size)
 		}
-		image.Bytes += layer.Size
 	}
 	return image, nil
 }

@@ -1,0 +1,53 @@
+package images
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
+)
+
+// Carrier holds blobs outside any store, as a kit does. Its readers fail unless the bytes are the digest's.
+type Carrier interface {
+	Blob(digest v1.Hash) (io.Reader, error)
+}
+
+// Carry returns an image that is read in place, and so takes no room in the store.
+func Carry(from Carrier, name string, manifest v1.Descriptor, origin Origin) (*Image, error) {
+	if err := CheckName(name); err != nil {
+		return nil, err
+	}
+	image, err := Store{carrier: from}.read(manifest)
+	if err == nil {
+		image.Name, image.Origin, image.Pinned = name, origin, true
+	}
+	return image, err
+}
+
+func (o Options) carried(name string) (*Image, error) {
+	if image := o.Carried[name]; image != nil {
+		return image, nil
+	}
+	return nil, fmt.Errorf("%w: %s: the kit was made without it, and nothing but the kit's content runs; make the kit again", ErrMissing, name)
+}
+
+// Unchecked is V1 for a reader that hashes the layers by itself, or skips through them. They open as files.
+func (i *Image) Unchecked() (v1.Image, error) {
+	return partial.CompressedToImage(uncheckedImage{storedImage{i}})
+}
+
+type uncheckedImage struct{ storedImage }
+
+func (i uncheckedImage) LayerByDigest(digest v1.Hash) (partial.CompressedLayer, error) {
+	layer, err := i.storedImage.LayerByDigest(digest)
+	return uncheckedBlob{layer, i.store.blobPath(digest)}, err
+}
+
+type uncheckedBlob struct {
+	partial.CompressedLayer
+	path string
+}
+
+func (b uncheckedBlob) Compressed() (io.ReadCloser, error) { return os.Open(b.path) }
