@@ -1,13 +1,24 @@
 # go-nvml's header calls functions that it also marks as deprecated.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
+# One set of flags for every target, so that they share Go's build cache. The tags keep cgo out of net and
+# os/user, so most packages compile only once for the host's gcc, the release's gcc and the static build.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath -tags=netgo,osusergo
+
+# Where `make dist-tools` puts the release's compilers and nfpm.
+export APPLIANCE_DIST_TOOLS ?= $(HOME)/.cache/appliance-dist-tools
+
+# What `make dist` builds.
+TARGETS := linux/amd64 linux/arm64 \
+	auditor/linux/amd64 auditor/linux/arm64 auditor/darwin/amd64 auditor/darwin/arm64 auditor/windows/amd64
+
 # The commit is stamped in where there is one.
 VCS := $(if $(shell git rev-parse HEAD 2>/dev/null),true,false)
 
-.PHONY: build run test lint bench
+.PHONY: build run test lint bench dist dist-tools
 
 build:
-	go build -trimpath -buildvcs=$(VCS) -ldflags='-s -w' -o bin/appliance ./appliance
+	go build -buildvcs=$(VCS) -ldflags='-s -w' -o bin/appliance ./appliance
 
 # Tests this machine. RUN takes further flags, such as RUN='--suite order.yaml'.
 run: build
@@ -18,8 +29,8 @@ test:
 
 lint:
 	golangci-lint run
-	CGO_ENABLED=0 GOOS=darwin go build ./...
-	CGO_ENABLED=0 GOOS=windows go build ./...
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build ./...
 	git ls-files '*.sh' .ci/run | xargs shellcheck
 	git ls-files '*.py' | xargs mypy --strict --ignore-missing-imports --cache-dir=/dev/null
 	for program in native/*/main.cu; do \
@@ -28,3 +39,9 @@ lint:
 
 bench:
 	go test -run '^$$' -bench . -timeout 30m ./...
+
+dist:
+	@packaging/dist.sh $(TARGETS)
+
+dist-tools:
+	packaging/tools.sh

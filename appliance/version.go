@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"regexp"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -11,11 +12,18 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 )
 
+// pseudoVersion matches the end of the version that Go gives to a commit with no tag.
+var pseudoVersion = regexp.MustCompile(`[-.]\d{14}-([0-9a-f]{12})$`)
+
 // build is what the Go toolchain stamped into the binary.
 func build() record.Build {
 	b := record.Build{Version: "unknown"}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		b.Version = cmp.Or(info.Main.Version, b.Version)
+		// `go install` builds with no repository, so only the version can tell the commit.
+		if match := pseudoVersion.FindStringSubmatch(b.Version); match != nil {
+			b.Commit = match[1]
+		}
 		for _, setting := range info.Settings {
 			if setting.Key == "vcs.revision" {
 				b.Commit = setting.Value
