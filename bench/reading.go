@@ -54,9 +54,16 @@ const maxProblems = 200
 
 // Add adds a problem.
 func (r *Reading) Add(status record.Status, labels record.Labels, format string, args ...any) {
-	if r.admits(status) {
-		r.Problems = append(r.Problems, Problem{Status: status, Message: text.Clip(fmt.Sprintf(format, args...), 500), Labels: labels})
+	r.AddMend(status, labels, "", format, args...)
+}
+
+// AddMend adds a problem with its mend, and reports whether there was room for it.
+func (r *Reading) AddMend(status record.Status, labels record.Labels, mend, format string, args ...any) bool {
+	if !r.admits(status) {
+		return false
 	}
+	r.Problems = append(r.Problems, Problem{Status: status, Message: text.Clip(fmt.Sprintf(format, args...), 500), Mend: mend, Labels: labels})
+	return true
 }
 
 func (r *Reading) admits(status record.Status) bool {

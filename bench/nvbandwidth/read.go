@@ -228,12 +228,8 @@ func (j *judge) cells(g grid, metric bench.Metric, scale float64, common record.
 
 // peerAccess judges the waived tests and the pairs that were left out.
 func (j *judge) peerAccess(waived int) {
-	fail := func(labels record.Labels, format string, args ...any) {
-		j.Add(record.Fail, labels, format, args...)
-		j.Problems[len(j.Problems)-1].Mend = mendNVLink
-	}
 	if tests := text.Count(waived, "peer test"); waived > 0 && j.links != noneLinked {
-		fail(j.labels, "%s waived: no two GPUs can reach each other, though NVLink should join them", tests)
+		j.AddMend(record.Fail, j.labels, mendNVLink, "%s waived: no two GPUs can reach each other, though NVLink should join them", tests)
 	} else if waived > 0 {
 		j.Add(record.Note, j.labels, "%s waived as not applicable: no two GPUs have peer access", tests)
 	}
@@ -247,7 +243,7 @@ func (j *judge) peerAccess(waived int) {
 		if gpu, peer := j.run.addresses[p[0]], j.run.addresses[p[1]]; gpu != "" && peer != "" {
 			labels = labels.With(record.Labels{bench.LabelGPU: gpu, bench.LabelPeer: peer})
 		}
-		fail(labels, "devices %d and %d cannot reach each other, though NVLink should join them", p[0], p[1])
+		j.AddMend(record.Fail, labels, mendNVLink, "devices %d and %d cannot reach each other, though NVLink should join them", p[0], p[1])
 	}
 	if excused > 0 {
 		j.Add(record.Note, j.labels, "not applicable to %s of GPUs without peer access", text.Count(excused, "pair"))

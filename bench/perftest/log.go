@@ -54,14 +54,15 @@ func (r *report) finished() bool {
 
 // log is all that some lines hold.
 type log struct {
-	reports  []*report
-	problems []bench.Problem
+	reports []*report
+	// notes holds only problems.
+	notes bench.Reading
 
 	// unclosed has an entry for each open table that has rows.
 	unclosed []*report
 	// greeted is the line of a server's greeting that no title has followed yet.
 	greeted int
-	// told counts what has been said since the last title, by kind, and toldAt says where in problems.
+	// told counts what has been said since the last title, by kind, and toldAt says which problem holds it, or -1.
 	told, toldAt map[string]int
 	object       map[string]string
 }
@@ -101,17 +102,17 @@ func parse(lines []string) *log {
 	}
 	for _, r := range l.reports {
 		if !r.finished() {
-			l.problems = append(l.problems, cutShort(r.line))
+			l.cutShort(r.line)
 		}
 	}
 	if l.greeted > 0 {
-		l.problems = append(l.problems, cutShort(l.greeted))
+		l.cutShort(l.greeted)
 	}
 	return l
 }
 
-func cutShort(line int) bench.Problem {
-	return bench.Problem{Status: record.Incomplete, Message: fmt.Sprintf("the run that starts at line %d stops before its end", line)}
+func (l *log) cutShort(line int) {
+	l.notes.Add(record.Incomplete, nil, "the run that starts at line %d stops before its end", line)
 }
 
 // opens reports whether the rule before these lines belongs to them, and so ends nothing.
@@ -169,10 +170,12 @@ func (l *log) tell(status record.Status, mend, kind string, most int, lead, line
 	line = text.Clip(strings.Join(strings.Fields(line[:min(len(line), 1000)]), " "), 120)
 	switch l.told[kind]++; {
 	case l.told[kind] == 1:
-		l.toldAt[kind] = len(l.problems)
-		l.problems = append(l.problems, bench.Problem{Status: status, Message: lead + ": " + line, Mend: mend})
-	case l.told[kind] <= most:
-		l.problems[l.toldAt[kind]].Message += "; " + line
+		l.toldAt[kind] = -1
+		if l.notes.AddMend(status, nil, mend, "%s: %s", lead, line) {
+			l.toldAt[kind] = len(l.notes.Problems) - 1
+		}
+	case l.told[kind] <= most && l.toldAt[kind] >= 0:
+		l.notes.Problems[l.toldAt[kind]].Message += "; " + line
 	}
 }
 

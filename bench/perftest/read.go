@@ -57,7 +57,7 @@ func (p *Params) read(step record.Step, outputs []bench.Output, fabricKnown bool
 func (p *Params) readEnd(r *bench.Reading, process record.Process, output bench.Output) (*report, []bench.Problem) {
 	lines := bench.Lines(output.Stdout)
 	out := parse(lines)
-	problems := slices.Concat(parse(bench.Lines(output.Stderr)).problems, out.problems)
+	problems := slices.Concat(parse(bench.Lines(output.Stderr)).notes.Problems, out.notes.Problems)
 	if len(problems) > 0 {
 		return nil, problems
 	}

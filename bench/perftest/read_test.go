@@ -185,3 +185,11 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestAFloodOfProblemsStaysSmallAndHidesNoFailure(t *testing.T) {
+	r := parseText(strings.Repeat("Send BW Test\n#bytes\nCouldn't post\nCouldn't post\n", 2000) + "Completion with error at client\n")
+	if len(r.Problems) > 210 {
+		t.Errorf("there are %d problems", len(r.Problems))
+	}
+	wantProblem(t, r.Problems, record.Fail, "Completion with error")
+}

@@ -12,7 +12,7 @@ func Tool() bench.Tool { return bench.Tool{Name: "perftest", Parse: parseLog} }
 
 func parseLog(lines []string) bench.Reading {
 	l := parse(lines)
-	reading := bench.Reading{Problems: l.problems}
+	reading := l.notes
 	runs := l.runs()
 	for i, run := range runs {
 		labels := record.Labels{}
