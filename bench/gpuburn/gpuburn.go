@@ -4,7 +4,9 @@ package gpuburn
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -27,6 +29,9 @@ func Definition() bench.Definition {
 
 // usualPercent is the share of memory that gpu_burn takes unasked.
 const usualPercent = 90
+
+// labelRound counts the steps of a long burn, from 1.
+const labelRound = "round"
 
 // Params are the benchmark's parameters.
 type Params struct {
@@ -62,7 +67,7 @@ func (p *Params) Check() error {
 }
 
 func perGPU(name, unit string) bench.Metric {
-	return bench.Metric{Name: name, Unit: unit, Labels: []string{bench.LabelGPU}}
+	return bench.Metric{Name: name, Unit: unit, Labels: []string{bench.LabelGPU, labelRound}}
 }
 
 func rate() bench.Metric        { return perGPU("rate", manifests.TFLOPS) }
@@ -72,7 +77,19 @@ func temperature() bench.Metric { return perGPU("temperature", "°C") }
 // Metrics implements bench.Benchmark.
 func (p *Params) Metrics() []bench.Metric { return []bench.Metric{rate(), products(), temperature()} }
 
-func (p *Params) seconds() string { return strconv.Itoa(int(p.Duration.Seconds())) }
+// rounds divides the duration, in seconds, among steps whose output a bundle can keep. The tool prints
+// a record of all GPUs whenever one has filled its memory: some 15 MB an hour for eight that use all of it.
+func (p *Params) rounds(gpus int) []int {
+	const hour, shortest, fullHost = 3600, 60, 8
+	crowd := max(gpus, fullHost)
+	longest := max(hour*min(p.MemoryPercent, usualPercent)/usualPercent*fullHost*fullHost/(crowd*crowd), shortest)
+	total := int(p.Duration.Seconds())
+	rounds := make([]int, (total+longest-1)/longest)
+	for i := range rounds {
+		rounds[i] = (total + i) / len(rounds)
+	}
+	return rounds
+}
 
 // Needs implements bench.Benchmark.
 func (p *Params) Needs() bench.Needs {
@@ -100,13 +117,23 @@ func (p *Params) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
 	}
 	// It waits this long for its workers to stop.
 	const stopSeconds = 30
-	return bench.Plan{Steps: []record.Step{{
-		Title:           "gpu-burn on " + text.Count(len(host.GPUs), "GPU"),
-		ExpectSeconds:   p.Duration.Seconds() + stopSeconds,
-		DeadlineSeconds: p.Duration.Seconds() + stopSeconds + 300,
-		Processes: []record.Process{{
-			Name: "gpu-burn", Image: "gpu-burn", Command: append(command, p.seconds()),
-			Devices: record.Devices{GPUs: bench.GPUs(host.GPUs...)},
-		}},
-	}}}
+	var plan bench.Plan
+	rounds := p.rounds(len(host.GPUs))
+	for i, seconds := range rounds {
+		step := record.Step{
+			Title:           "gpu-burn on " + text.Count(len(host.GPUs), "GPU"),
+			ExpectSeconds:   float64(seconds + stopSeconds),
+			DeadlineSeconds: float64(seconds + stopSeconds + 300),
+			Processes: []record.Process{{
+				Name: "gpu-burn", Image: "gpu-burn", Command: append(slices.Clone(command), strconv.Itoa(seconds)),
+				Devices: record.Devices{GPUs: bench.GPUs(host.GPUs...)},
+			}},
+		}
+		if len(rounds) > 1 {
+			step.ID, step.Title = fmt.Sprintf("%03d", i+1), fmt.Sprintf("%s, round %d of %d", step.Title, i+1, len(rounds))
+			step.Processes[0].Labels = record.Labels{labelRound: strconv.Itoa(i + 1)}
+		}
+		plan.Steps = append(plan.Steps, step)
+	}
+	return plan
 }

@@ -155,7 +155,7 @@ func TestRead(t *testing.T) {
 func TestPlan(t *testing.T) {
 	for want, p := range map[string]bench.Benchmark{
 		"gpu_burn -tc 60": Definition().New(),
-		"gpu_burn -d -m 50% -c /opt/gpu-burn/compare.ptx 3600": &Params{manifests.Duration(time.Hour), "FP64", false, 50, "/opt/gpu-burn/compare.ptx"},
+		"gpu_burn -d -m 50% -c /opt/gpu-burn/compare.ptx 600": &Params{manifests.Duration(10 * time.Minute), "FP64", false, 50, "/opt/gpu-burn/compare.ptx"},
 	} {
 		err := p.Check()
 		process := p.Plan(rig.H100(), 0).Steps[0].Processes[0]
@@ -216,4 +216,34 @@ func TestProgressStaysWithItsHost(t *testing.T) {
 		fmt.Fprintf(&log, "gpu01: %sgpu02: %s", line, line)
 	}
 	check(t, parseLog(log.String()), record.Pass, "", strings.ReplaceAll(both, ";", " run=1;")+strings.ReplaceAll(both, ";", " run=2;"))
+}
+
+func TestALongBurnRunsInRounds(t *testing.T) {
+	host, p := rig.H100(), Definition().New().(*Params)
+	p.Duration = manifests.Duration(2*time.Hour + 2*time.Second)
+	var rounds []string
+	for _, step := range p.Plan(host, 0).Steps {
+		rounds = append(rounds, fmt.Sprint(step.ID, " ", step.Processes[0].Command))
+	}
+	if want := []string{"001 [gpu_burn -tc 2400]", "002 [gpu_burn -tc 2401]", "003 [gpu_burn -tc 2401]"}; !slices.Equal(rounds, want) {
+		t.Errorf("want %q, got %q", want, rounds)
+	}
+	if p.MemoryPercent = 45; len(p.rounds(8)) != 5 || len(p.rounds(16)) != 17 {
+		t.Errorf("with half the memory, 8 GPUs burn for %v s and 16 for %v s", p.rounds(8), p.rounds(16))
+	}
+
+	host.GPUs, p.MemoryPercent = host.GPUs[:2], usualPercent
+	r := p.Read(p.Plan(host, 0).Steps[1], []bench.Output{{Stdout: strings.ReplaceAll(burn(healthy), "for 60", "for 2401")}})
+	if r.Status() != record.Pass || len(r.Measurements) != 5 || r.Measurements[0].Labels[labelRound] != "2" {
+		t.Errorf("the second round reads as %v", r)
+	}
+}
+
+func TestAGPUsNumberTakesNoMemory(t *testing.T) {
+	const log = "Tested 1 GPUs:\n\tGPU 999: OK\n"
+	if runs := parse(bench.Lines(log)); len(runs[0].gpus) != 0 {
+		t.Errorf("one line made room for %d GPUs", len(runs[0].gpus))
+	}
+	check(t, parseLog(log), record.Incomplete, "the results 0", "")
+	check(t, parseLog(strings.Replace(log, "OK", "FAULTY", 1)), record.Fail, "FAULTY", "")
 }

@@ -25,6 +25,8 @@ type run struct {
 
 	started, stopping bool
 	verdicts          int
+	// strayFault says that the summary condemns a GPU beyond those that the run has shown.
+	strayFault bool
 }
 
 // gpu is the last that a run said of one GPU, and the faults that it ever showed.
@@ -43,9 +45,6 @@ type sample struct {
 	gflops          float64
 	celsius         *float64
 }
-
-// maxGPUs bounds what a summary line can make us allocate.
-const maxGPUs = 1024
 
 var (
 	listLine    = regexp.MustCompile(`^GPU (\d+): .*\(UUID: `)
@@ -86,7 +85,7 @@ func parse(lines []string) []*run {
 			if parts := testedLine.FindStringSubmatch(line); parts != nil {
 				r := current(func(r *run) bool { return r.tested > 0 })
 				r.tested, _ = strconv.Atoi(parts[1])
-				r.tested, r.stopping = min(r.tested, maxGPUs), true
+				r.stopping = true
 			}
 		case strings.HasPrefix(line, "Killing processes"):
 			current(nil).stopping = true
@@ -103,13 +102,17 @@ func parse(lines []string) []*run {
 }
 
 func (r *run) judge(index int, verdict string) {
-	if index >= len(r.gpus) {
-		r.gpus = append(r.gpus, make([]gpu, index+1-len(r.gpus))...)
+	r.verdicts++
+	switch {
+	case index > len(r.gpus):
+		r.strayFault = r.strayFault || verdict == "FAULTY"
+		return
+	case index == len(r.gpus):
+		r.gpus = append(r.gpus, gpu{})
 	}
 	if g := &r.gpus[index]; g.verdict != "FAULTY" {
 		g.verdict = verdict
 	}
-	r.verdicts++
 }
 
 func (r *run) progress(number int, line string, percent float64, samples []sample) {

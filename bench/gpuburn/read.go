@@ -35,14 +35,18 @@ func Tool() bench.Tool {
 
 // Read implements bench.Benchmark.
 func (p *Params) Read(step record.Step, outputs []bench.Output) bench.Reading {
+	return bench.ReadEach(step, outputs, readProcess)
+}
+
+func readProcess(process record.Process, output bench.Output) bench.Reading {
 	var all bench.Reading
-	asked := step.Processes[0].Devices.GPUs
-	runs := parse(bench.Lines(outputs[0].Stdout))
+	asked, seconds := process.Devices.GPUs, process.Command[len(process.Command)-1]
+	runs := parse(bench.Lines(output.Stdout))
 	if len(runs) != 1 {
 		all.Add(record.Incomplete, nil, "the output holds %s, not one", text.Count(len(runs), "run"))
 	}
 	var noKernel string
-	for _, complaints := range parse(bench.Lines(outputs[0].Stderr)) {
+	for _, complaints := range parse(bench.Lines(output.Stderr)) {
 		noKernel = cmp.Or(noKernel, complaints.noKernel)
 	}
 	for _, run := range runs {
@@ -53,8 +57,8 @@ func (p *Params) Read(step record.Step, outputs []bench.Output) bench.Reading {
 			name = strconv.Itoa
 			all.Add(record.Incomplete, nil, "the output has results for %d of the %s", len(run.gpus), text.Count(len(asked), "GPU"))
 		}
-		if run.seconds != "" && run.seconds != p.seconds() {
-			all.Add(record.Incomplete, nil, "it burned for %s s, not the %s s that were asked for", run.seconds, p.seconds())
+		if run.seconds != "" && run.seconds != seconds {
+			all.Add(record.Incomplete, nil, "it burned for %s s, not the %s s that were asked for", run.seconds, seconds)
 		}
 		trusted := all.Status() == record.Pass
 		if all.Merge(run.reading(name), nil); !trusted {
@@ -68,13 +72,15 @@ func (p *Params) Read(step record.Step, outputs []bench.Output) bench.Reading {
 func (r *run) reading(name func(index int) string) bench.Reading {
 	var out bench.Reading
 	if r.noKernel != "" && !slices.ContainsFunc(r.gpus, func(g gpu) bool { return g.advanced > 0 || g.errors > 0 }) {
-		out.Add(record.Incomplete, nil, "the comparison kernel was not loaded: %s", r.noKernel)
-		out.Problems[0].Mend = "Set compare to the path of compare.ptx or compare.fatbin in the image, built for this GPU."
+		out.AddMend(record.Incomplete, nil, "Set compare to the path of compare.ptx or compare.fatbin in the image, built for this GPU.",
+			"the comparison kernel was not loaded: %s", r.noKernel)
 		return out
 	}
 	switch {
 	case r.marked:
 		out.Add(record.Fail, nil, "a progress line that cannot be read in full marks errors or a dead worker")
+	case r.strayFault:
+		out.Add(record.Fail, nil, "gpu-burn calls a GPU FAULTY, in a summary of which lines are lost")
 	case r.unread != 0:
 		out.Add(record.Incomplete, nil, "the progress on line %d cannot be read", r.unread)
 	case !r.ended():
