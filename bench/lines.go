@@ -2,6 +2,7 @@ package bench
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"math"
 	"regexp"
@@ -40,10 +41,21 @@ func Lines(log string) []string {
 	return untangle(lines, sources)
 }
 
+var errNoKey = errors.New("an object starts without a key")
+
 // DecodeJSON reads the JSON value that starts on the first line, and says how
 // many lines it took. A line that breaks the value is left for the caller,
 // unless it is the first.
 func DecodeJSON(lines []string, into any) (used int, err error) {
+	// A decoder is too slow for a flood of braces, and the brace of an object is followed by a key.
+	if rest, ok := strings.CutPrefix(strings.TrimSpace(lines[0]), "{"); ok {
+		if rest == "" && len(lines) > 1 {
+			rest = lines[1]
+		}
+		if rest = strings.TrimSpace(rest); rest != "" && rest[0] != '"' {
+			return 1, errNoKey
+		}
+	}
 	reader := &lineReader{lines: lines}
 	var value json.RawMessage
 	if err := json.NewDecoder(reader).Decode(&value); err != nil {
@@ -79,6 +91,14 @@ func Number(word string) (float64, bool) {
 	}
 	value, err := strconv.ParseFloat(word, 64)
 	return value, err == nil && !math.IsInf(value, 0)
+}
+
+// LastDigit gives what the last digit of a printed number is worth: 0.01 for "1.25", and 10 for "8.098e+04".
+func LastDigit(word string) float64 {
+	digits, exponent, _ := strings.Cut(strings.ToLower(word), "e")
+	_, decimals, _ := strings.Cut(digits, ".")
+	power, _ := strconv.Atoi(exponent)
+	return math.Pow10(min(max(power, -99), 99) - len(decimals))
 }
 
 var pciAddress = regexp.MustCompile(`^0*([0-9a-f]{4,8}):([0-9a-f]{2}):([0-9a-f]{2})(\.[0-7])?$`)

@@ -98,11 +98,28 @@ func TestDecodeJSON(t *testing.T) {
 		{"{\n\"A\": 1,\n{\"A\": 1}", 2, false},
 		{"{\n\"A\": \"text\"}\nnext", 2, false},
 		{"{oops", 1, false},
+		{"{\n{\n\"A\": 1}", 1, false},
+		{"{\n\n\"A\": 1}", 3, true},
 	} {
 		var into struct{ A int }
 		used, err := bench.DecodeJSON(strings.Split(c.lines, "\n"), &into)
 		if used != c.used || (err == nil && into.A == 1) != c.ok {
 			t.Errorf("%q: used %d lines, got %v, %v", c.lines, used, into, err)
+		}
+	}
+}
+
+func TestAFloodOfBracesNeedsNoDecoder(t *testing.T) {
+	lines := []string{"{", "{"}
+	if allocations := testing.AllocsPerRun(10, func() { _, _ = bench.DecodeJSON(lines, nil) }); allocations > 0 {
+		t.Errorf("a bare brace takes %v allocations", allocations)
+	}
+}
+
+func TestLastDigit(t *testing.T) {
+	for word, want := range map[string]float64{"1.25": 0.01, "17261": 1, "8.098e+04": 10, "3E+08": 1e8, "2e-06": 1e-6} {
+		if got := bench.LastDigit(word); got != want {
+			t.Errorf("%s: got %v, want %v", word, got, want)
 		}
 	}
 }

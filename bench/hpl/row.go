@@ -3,7 +3,6 @@ package hpl
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -29,11 +28,8 @@ type printed struct{ value, slack float64 }
 
 func parsePrinted(word string) (printed, bool) {
 	value, ok := bench.Number(word)
-	mantissa, exponent, _ := strings.Cut(strings.ToLower(word), "e")
-	_, decimals, _ := strings.Cut(mantissa, ".")
-	power, _ := strconv.Atoi(exponent)
 	// A little over half a unit, so that no processor's last bit decides.
-	return printed{value, 0.501 * math.Pow10(power-len(decimals))}, ok && value >= 0
+	return printed{value, 0.501 * bench.LastDigit(word)}, ok && value >= 0
 }
 
 func parseRow(number int, line string) *row {

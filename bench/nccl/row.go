@@ -2,7 +2,6 @@ package nccl
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -110,14 +109,8 @@ type figure struct{ value, slack float64 }
 
 func figureOf(word string) (figure, bool) {
 	value, ok := bench.Number(word)
-	digits, exponent, _ := strings.Cut(word, "e")
-	_, decimals, _ := strings.Cut(digits, ".")
-	power := 0.0
-	if exponent != "" {
-		power, _ = bench.Number(exponent)
-	}
 	// The tool rounds in binary, and single precision at worst.
-	return figure{value, 0.5*math.Pow10(int(min(max(power, -99), 99))-len(decimals)) + 1e-5*value}, ok && value >= 0
+	return figure{value, 0.5*bench.LastDigit(word) + 1e-5*value}, ok && value >= 0
 }
 
 // within reports whether the figure could have been printed for a value between two bounds.
