@@ -82,8 +82,9 @@ func (d *document) run() *run {
 	if r.average == "" {
 		r.failure = strings.TrimSpace(strings.Join(d.Errors, " "))
 	}
-	for _, device := range c.Devices {
-		for range min(int(c.Threads)*int(c.GPUs), 72) {
+	if each := int(c.Threads) * int(c.GPUs); each > 0 {
+		r.further = each - 1
+		for _, device := range c.Devices {
 			r.ranks = append(r.ranks, rank{group: string(device.Group)})
 		}
 	}
@@ -104,7 +105,7 @@ func (d *document) run() *run {
 	}
 	// JSON does not say when the maximum was reduced. The average shows whether rows were lost instead.
 	if _, whole := bench.Number(r.average); whole && largest > 0 && r.settings.after(largest) <= r.settings.max {
-		r.reduced = min(largest+roundingPerRank*int64(len(r.ranks)), r.settings.after(largest)-1)
+		r.reduced = min(largest+roundingPerRank*int64(r.count(r.ranks)), r.settings.after(largest)-1)
 	}
 	return r
 }

@@ -77,7 +77,7 @@ func (j *judge) facts() {
 		}
 	}
 	if len(r.ranks) > 0 {
-		j.Fact("ranks", strconv.Itoa(len(r.ranks)))
+		j.Fact("ranks", strconv.Itoa(r.count(r.ranks)))
 	}
 }
 
@@ -111,7 +111,7 @@ func (j *judge) wrongValues() {
 func (j *judge) rows(ended bool) {
 	r := j.run
 	// A split run measures each group by itself, and prints the first.
-	ranks := len(slices.DeleteFunc(slices.Clone(r.ranks), func(one rank) bool { return one.group != r.ranks[0].group }))
+	ranks := r.count(slices.DeleteFunc(slices.Clone(r.ranks), func(one rank) bool { return one.group != r.ranks[0].group }))
 	s := newSweep(r, ranks)
 	kinds := slices.ContainsFunc(r.rows, func(one row) bool { return one.kind != r.rows[0].kind })
 	type point struct {

@@ -21,6 +21,8 @@ type run struct {
 	// reduced is the maximum size that the program fell back to.
 	reduced int64
 	ranks   []rank
+	// further counts the ranks that each entry of ranks stands for beside its own. JSON lists only processes.
+	further int
 	hosts   map[string]bool
 	layout  *layout
 	rows    []row
@@ -212,6 +214,9 @@ func (r *run) rank(line string) {
 	}
 	r.ranks, r.hosts[m[3]] = append(r.ranks, rank{group: m[2], address: m[4]}), true
 }
+
+// count gives the number of ranks that these entries stand for.
+func (r *run) count(entries []rank) int { return len(entries) * (1 + r.further) }
 
 func (r *run) cannotRead(what string) {
 	if r.unreads++; r.unreads == 1 {

@@ -161,6 +161,12 @@ func TestJSON(t *testing.T) {
 	expect(t, parseLog(edit(t, good, "0.000979", `"nan"`)), record.Incomplete, "not all measurements")
 	expect(t, parseLog(edit(t, good, "0.000979", "inf")), record.Incomplete, "JSON")
 	expect(t, parseLog(edit(t, good, `"maximum_bytes":1073741824`, `"maximum_bytes":8589934592`)), record.Warn, "reduced from 8 GiB")
+
+	eight := edit(t, good, `"nthreads":1`, `"nthreads":2`, `"ngpus":1`, `"ngpus":4`)
+	expect(t, parseLog(eight), record.Incomplete, "on 8 ranks")
+	if entries := parse(bench.Lines(eight))[0].ranks; len(entries) != 1 {
+		t.Errorf("one process takes %d entries, so a small file could fill the memory", len(entries))
+	}
 }
 
 func FuzzParse(f *testing.F) {

@@ -90,8 +90,8 @@ func unlikePlan(r *run, process record.Process) string {
 		return "it ran " + r.collective + ", not " + asked
 	case r.settings.min != option("-b") || r.settings.max != option("-e") || r.settings.factor != option("-f"):
 		return "it ran another sweep of sizes than was asked for"
-	case len(r.ranks) != len(gpus):
-		return "it ran " + text.Count(len(r.ranks), "rank") + " on " + text.Count(len(gpus), "GPU")
+	case len(r.ranks) != len(gpus) || r.further > 0:
+		return "it ran " + text.Count(r.count(r.ranks), "rank") + " on " + text.Count(len(gpus), "GPU")
 	}
 	for i, one := range r.ranks {
 		// Versions before 2.14.1 print only the bus.
@@ -110,9 +110,9 @@ func unlikePlan(r *run, process record.Process) string {
 func (j *judge) sockets(forced bool) {
 	d := j.run.debug
 	switch {
-	case forced && len(j.run.ranks) != 1 && (d.socketChannel || slices.Contains(d.networks, "Socket")):
-		j.Add(record.Fail, j.labels, "NCCL fell back to TCP sockets, though its traffic was forced through the adapters")
-		j.Problems[len(j.Problems)-1].Mend = "Check that the ports are active, and that the image has libibverbs with the adapters' provider."
+	case forced && j.run.count(j.run.ranks) != 1 && (d.socketChannel || slices.Contains(d.networks, "Socket")):
+		j.AddMend(record.Fail, j.labels, "Check that the ports are active, and that the image has libibverbs with the adapters' provider.",
+			"NCCL fell back to TCP sockets, though its traffic was forced through the adapters")
 		if !j.foreign {
 			j.Measurements = nil
 		}
