@@ -59,8 +59,12 @@ func parse(lines []string) *log {
 		}
 		otherTest = false
 		l.read(i+1, line)
-		if strings.HasPrefix(line, "HPL ERROR") {
-			reason := strings.Join(lines[i+1:min(i+2, len(lines))], "")
+		if reason, isError := strings.CutPrefix(line, "HPL ERROR"); isError {
+			// NVIDIA's build gives the reason after a colon, and netlib's on the next line.
+			reason, given := strings.CutPrefix(reason, ":")
+			if !given {
+				reason = strings.Join(lines[i+1:min(i+2, len(lines))], "")
+			}
 			l.notes.Add(record.Incomplete, nil, "HPL reports an error: %s", strings.Trim(reason, "<> "))
 		}
 	}

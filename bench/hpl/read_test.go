@@ -130,6 +130,7 @@ func TestFaults(t *testing.T) {
 	check(t, edit("0 tests skipped", "2 tests skipped"), record.Incomplete, "2 tests skipped", nvidiaRate, nvidiaPerGPU)
 	check(t, parseLog(nvidiaLog[:200]+"\n"+nvidiaLog), record.Incomplete, "line 1 stops before", nvidiaRate, nvidiaPerGPU)
 	check(t, parseLog("HPL ERROR from process # 0, on line 1 of function HPL_pdtest:\n>>> Memory allocation failed <<<\n"), record.Incomplete, "error: Memory allocation failed")
+	check(t, parseLog("HPL ERROR: CUBLAS initialization failed\nAborted\n"), record.Incomplete, "error: CUBLAS initialization failed")
 }
 
 func TestCutLogs(t *testing.T) {
