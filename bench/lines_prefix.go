@@ -169,8 +169,10 @@ func untangle(lines []string, sources []source) []string {
 	for i, s := range sources {
 		hosts = hosts || s.host != ""
 		if s.rank != "" && lines[i] != "" && !began[s.rank] {
-			copies = copies || openings[lines[i]]
-			began[s.rank], openings[lines[i]] = true, true
+			// A device's UUID differs from host to host.
+			opening, _, _ := strings.Cut(lines[i], "(UUID: ")
+			copies = copies || openings[opening]
+			began[s.rank], openings[opening] = true, true
 		}
 	}
 	if !hosts && !copies {

@@ -211,11 +211,13 @@ func BenchmarkParse(b *testing.B) {
 }
 
 func TestProgressStaysWithItsHost(t *testing.T) {
-	var log strings.Builder
-	for line := range strings.Lines(burn(healthy)) {
-		fmt.Fprintf(&log, "gpu01: %sgpu02: %s", line, line)
+	for _, form := range []string{"gpu01: %sgpu02: %s", "0: %s1: %s"} {
+		var log strings.Builder
+		for line := range strings.Lines(burn(healthy)) {
+			fmt.Fprintf(&log, form, line, strings.ReplaceAll(line, "UUID: GPU-", "UUID: GPU-2"))
+		}
+		check(t, parseLog(log.String()), record.Pass, "", strings.ReplaceAll(both, ";", " run=1;")+strings.ReplaceAll(both, ";", " run=2;"))
 	}
-	check(t, parseLog(log.String()), record.Pass, "", strings.ReplaceAll(both, ";", " run=1;")+strings.ReplaceAll(both, ";", " run=2;"))
 }
 
 func TestALongBurnRunsInRounds(t *testing.T) {
