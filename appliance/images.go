@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -8,21 +10,41 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/engine"
 	"github.com/gpu-acceptance/appliance/internal/report"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 func imagesCommand() *cobra.Command {
-	return group("images", "List and make the images that benchmarks run in", listImagesCommand(), buildImageCommand(), packImageCommand())
+	return group("images", "Pin, fetch and make the images that benchmarks run in",
+		listImagesCommand(), lockImagesCommand(), pullImagesCommand(), importImageCommand(), buildImageCommand(), packImageCommand())
 }
 
-func megabytes(image *images.Image) string { return fmt.Sprintf("%d MB", (image.Bytes+999_999)/1e6) }
+func inMB(bytes int64) string { return fmt.Sprintf("%d MB", (bytes+999_999)/1e6) }
+
+func megabytes(image *images.Image) string { return inMB(image.Bytes) }
+
+// listedImage is one line of `images list`.
+type listedImage struct {
+	Name          string             `json:"name"`
+	Purpose       string             `json:"purpose,omitempty"`
+	References    []images.Reference `json:"references,omitempty"`
+	Architectures []string           `json:"architectures,omitempty"`
+	LeastDriver   string             `json:"least_driver,omitempty"`
+	Pinned        *images.Pin        `json:"pinned"`
+	Stored        *images.Image      `json:"stored"`
+	// Loaded is nil if no engine answers.
+	Loaded *bool `json:"loaded"`
+}
 
 func listImagesCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the images that benchmarks use, and which are here", Args: arguments(0, 0)}
+	cmd := &cobra.Command{Use: "list", Short: "List the images, and which are pinned, here and in the engine", Args: arguments(0, 0)}
+	var f sourceFlags
+	f.addLock(cmd)
+	f.addPlatform(cmd)
 	out := newOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		store, err := imageStore()
+		store, opts, err := f.open(newProgress(cmd.ErrOrStderr()))
 		if err != nil {
 			return err
 		}
@@ -30,33 +52,64 @@ func listImagesCommand() *cobra.Command {
 		if err != nil {
 			fmt.Fprintln(cmd.ErrOrStderr(), "appliance:", text.Safe(err.Error()))
 		}
-		type listed struct {
-			Name    string        `json:"name"`
-			Purpose string        `json:"purpose,omitempty"`
-			Stored  *images.Image `json:"stored"`
-		}
-		var list []listed
-		for _, entry := range images.Catalogue() {
-			list = append(list, listed{Name: entry.Name, Purpose: entry.Purpose})
-		}
-		for _, image := range stored {
-			if i := slices.IndexFunc(list, func(l listed) bool { return l.Name == image.Name }); i >= 0 {
-				list[i].Stored = image
-			} else {
-				list = append(list, listed{Name: image.Name, Stored: image})
-			}
-		}
-		table := report.Table{{"NAME", "DIGEST", "SIZE", "FOR"}}
+		list := listImages(cmd.Context(), store, stored, opts)
+		table := report.Table{{"NAME", "PINNED", "PRESENT", "SIZE", "LOADED", "DRIVER", "FOR"}}
 		for _, l := range list {
-			digest, size := "not here", ""
-			if l.Stored != nil {
-				digest, size = text.Clip(l.Stored.Digest, 19), megabytes(l.Stored)
+			pinned, present, size, loaded := "no", "not here", "", "unknown"
+			if l.Pinned != nil {
+				pinned = text.Clip(l.Pinned.Digest, 19)
 			}
-			table.Add(l.Name, digest, size, l.Purpose)
+			if l.Stored != nil {
+				present, size = text.Clip(l.Stored.Digest, 19)+" "+l.Stored.Origin.How, megabytes(l.Stored)
+			}
+			if l.Stored != nil && l.Pinned != nil && l.Stored.Digest != l.Pinned.Digest {
+				present += ", NOT THE PINNED ONE"
+			}
+			if l.Loaded != nil {
+				loaded = map[bool]string{false: "no", true: "yes"}[*l.Loaded]
+			}
+			table.Add(l.Name, pinned, present, size, loaded, l.LeastDriver, l.Purpose)
 		}
 		return out.print(list, table.Write)
 	}
 	return cmd
+}
+
+func listImages(ctx context.Context, store images.Store, stored []*images.Image, opts images.Options) (list []listedImage) {
+	var names []string
+	for _, entry := range opts.Entries() {
+		names = append(names, entry.Name)
+	}
+	here := map[string]*images.Image{}
+	for _, image := range stored {
+		names, here[image.Name] = append(names, image.Name), image
+	}
+	docker, _ := engine.Connect(ctx, "")
+	if docker != nil {
+		defer docker.Close()
+	}
+	for _, name := range append(names, opts.Lock.Names()...) {
+		if slices.ContainsFunc(list, func(l listedImage) bool { return l.Name == name }) {
+			continue
+		}
+		entry := opts.Entry(name)
+		l := listedImage{
+			Name: name, Purpose: entry.Purpose, References: entry.References, Architectures: entry.Architectures,
+			LeastDriver: store.LeastDriver(name, opts), Stored: here[name],
+		}
+		if pin, ok := opts.Lock.Pin(name, store.Platform()); ok {
+			l.Pinned = &pin
+		}
+		if docker != nil && l.Stored == nil {
+			l.Loaded = new(false)
+		} else if docker != nil {
+			if held, err := docker.Holds(ctx, l.Stored); err == nil {
+				l.Loaded = &held
+			}
+		}
+		list = append(list, l)
+	}
+	return list
 }
 
 func packImageCommand() *cobra.Command {
@@ -70,18 +123,32 @@ It needs no engine and no registry, and the same files always give the same dige
 		Args:    arguments(2, math.MaxInt),
 	}
 	cmd.Flags().StringArrayVar(&spec.With, "with", nil, "a further file or folder, such as plug-ins, kept at its `path`; repeat for more")
+	pin := cmd.Flags().Bool("pin", false, "pin the name to this image, in place of any other")
+	f := sourceFlags{makesLock: true}
+	f.addLock(cmd)
 	out := newOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		store, err := imageStore()
+		store, opts, err := f.open(newProgress(cmd.ErrOrStderr()))
 		if err != nil {
 			return err
+		}
+		name := args[0]
+		old, pinned := opts.Lock.Pin(name, store.Platform())
+		// Packing would put out of the store an image that may be hard to get again.
+		if !*pin && (old.How == images.Pulled || pinned && old.How != images.Packed) {
+			return pinnedElsewhere(name, old)
 		}
 		spec.Programs = args[1:]
-		image, err := store.Pack(cmd.Context(), args[0], spec)
+		image, err := store.Pack(cmd.Context(), name, spec)
 		if err != nil {
 			return err
 		}
-		return out.print(image, report.Table{{image.Name, image.Digest, megabytes(image)}}.Write)
+		if *pin {
+			err = opts.Lock.Keep(image)
+		} else if pinned && old.Digest != image.Digest {
+			fmt.Fprintf(cmd.ErrOrStderr(), "A run will refuse this image, since %s is pinned to %s. To move the pin, run: appliance images lock --stored %[1]s\n", name, old.Digest)
+		}
+		return cmp.Or(err, out.print(image, report.Table{{image.Name, image.Digest, megabytes(image)}}.Write))
 	}
 	return cmd
 }

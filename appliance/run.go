@@ -21,6 +21,8 @@ type runFlags struct {
 	run.Config
 	suite, engine, passthrough string
 	progress                   *progress
+	sources                    sourceFlags
+	kit                        kitFlags
 	dryRun                     bool
 }
 
@@ -36,7 +38,6 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&f.Bundle, "bundle", "", "the `file` to write: .tgz or .tar.zst")
 	f.addPlanFlags(cmd)
 	flags.StringVar(&f.Key, "key", "", "sign with the key of this `name`, or in this file")
-	flags.BoolVar(&f.Offline, "offline", false, "forbid fetching anything from a network")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show the steps and run nothing")
 	flags.BoolVar(&f.Resume, "resume", false, "go on with an unfinished run")
 	flags.BoolVar(&f.Force, "force", false, "replace the bundle's file if there is one")
@@ -51,7 +52,9 @@ func runCommand() *cobra.Command {
 		if !f.dryRun {
 			return f.runAndReport(cmd, out)
 		}
-		preview, err := run.DryRun(cmd.Context(), f.Config)
+		ctx, stop := untilSignal(cmd.Context(), func(string) {})
+		defer stop()
+		preview, err := run.DryRun(ctx, f.Config)
 		f.progress.out.flush()
 		if err != nil {
 			return err
@@ -68,6 +71,10 @@ func (f *runFlags) addPlanFlags(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.Only, "only", nil, "only the suite's entries with these `names`; the rest count as not measured")
 	flags.StringVar(&f.engine, "engine", "auto", "auto, docker (which is Podman too) or process")
 	flags.StringVar(&f.passthrough, "passthrough", "auto", "how containers get GPUs: auto, cdi, nvidia or manual")
+	flags.BoolVar(&f.Offline, "offline", false, "forbid fetching anything from a network")
+	f.sources.addLock(cmd)
+	f.sources.addRegistry(cmd)
+	f.kit.add(cmd)
 }
 
 // resolve checks the flags and completes the Config from them.
@@ -93,11 +100,16 @@ func (f *runFlags) resolve(cmd *cobra.Command) error {
 		f.Suite, suiteErr = loadSuite(f.suite)
 	}
 	f.Prober, f.Self, proberErr = newProber()
-	f.Images, imagesErr = imageStore()
 	f.StateDir, stateErr = stateDir()
 	f.progress = newProgress(cmd.ErrOrStderr())
 	f.Build, f.Progress = build(), f.progress
-	return cmp.Or(suiteErr, proberErr, imagesErr, stateErr)
+	if f.Images, f.Sources, imagesErr = f.sources.open(f.progress); imagesErr == nil {
+		f.Sources.Registry.Hasty = true
+	}
+	if err := cmp.Or(suiteErr, proberErr, imagesErr, stateErr); err != nil {
+		return err
+	}
+	return f.useKit(cmd)
 }
 
 func (f *runFlags) runAndReport(cmd *cobra.Command, out *output) error {
@@ -105,15 +117,18 @@ func (f *runFlags) runAndReport(cmd *cobra.Command, out *output) error {
 	if err != nil {
 		return err
 	}
+	ctx, stop := untilSignal(cmd.Context(), func(why string) { f.Progress.Note("Stopping: " + why + ". Whatever has been measured will be sealed") })
+	defer stop()
 	f.Signer = func(name string) (keys.Private, error) {
+		if err := f.warnOfNewKey(ctx, store, name); err != nil {
+			return keys.Private{}, err
+		}
 		key, created, err := store.Signer(name)
 		if created {
 			f.Progress.Note(fmt.Sprintf("Made a signing key in %s. Tell the customer its fingerprint: %s", store.Dir, key.Public().Fingerprint()))
 		}
 		return key, err
 	}
-	ctx, stop := untilSignal(cmd.Context(), func(why string) { f.Progress.Note("Stopping: " + why + ". Whatever has been measured will be sealed") })
-	defer stop()
 	defer f.progress.out.flush()
 	sealed, err := run.Run(ctx, f.Config)
 	if errors.Is(err, run.ErrUnsealed) {
@@ -131,7 +146,7 @@ func (f *runFlags) runAndReport(cmd *cobra.Command, out *output) error {
 		f.Progress.Note(err.Error())
 	}
 	if sealed.Resumable {
-		f.Progress.Note("To run only the steps that are unfinished: appliance run --bundle " + text.ShellWord(f.Bundle) + " --resume")
+		f.Progress.Note("To run only the steps that are unfinished: appliance run --bundle " + text.ShellWord(f.Bundle) + f.kit.argument() + " --resume")
 	}
 	return exitWith(result.Verdict)
 }

@@ -25,6 +25,9 @@ func writePreview(w io.Writer, preview *run.Preview) {
 		{"Suite", fmt.Sprintf("%s: %s, about %s", preview.Suite, text.Count(len(preview.Steps), "step"), roughly(total))},
 		{"Engine", report.Engine(preview.Engine, preview.Passthrough)},
 	}.Write(w)
+	if len(preview.Pulls) > 0 {
+		fmt.Fprintf(w, "\nThese images would be pulled first: %s\n", strings.Join(preview.Pulls, ", "))
+	}
 	for _, step := range preview.Steps {
 		fmt.Fprintf(w, "\n%s: %s (about %s, deadline %s)\n", step.ID, text.Safe(step.Title), roughly(step.ExpectSeconds), roughly(step.DeadlineSeconds))
 		for i, process := range step.Processes {

@@ -32,6 +32,9 @@ type Origin struct {
 	How       string `json:"how"`
 }
 
+// Local reports whether the user made or brought the image, so that no pull may replace it unasked.
+func (o Origin) Local() bool { return o.How != Pulled && o.How != Kit }
+
 // The index holds the origin in these, so it does not change the image's digest.
 const (
 	referenceNote = "appliance.reference"

@@ -127,17 +127,19 @@ func (s Store) usable(name string, opts Options) (image *Image, pull bool, err e
 		err = fmt.Errorf("the one here (%s, %s) is not the pinned %s; to pin it instead, run: appliance images lock --stored %s",
 			image.Origin.How, image.Digest, pin.Digest, name)
 		// A pull would destroy what the user made.
-		if image.Origin.How != Pulled && image.Origin.How != Kit {
+		if image.Origin.Local() && !image.Compiled() {
 			return nil, false, err
 		}
 	case pin.How == Pulled:
 		err = fmt.Errorf("the lock pins %s, which has no image for %s", pin.Reference, s.Platform())
-	case image.Origin.How == Pulled && len(entry.References) > 0 && !entry.Lists(image.Origin.Reference):
-		err = fmt.Errorf("the one here is %s, which the catalogue no longer names", image.Origin.Reference)
+	case opts.Lock.Has(name):
+		err = fmt.Errorf("it is pinned for other platforms only; to pin the one here too, run: appliance images lock --stored %s", name)
+	case len(entry.References) > 0 && (image.Compiled() || image.Origin.How == Pulled && !entry.names(image.Origin)):
+		err = fmt.Errorf("the one here (%s) is not what the catalogue now names", cmp.Or(image.Origin.Reference, image.Origin.How))
 	default:
 		return image, false, nil
 	}
-	published := pin.How == Pulled || !pinned && len(entry.References) > 0
+	published := pin.How == Pulled || !opts.Lock.Has(name) && len(entry.References) > 0
 	return nil, published && !opts.Offline && opts.Registry != nil, err
 }
 
@@ -226,6 +228,9 @@ func (s Store) packHost(ctx context.Context, opts Options) (*Image, error) {
 	}
 	return s.change(ctx, func() (v1.Descriptor, error) { return files.store(ctx, s.putIfNew, Host, nil) })
 }
+
+// Compiled reports whether a run built the image by itself, as it would again.
+func (i *Image) Compiled() bool { return i.descriptor.Annotations[sourcesNote] != "" }
 
 // keepsCUDA reports whether the stored cuda image is the user's, whole or not,
 // or else ours and still good for GPUs of these capabilities.

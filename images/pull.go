@@ -54,6 +54,9 @@ func (s Store) source(name string, opts Options) (Pin, Reference, error) {
 	switch {
 	case pin.How == Pulled && !pinned:
 		return pin, Reference{}, s.notFor(pin.Reference, slices.Collect(maps.Keys(opts.Lock.Platforms(name))))
+	case pin.How == Pulled && opts.Driver != "" && CompareDrivers(opts.Driver, cmp.Or(entry.driverOf(pin.Reference), pin.Driver)) < 0:
+		return pin, Reference{}, fmt.Errorf("the pinned %s needs NVIDIA driver %s or later: update the driver, or run: appliance images lock --update %s --driver %s",
+			pin.Reference, cmp.Or(entry.driverOf(pin.Reference), pin.Driver), name, opts.Driver)
 	case pin.How == Pulled:
 		return pin, Reference{Image: pin.Reference}, CheckName(name)
 	case opts.Lock.Has(name):

@@ -51,6 +51,13 @@ func (e Entry) Lists(image string) bool {
 	return slices.ContainsFunc(e.References, func(r Reference) bool { return r.Image == image })
 }
 
+// names reports whether a pull of one of the entry's references could have had this origin.
+func (e Entry) names(origin Origin) bool {
+	return slices.ContainsFunc(e.References, func(r Reference) bool {
+		return r.Image == origin.Reference && cmp.Or(r.Digest, origin.Index) == origin.Index
+	})
+}
+
 func (e Entry) driverOf(image string) string {
 	for _, reference := range e.References {
 		if reference.Image == image {

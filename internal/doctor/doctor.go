@@ -3,6 +3,7 @@ package doctor
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,6 +44,7 @@ func Examine(c Case) Diagnosis {
 	e := &examination{Case: c, findings: append([]record.Finding{}, slices.Concat(grade.Hardware(c.Host), c.Findings)...)}
 	e.access()
 	e.launches()
+	e.pulls()
 	e.gpus()
 	e.driverAge()
 	e.peerTraffic()
@@ -131,16 +133,35 @@ func (e *examination) fabricMend() string {
 	return "Install the fabric manager of driver " + e.Host.NVIDIA.Version + ", and run `systemctl start nvidia-fabricmanager`."
 }
 
+// pulls warns of images that only a network can bring.
+func (e *examination) pulls() {
+	if names := strings.Join(e.Pulls, " "); names != "" {
+		e.add(record.Warn, "pull", nil, "A run would have to pull images, and is INCOMPLETE if it cannot: "+names+".",
+			"Run `appliance images pull "+names+"` while there is a network, or bring a kit.")
+	}
+}
+
 func (e *examination) driverAge() {
 	driver := e.Host.NVIDIA
+	used := func(name string) bool {
+		return e.Engine.Kind == record.EngineDocker && e.uses(func(p record.Process) bool { return p.Image == name && len(p.Devices.GPUs) > 0 })
+	}
 	major, _, _ := strings.Cut(driver.CUDA, ".")
 	supported, err := strconv.Atoi(major)
+	told := map[string]bool{}
 	for _, image := range e.Images {
-		used := e.uses(func(p record.Process) bool { return p.Image == image.Name && len(p.Devices.GPUs) > 0 })
-		if err == nil && used && image.CUDA > supported && e.Engine.Kind == record.EngineDocker {
+		if err == nil && used(image.Name) && image.CUDA > supported {
+			told[image.Name] = true
 			e.add(record.Incomplete, "driver-too-old", nil,
 				fmt.Sprintf("Image %s is built with CUDA %d, and driver %s runs only up to CUDA %s.", image.Name, image.CUDA, driver.Version, driver.CUDA),
 				fmt.Sprintf("Install a driver for CUDA %d, or pack the image from programs built with CUDA %d.", image.CUDA, supported))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.LeastDrivers)) {
+		if least := e.LeastDrivers[name]; driver.Version != "" && used(name) && !told[name] && images.CompareDrivers(driver.Version, least) < 0 {
+			e.add(record.Incomplete, "driver-too-old", nil,
+				fmt.Sprintf("Image %s needs driver %s or later, and this host has %s.", name, least, driver.Version),
+				fmt.Sprintf("Install a newer driver, or pin an older image with `appliance images lock --update %s --driver %s`.", name, driver.Version))
 		}
 	}
 }

@@ -20,9 +20,18 @@ func (s *session) chooseEngine(ctx context.Context) error {
 	why := "--engine process was given"
 	if s.Engine != record.EngineProcess {
 		docker, err := engine.Connect(ctx, s.Self)
+		if err != nil && s.OwnEngine != nil {
+			s.Progress.Note("The host's engine is not used: " + err.Error())
+			docker, err = s.OwnEngine.Start(ctx, s.Self)
+		} else if err != nil && s.Kit != nil {
+			err = fmt.Errorf("%w, and the kit has none: start Docker or Podman, or make the kit again with --with-engine", err)
+		}
 		if err == nil {
 			s.engine, s.docker = docker, docker
 			return nil
+		}
+		if s.Kit != nil {
+			return err
 		}
 		if s.Engine == record.EngineDocker || s.Passthrough != "" {
 			return fmt.Errorf("%w. Without containers, run with --engine process", err)
@@ -36,6 +45,7 @@ func (s *session) chooseEngine(ctx context.Context) error {
 
 // sweep clears away what dead runs left. We hold the host's lock, so none of it is a live run's.
 func (s *session) sweep(ctx context.Context) error {
+	engine.ClearPrivate(s.Progress.Note)
 	docker := s.docker
 	if docker == nil {
 		// Plain processes would share the devices with a container just the same.
@@ -113,13 +123,32 @@ func (s *session) image(ctx context.Context, name string) error {
 	}
 	image, err := s.engine.Prepare(ctx, s.Images, name, s.imageOptions())
 	if image != nil {
-		s.images = append(s.images, *image)
+		if err = s.checkSameImage(*image); err == nil {
+			s.images = append(s.images, *image)
+		}
+	} else if err == nil && name != images.Host && s.Sources.Lock.Has(name) {
+		warning := "Image " + name + " is pinned, but plain processes run this host's own programs in its place."
+		s.Progress.Note(warning)
+		s.warn(warning)
 	}
 	if s.prepared == nil {
 		s.prepared = map[string]error{}
 	}
 	s.prepared[name] = err
 	return err
+}
+
+// checkSameImage keeps a resumed run to the pins that it began with.
+func (s *session) checkSameImage(image record.Image) error {
+	for _, session := range s.run.Sessions {
+		for _, earlier := range session.Images {
+			if earlier.Name == image.Name && earlier.Pinned && earlier.Digest != image.Digest {
+				return fmt.Errorf("this run began with image %s pinned to %s, and it is now %s: resume with the same --lock, or start anew",
+					image.Name, earlier.Digest, image.Digest)
+			}
+		}
+	}
+	return nil
 }
 
 // trial starts a container for a process that has no command, so that only its guard's checks run.

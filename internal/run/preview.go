@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/images"
@@ -17,6 +18,10 @@ type Preview struct {
 	// Passthrough is the method that would be tried first, if any step has GPUs.
 	Passthrough string        `json:"passthrough,omitempty"`
 	Steps       []PreviewStep `json:"steps"`
+	// Pulls names the images that would be fetched from a registry first.
+	Pulls []string `json:"pulls,omitempty"`
+	// LeastDrivers has, by image, the oldest NVIDIA driver that runs it, where that is known.
+	LeastDrivers map[string]string `json:"least_drivers,omitempty"`
 	// Findings say what cannot be tested here.
 	Findings []record.Finding `json:"findings"`
 }
@@ -58,6 +63,7 @@ func (s *session) preview() *Preview {
 		s.method = s.methods()[0]
 	}
 	preview := &Preview{Suite: s.Suite.Name, Engine: s.engine.Describe(), Steps: []PreviewStep{}, Findings: append([]record.Finding{}, s.plan.Findings...)}
+	preview.LeastDrivers = map[string]string{}
 	for _, step := range s.steps {
 		planned := PreviewStep{Step: step}
 		for _, process := range step.Processes {
@@ -71,11 +77,24 @@ func (s *session) preview() *Preview {
 			if s.docker != nil && len(process.Devices.GPUs) > 0 {
 				preview.Passthrough = string(s.method)
 			}
+			if s.docker != nil {
+				s.previewImage(preview, process.Image)
+			}
 			planned.Launches = append(planned.Launches, launch)
 		}
 		preview.Steps = append(preview.Steps, planned)
 	}
 	return preview
+}
+
+func (s *session) previewImage(preview *Preview, name string) {
+	opts := s.imageOptions()
+	if !slices.Contains(preview.Pulls, name) && s.Images.Pulls(name, opts) && s.Images.CanObtain(name, opts) == nil {
+		preview.Pulls = append(preview.Pulls, name)
+	}
+	if driver := s.Images.LeastDriver(name, opts); driver != "" {
+		preview.LeastDrivers[name] = driver
+	}
 }
 
 // canStart says whether the process's program can be had, without building it.

@@ -19,6 +19,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/engine"
 	"github.com/gpu-acceptance/appliance/internal/grade"
 	"github.com/gpu-acceptance/appliance/internal/passthrough"
 	"github.com/gpu-acceptance/appliance/internal/plan"
@@ -46,6 +47,9 @@ type Config struct {
 	Self     string
 	StateDir string
 	Images   images.Store
+	// Kit identifies the kit that Suite and Sources come from. OwnEngine is its engine, for a host where none answers.
+	Kit       *record.Kit
+	OwnEngine *engine.Private
 	// Sources are the catalogue, the lock and the registry. The run fills in the rest.
 	Sources  images.Options
 	Prober   probe.Prober
@@ -144,6 +148,9 @@ func (s *session) open() error {
 			"leave out --suite to go on with that, or --resume to start anew", s.evidence.Suite.Name)
 	}
 	s.Suite, s.run = s.evidence.Suite, s.evidence.Run
+	if began := s.run.Sessions[0].Kit; began != nil && (s.Kit == nil || s.Kit.ID != began.ID) {
+		return fmt.Errorf("the unfinished run took its images from kit %s: give that one with --kit, or leave out --resume to start anew", began.ID)
+	}
 	s.run.Options.Only = s.Only
 	// Falling back to plain processes half way would weaken the evidence unasked.
 	if s.Engine == "" && s.run.Sessions[0].Engine.Kind == record.EngineDocker {
