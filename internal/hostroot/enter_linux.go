@@ -51,9 +51,8 @@ func checkContainer(root string) error {
 	if os.Geteuid() != 0 || len(users) > 0 && !slices.Equal(strings.Fields(string(users)), []string{"0", "0", "4294967295"}) {
 		return errors.New("its user is not the host's root")
 	}
-	// Engines leave sysfs writable only where they also allow every device.
-	if errors.Is(unix.Access("/sys", unix.W_OK), unix.EROFS) {
-		return errors.New("it is not privileged, so devices would be hidden")
+	if err := checkPrivileges(root); err != nil {
+		return fmt.Errorf("it is not privileged: %w", err)
 	}
 	starter, err := starter()
 	if err != nil {
@@ -70,6 +69,29 @@ func checkContainer(root string) error {
 	for _, dir := range []string{"/proc/self", "/sys/devices", "/dev/null"} {
 		if _, err := os.Stat(filepath.Join(root, dir)); err != nil {
 			return fmt.Errorf("the host's other mounts did not come with its root: %w", err)
+		}
+	}
+	return nil
+}
+
+// checkPrivileges looks for what would hide a device, its configuration or the kernel log.
+func checkPrivileges(root string) error {
+	var held [2]unix.CapUserData
+	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &held[0]); err != nil {
+		return err
+	}
+	for _, bit := range []int{unix.CAP_SYS_ADMIN, unix.CAP_SYS_PTRACE, unix.CAP_SYSLOG} {
+		if held[bit/32].Effective&(1<<(bit%32)) == 0 {
+			return errors.New("it lacks one of the capabilities SYS_ADMIN, SYS_PTRACE and SYSLOG")
+		}
+	}
+	for _, pattern := range []string{"kmsg", "nvidia*", "davinci*", "infiniband/*"} {
+		nodes, _ := filepath.Glob(filepath.Join(root, "dev", pattern))
+		for _, node := range nodes {
+			// This asks the container's device rules, and opens nothing.
+			if errors.Is(unix.Access(node, unix.R_OK|unix.W_OK), unix.EPERM) {
+				return fmt.Errorf("it may not use %s", node)
+			}
 		}
 	}
 	return nil
