@@ -3,7 +3,9 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -38,6 +40,9 @@ It exits 0 if a run could pass, 3 if it would be INCOMPLETE, and 1 if it would F
 		}
 		// A damaged image is among the rehearsal's reasons already.
 		stored, _ := f.Images.List()
+		if f.Kit != nil {
+			stored = slices.Collect(maps.Values(f.Sources.Carried))
+		}
 		diagnosis := doctor.Examine(doctor.Case{Rehearsal: rehearsal, Images: stored, Root: os.Geteuid() == 0, MemlockBytes: probe.MemlockLimit()})
 		err = out.print(diagnosis, func(w io.Writer) {
 			report.Table{

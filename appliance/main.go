@@ -70,7 +70,7 @@ Exit codes:
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(runCommand(), doctorCommand(), verifyCommand(), reportCommand(), parseCommand(), fingerprintCommand(),
-		suitesCommand(), imagesCommand(), keysCommand(), versionCommand(), internalCommand())
+		suitesCommand(), imagesCommand(), kitCommand(), keysCommand(), versionCommand(), internalCommand())
 	root.Args, root.RunE = subcommandOnly, showHelp
 	root.SetArgs(args)
 	root.SetOut(stdout)

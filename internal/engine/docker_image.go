@@ -47,6 +47,9 @@ func (d *Docker) Prepare(ctx context.Context, store images.Store, name string, o
 		opts.Log(fmt.Sprintf("The engine holds another image (%s) under the name %s. It will not be run", impostor, tag))
 	}
 	if id == "" || impostor != "" {
+		if err := d.checkRoom(image); err != nil {
+			return nil, err
+		}
 		opts.Log(fmt.Sprintf("Loading image %s (%d MB) into %s", name, image.Bytes/1e6, d.about.Product))
 		if err := d.load(ctx, tag, image); err != nil {
 			return nil, fmt.Errorf("the engine did not load image %s: %w", name, err)
