@@ -81,7 +81,7 @@ func (p *progress) download(label string, total int64, done func() int64) (stop 
 	// One more than there is, since a bar that is full ends, and a damaged blob is fetched again.
 	bar := bars.AddBar(total+1, mpb.BarWidth(30),
 		mpb.PrependDecorators(decor.Name(label+" ")),
-		mpb.AppendDecorators(decor.Any(func(s decor.Statistics) string { return inMB(s.Current) + " of " + inMB(total) + ", " }), decor.Elapsed(decor.ET_STYLE_GO)))
+		mpb.AppendDecorators(decor.Any(func(s decor.Statistics) string { return inMB(s.Current) + " of " + inMB(total) })))
 	stopTicks := every(100*time.Millisecond, func() { bar.SetCurrent(done()) })
 	p.mu.Lock()
 	defer p.mu.Unlock()

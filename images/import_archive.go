@@ -120,7 +120,7 @@ func (a savedArchive) document(name string, into any) (v1.Descriptor, error) {
 		return blob, fmt.Errorf("its %s is larger than %d MiB", name, maxDocument>>20)
 	}
 	// Docker names a configuration after its digest, and nothing else vouches for it.
-	if claimed := "sha256:" + strings.TrimSuffix(path.Base(name), ".json"); checkDigest(claimed) == nil && claimed != blob.Digest.String() {
+	if claimed := "sha256:" + strings.TrimPrefix(strings.TrimSuffix(path.Base(name), ".json"), "sha256:"); checkDigest(claimed) == nil && claimed != blob.Digest.String() {
 		return blob, fmt.Errorf("its %s is damaged: save the image again", name)
 	}
 	if err := a.store.readJSON(blob.Digest, into); err != nil {

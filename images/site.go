@@ -8,9 +8,11 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/gpu-acceptance/appliance/internal/text"
 	"github.com/gpu-acceptance/appliance/manifests"
 )
 
@@ -43,6 +45,10 @@ func OpenSite(path string) (Site, error) {
 
 // ParseSite lays a site's file over the built-in catalogue. Its errors give line and column.
 func ParseSite(data []byte) (Site, error) {
+	// A file that is all comments changes nothing.
+	if !regexp.MustCompile(`(?m)^\s*[^#\s]`).MatchString(text.Decode(data)) && len(data) <= manifests.MaxFileBytes {
+		return Site{Catalogue: Catalogue()}, nil
+	}
 	root, err := manifests.ParseYAML(data)
 	if err != nil {
 		return Site{}, err
