@@ -42,7 +42,7 @@ func (k kitImages) gather(ctx context.Context, needs []bench.Needs, spec *kit.Sp
 		}
 		folders := k.opts.Entry(name).Path
 		if err := kit.CheckPrograms(ctx, spec.Sources[name], need.Programs, folders); err != nil {
-			return fmt.Errorf("image %s cannot run the suite: %w; use another image, or give its path in %s", name, err, images.SiteFile)
+			return fmt.Errorf("image %s: %w", name, err)
 		}
 		pin := images.Pin{Origin: image.Origin, Digest: image.Digest, Driver: driver}
 		spec.Images = append(spec.Images, kit.Image{Name: name, Pin: pin, Path: folders})

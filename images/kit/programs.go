@@ -15,6 +15,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/gpu-acceptance/appliance/images"
 )
 
 // defaultPath is what a run gives to an image that sets none.
@@ -45,9 +47,11 @@ func CheckPrograms(ctx context.Context, image v1.Image, programs, folders []stri
 			break
 		}
 		below, err := readLayer(ctx, layer)
-		if err != nil {
+		if ctx.Err() != nil {
+			return fmt.Errorf("stopped: %w", context.Cause(ctx))
+		} else if err != nil {
 			digest, _ := layer.Digest()
-			return fmt.Errorf("layer %s cannot be read: %w", digest, err)
+			return fmt.Errorf("blob %s cannot be read (%w): get the image again", digest, err)
 		}
 		root.putOver(below)
 		lacking = slices.DeleteFunc(lacking, func(program string) bool {
@@ -58,7 +62,8 @@ func CheckPrograms(ctx context.Context, image v1.Image, programs, folders []stri
 		})
 	}
 	if len(lacking) > 0 {
-		return fmt.Errorf("it has no executable %s (looked in %s)", strings.Join(lacking, ", "), strings.Join(folders, ":"))
+		return fmt.Errorf("it has no executable %s, which the suite calls (looked in %s): use another image, or give it a path in %s",
+			strings.Join(lacking, ", "), strings.Join(folders, ":"), images.SiteFile)
 	}
 	return nil
 }
