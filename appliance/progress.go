@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vbauerster/cupwriter"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
@@ -19,8 +20,8 @@ import (
 // progress shows a bar for the running step on a terminal, and plain lines anywhere else.
 type progress struct {
 	out queue
-	// columns is the width of the terminal, or 0 if there is none.
-	columns int
+	// terminal is nil if there is none.
+	terminal *os.File
 
 	mu      sync.Mutex
 	label   string
@@ -36,16 +37,26 @@ const heartbeat = 30 * time.Second
 func newProgress(out io.Writer) *progress {
 	p := &progress{out: newQueue(out)}
 	if file, ok := out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
-		p.columns, _, _ = term.GetSize(int(file.Fd()))
+		if columns, _, _ := term.GetSize(int(file.Fd())); columns > 0 {
+			p.terminal = file
+		}
 	}
 	return p
+}
+
+// newBars draws through the queue, at the terminal's size.
+func (p *progress) newBars() *mpb.Progress {
+	console := cupwriter.New(p.out, false)
+	console.SetTermFd(int(p.terminal.Fd()))
+	return mpb.New(mpb.WithConsoleWriter(console))
 }
 
 func (p *progress) Note(message string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.bars != nil {
-		fmt.Fprintln(p.bars, text.Safe(message))
+		// The echo of Ctrl-C leaves the cursor in mid-line.
+		fmt.Fprintln(p.bars, "\r"+text.Safe(message))
 	} else {
 		fmt.Fprintln(p.out, text.Safe(message))
 	}
@@ -56,7 +67,7 @@ func (p *progress) StepStarted(n, total int, step record.Step) {
 	defer p.mu.Unlock()
 	p.label, p.started = text.Safe(fmt.Sprintf("[%d/%d] %s", n, total, step.Title)), time.Now()
 	label, started := p.label, p.started
-	if p.columns <= 0 {
+	if p.terminal == nil {
 		fmt.Fprintf(p.out, "%s: started, about %s\n", label, roughly(step.ExpectSeconds))
 		p.stop = every(heartbeat, func() { fmt.Fprintf(p.out, "%s: running for %s\n", label, roughly(time.Since(started).Seconds())) })
 		return
@@ -64,7 +75,7 @@ func (p *progress) StepStarted(n, total int, step record.Step) {
 
 	// The bar is paced by the clock and waits at its end, since only the step knows when it is done.
 	const length = 1000
-	bars := mpb.New(mpb.WithOutput(p.out), mpb.ForceTTY(), mpb.WithWidth(p.columns-1))
+	bars := p.newBars()
 	bar := bars.AddBar(length, mpb.BarWidth(30),
 		mpb.PrependDecorators(decor.Name(label+" ")),
 		mpb.AppendDecorators(decor.Elapsed(decor.ET_STYLE_GO), decor.Name(" of about "+roughly(step.ExpectSeconds))))

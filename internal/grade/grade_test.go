@@ -145,6 +145,13 @@ func TestNothingPassesByOmission(t *testing.T) {
 	}
 }
 
+func TestTooManyLinesAreNotRead(t *testing.T) {
+	m := newRun(rig.H100(), rig.H100()).attempt(t, 1, nil)
+	name := record.DirOf("gemm", 1).Stdout("gpu-0000-1a-00-0")
+	m[name] = append(m[name], strings.Repeat("\n", maxLines)...)
+	m.expect(t, record.VerdictIncomplete, "limit of 2000000 lines")
+}
+
 func TestHardware(t *testing.T) {
 	withoutDriver := func(host *record.Fingerprint) {
 		host.GPUs, host.NVIDIA = nil, record.Driver{State: record.DriverAbsent, Why: "no library"}

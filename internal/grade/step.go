@@ -99,6 +99,12 @@ func (e *Evidence) readAttempt(step record.Step, attempt record.Attempt) (bench.
 		if err := cmp.Or(outErr, errErr); err != nil {
 			return bench.Reading{}, nil, err
 		}
+		for _, stream := range []*string{&out.Stdout, &out.Stderr} {
+			if kept := firstLines(*stream); len(kept) < len(*stream) {
+				*stream, out.Exit.Ending = kept, record.Flooded
+				out.Exit.Why = fmt.Sprintf("%s printed more than the limit of %d lines a stream", process.Name, maxLines)
+			}
+		}
 	}
 
 	reading := e.Suite.Entry(step.Benchmark).Benchmark.Read(step, outputs)
@@ -119,6 +125,21 @@ func (e *Evidence) readAttempt(step record.Step, attempt record.Attempt) (bench.
 		}
 	}
 	return reading, findings, nil
+}
+
+// maxLines bounds a parser's memory, which grows with the number of lines however short they are.
+const maxLines = 2_000_000
+
+func firstLines(stream string) string {
+	lines := 0
+	for i := 0; len(stream) > maxLines && i < len(stream); i++ {
+		if stream[i] == '\n' || stream[i] == '\r' {
+			if lines++; lines > maxLines {
+				return stream[:i]
+			}
+		}
+	}
+	return stream
 }
 
 func ofExit(out bench.Output) []record.Finding {

@@ -181,7 +181,7 @@ func TestBadUsage(t *testing.T) {
 func TestTerminalGetsABar(t *testing.T) {
 	l := lab.New(t)
 	command := lab.Binary() + " " + strings.Join(l.RunArgs(suite(script("a", "sleep 1; echo score 1", "duration: 2s"))), " ")
-	l.Begin(l.Command("script", "--quiet", "--return", "--command", "stty cols 100 rows 24; "+command, "/dev/null")).Wait().Exits(0).Says("[==", "of about 2s", "\x1b[1A", "PASS after")
+	l.Begin(l.Command("script", "--quiet", "--return", "--command", "stty cols 100 rows 24; "+command, "/dev/null")).Wait().Exits(0).Says("[==", "of about 2s", "A\x1b[J", "PASS after")
 }
 
 // BenchmarkStepOverhead times steps whose program ends at once, so all of it is the appliance's and the engine's.
