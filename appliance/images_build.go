@@ -33,7 +33,10 @@ func buildImageCommand() *cobra.Command {
 	flags.StringVar(&spec.Base, "base", "", "the `image` to build on, in place of the Dockerfile's")
 	flags.StringVar(&spec.Source, "source", "", "for perftest-ascend, the `folder` with the source of rdma-perftest")
 	flags.StringVar(&spec.Vendor, "vendor", "", "for perftest-ascend, a `folder` of vendors' libraries and headers, laid out as the image's root")
-	flags.StringVar(&spec.Platform, "platform", "", "build for this `platform`: linux/amd64 or linux/arm64")
+	f := sourceFlags{makesLock: true}
+	f.addLock(cmd)
+	f.addPlatform(cmd)
+	pin := flags.Bool("pin", false, "pin the name to this image, in place of any other")
 	flags.BoolVar(&spec.Offline, "offline", false, "use only a base that the engine holds, and give the build no network")
 	verbose := flags.Bool("verbose", false, "show the whole log of the build, not only its steps")
 	out := newOutput(cmd)
@@ -46,13 +49,20 @@ func buildImageCommand() *cobra.Command {
 			}
 			spec.Args[strings.TrimSpace(key)] = strings.TrimSpace(value)
 		}
-		store, err := imageStore()
+		store, opts, err := f.open(newProgress(cmd.ErrOrStderr()))
 		if err != nil {
 			return err
+		}
+		// No build gives the pinned digest, and it would put that image out of the store.
+		if old, pinned := opts.Lock.Pin(spec.Name, store.Platform()); !*pin && (pinned || old.How == images.Pulled) {
+			return pinnedElsewhere(spec.Name, old)
 		}
 		ctx, stop := untilSignal(cmd.Context(), func(string) {})
 		defer stop()
 		image, err := buildImage(ctx, store, spec, cmd.ErrOrStderr(), *verbose)
+		if err == nil && *pin {
+			err = opts.Lock.Keep(image)
+		}
 		if err != nil {
 			return err
 		}
@@ -61,8 +71,8 @@ func buildImageCommand() *cobra.Command {
 	return cmd
 }
 
-// buildImage builds one of images.Buildable() into the store of spec.Platform. To
-// stderr go the build's steps or, if verbose, all its log. A build that began
+// buildImage builds one of images.Buildable() into the store of spec.Platform, which is by default store's own.
+// To stderr go the build's steps or, if verbose, all its log. A build that began
 // and did not finish is an exitError with exitIncomplete.
 func buildImage(ctx context.Context, store images.Store, spec images.BuildSpec, stderr io.Writer, verbose bool) (*images.Image, error) {
 	native := "linux/" + runtime.GOARCH

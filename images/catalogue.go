@@ -163,7 +163,11 @@ func (e *missingError) Error() string {
 	case len(e.entry.References) > 0:
 		mend = pull + "; or, " + pack
 	case name == CUDA:
-		mend = "a run builds it by itself with a working CUDA toolkit (nvcc) on PATH"
+		mend = "a run builds it by itself with a working CUDA toolkit (nvcc) on PATH; or run: appliance images build cuda"
+	case name == forkImage:
+		mend = "to build it, run: appliance images build " + name + " --base CANN_IMAGE --source FOLDER; or, " + pack
+	case slices.Contains(Buildable(), name):
+		mend = "to build it, run: appliance images build " + name + "; or, " + pack
 	}
 	return fmt.Sprintf("%v: %s: %v; %s", ErrMissing, name, e.cause, mend)
 }

@@ -14,7 +14,7 @@ func TestBuildAnswers(t *testing.T) {
 		`{"stream":"a"}{"stream":"b\n\u001b[91mc\n\u001b[0m"}{"aux":{"ID":"x"}}`:  {"ab", "c"},
 		`{"status":"Downloading","progress":"=>"}{"id":"1f","status":"complete"}`: {"1f complete"},
 		`{"stream":"no newline"}{"error":"it\nfailed"}`:                           {"no newline", "it failed"},
-		`{"stream":"a\n"}{"str`:                                                   {"a", "the engine stopped answering: unexpected EOF"},
+		`{"stream":"a\n"}{"str`: {"a", "the engine stopped answering: unexpected EOF"},
 	} {
 		var got []string
 		if err := followBuild(strings.NewReader(answer), func(line string) { got = append(got, line) }); err != nil {

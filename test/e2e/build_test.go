@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,20 +18,21 @@ func buildOn(l *lab.Lab, base, name string, flags ...string) lab.Result {
 	return l.Appliance(append([]string{"images", "build", name, "--offline", "--base", base}, flags...)...)
 }
 
-// runIn runs a program of an image as a step, which is INCOMPLETE unless the pattern finds a number.
-func runIn(l *lab.Lab, image, pattern string, command ...string) string {
+// runIn runs a program of an image as a step. What it printed is added to the run's output.
+func runIn(l *lab.Lab, image, pattern string, command ...string) lab.Result {
 	with, _ := json.Marshal(map[string]any{"image": image, "command": command, "metrics": []any{map[string]string{"name": "n", "pattern": pattern}}})
-	l.Run(suite("\n  - {use: custom, with: "+string(with)+"}\n"), "--force", "--engine", "docker")
-	return l.Shell("tar -xOf out.tgz --wildcards 'steps/*.std*'")
+	result := l.Run(suite("\n  - {use: custom, with: "+string(with)+"}\n"), "--force", "--engine", "docker")
+	result.Stdout += l.Shell("tar -xOf out.tgz --wildcards 'steps/*'")
+	return result
 }
 
 func TestBuildHPLAndRunIt(t *testing.T) {
 	l := lab.New(t).StartDocker().LoadBase()
 	var image images.Image
-	if err := json.Unmarshal([]byte(buildOn(l, lab.Base, "hpl-cpu", "--json").Exits(0).Says("Step 2/").Stdout), &image); err != nil {
+	if err := json.Unmarshal([]byte(buildOn(l, lab.Base, "hpl-cpu", "--json", "--pin").Exits(0).Says("Step 2/").Stdout), &image); err != nil {
 		t.Fatal(err)
 	}
-	t.Logf("hpl-cpu has %d MB", image.Bytes/1e6)
+	buildOn(l, lab.Base, "hpl-cpu").Exits(2).Says("pinned to an image that was built", "--pin")
 	l.Run(suite("\n  - {use: hpl-cpu, with: {ranks: 2, memory_per_rank: 4 MiB}}\n"), "--engine", "docker").Exits(0)
 	report := l.Report()
 	if rates := report.Values("hpl-cpu", "rate"); len(rates) != 1 || rates[0] <= 0 {
@@ -47,10 +49,9 @@ func TestBuildHPLAndRunIt(t *testing.T) {
 func TestBuildPerftestWithPodman(t *testing.T) {
 	l := lab.New(t).StartPodman().LoadBase()
 	buildOn(l, "localhost/absent:1", "perftest").Exits(2).Says("lacks the base image localhost/absent:1")
-	t.Log(buildOn(l, lab.Base, "perftest").Exits(0).Says("STEP 2/").Stdout)
-	if said := runIn(l, "perftest", `Version: (\d+)`, "ib_write_bw", "--version"); !strings.Contains(said, "Version: ") {
-		t.Errorf("ib_write_bw said %q", said)
-	}
+	runIn(l, "perftest", `(\d)`, "true").Says("appliance images build perftest")
+	buildOn(l, lab.Base, "perftest").Exits(0).Says("STEP 2/")
+	runIn(l, "perftest", `(\d+)`, "ib_write_bw", "--version").Says("Version: ")
 
 	// With no adapter to ask for one, only the loader can show that each provider is whole.
 	image := strings.TrimSpace(l.Shell("docker images --format '{{.Repository}}:{{.Tag}}' | grep appliance/perftest"))
@@ -88,15 +89,10 @@ func TestBuildAscendVariantsAndFailures(t *testing.T) {
 		}
 		return flags
 	}
-	gives := func(options string) {
-		t.Helper()
-		if said := runIn(l, "perftest-ascend", `score (\d+)`, "ib_write_bw"); !strings.Contains(said, "score 7 ["+options+"] active") {
-			t.Errorf("want the options %q in %q", options, said)
-		}
-	}
 	const cann = "--enable-cann --with-cann=/usr/local/Ascend/ascend-toolkit/latest"
 	buildOn(l, lab.Base, "perftest-ascend", args("NDA=1", "HYPER_ROCE=1", "NUMA=1")...).Exits(0)
-	gives(cann + " --enable-cust --with-cust-opapi=/opt/vendors/customize --enable-hyper_veroce --enable-hrn --enable-numa")
+	runIn(l, "perftest-ascend", `score (\d+)`, "ib_write_bw").Exits(0).
+		Says("score 7 [" + cann + " --enable-cust --with-cust-opapi=/opt/vendors/customize --enable-hyper_veroce --enable-hrn --enable-numa] active")
 	for pair, options := range map[string]string{"CANN=1": cann, "UBNIC=1": cann + " --enable-hrn", "CANN=0": ""} {
 		buildOn(l, lab.Base, "perftest-ascend", append(args(pair), "--verbose")...).Exits(0).Says(strings.TrimSpace("./configure "+options) + "\n")
 	}
@@ -106,8 +102,8 @@ func TestBuildAscendVariantsAndFailures(t *testing.T) {
 	buildOn(l, lab.Base, "perftest-ascend", args("TOOLKIT=/opt/cann")...).Exits(3).Says("/opt/cann/set_env.sh is missing")
 	buildOn(l, lab.Base, "cuda").Exits(3).Says("the base has no nvcc")
 	buildOn(l, "localhost/absent:1", "perftest").Exits(2).Says("lacks the base image localhost/absent:1", "docker load")
-	buildOn(l, lab.Base, "perftest", "--platform", "linux/"+map[bool]string{true: "arm64", false: "amd64"}[strings.Contains(l.Shell("uname -m"), "x86")]).
-		Exits(2).Says("it has one for linux/")
+	other := map[string]string{"amd64": "linux/arm64", "arm64": "linux/amd64"}[runtime.GOARCH]
+	buildOn(l, lab.Base, "perftest", "--platform", other).Exits(2).Says("for "+other, "it has one for linux/"+runtime.GOARCH)
 
 	l.Write("fork/autogen.sh", "exec sleep 600\n")
 	running := l.Start(append([]string{"images", "build", "perftest-ascend", "--offline", "--base", lab.Base}, args()...)...)
