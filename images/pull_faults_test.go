@@ -10,13 +10,17 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gpu-acceptance/appliance/test/tier"
 )
 
 // on limits a fault to the first times that a path is asked for.
@@ -196,6 +200,33 @@ func TestASilentNetworkCostsOneWait(t *testing.T) {
 	if dialled.Load() > 1 {
 		t.Errorf("%d registries were tried", dialled.Load())
 	}
+}
+
+func TestAHelperThatHangsIsNotWaitedFor(t *testing.T) {
+	m, _ := withImage(t)
+	home := os.Getenv("HOME")
+	shell(t, home, `mkdir .docker; echo '{"credsStore": "stuck"}' >.docker/config.json
+		printf '#!/bin/sh\nwhile [ -e %s ]; do sleep 0.05; done; exit 1' "$PWD" >docker-credential-stuck; chmod +x docker-credential-stuck`)
+	t.Setenv("PATH", home+":"+os.Getenv("PATH"))
+	t.Setenv("DOCKER_CONFIG", home+"/.docker")
+	opts := m.options()
+	opts.Registry.stallLimit = 200 * time.Millisecond
+	_, err := m.store.Pull(t.Context(), "tool", opts)
+	wantError(t, err, "credential helper", "does not answer")
+}
+
+func TestAPullOntoAFullDiskSaysSoAndGoesOnLater(t *testing.T) {
+	tier.Need(t, tier.Root)
+	m, image := withImage(t)
+	m.store.Dir = t.TempDir()
+	must(0, syscall.Mount("tmpfs", m.store.Dir, "tmpfs", 0, "size=128k"))(t)
+	defer func() { must(0, syscall.Unmount(m.store.Dir, syscall.MNT_DETACH))(t) }()
+	_, err := m.pull()
+	if wantError(t, err, m.store.Dir+" is full"); strings.Contains(m.said.String(), "trying again") {
+		t.Error(m.said.String())
+	}
+	must(0, syscall.Mount("tmpfs", m.store.Dir, "tmpfs", syscall.MS_REMOUNT, "size=1m"))(t)
+	m.pulls(image)
 }
 
 func TestBearerTokensAndRedirectsToAnotherHost(t *testing.T) {

@@ -129,7 +129,7 @@ func (o Options) connect(ctx context.Context, image string) (*repository, error)
 	if err := r.knownDown(); err != nil {
 		return nil, err
 	}
-	auth, err := authn.Resolve(ctx, authn.DefaultKeychain, r.name)
+	auth, err := r.credentials(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read Docker's credentials for %s: %w", r.name.RegistryStr(), err)
 	}
@@ -144,6 +144,25 @@ func (o Options) connect(ctx context.Context, image string) (*repository, error)
 		return err
 	})
 	return r, err
+}
+
+// credentials stops waiting for a helper that hangs, as one does at a locked keyring. The library would not.
+func (r *repository) credentials(ctx context.Context) (authn.Authenticator, error) {
+	var auth authn.Authenticator
+	found := make(chan error, 1)
+	go func() {
+		var err error
+		auth, err = authn.Resolve(ctx, authn.DefaultKeychain, r.name)
+		found <- err
+	}()
+	select {
+	case err := <-found:
+		return auth, err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-time.After(r.stallLimit):
+		return nil, r.markDown(errors.New("the credential helper that Docker's config.json names does not answer: unlock its keyring"), true)
+	}
 }
 
 // wire lies under the library's authentication, and sees every request.

@@ -95,7 +95,7 @@ func TestBadSitesAreRefusedWithTheirPlace(t *testing.T) {
 		"image: {}":                                           "line 1, column 1: unknown key",
 		"registry: a b":                                       "line 1, column 11: \"a b\" is no registry",
 		"registry: me:secret@host":                            "docker login",
-		"images:\n  dcgm: {refrence: x}":                      "line 2, column 10: unknown key",
+		"images:\n  dcgm: {location: x}":                      "line 2, column 10: unknown key",
 		"images:\n  dcgm: {reference: A B}":                   "line 2, column 21: \"A B\" is no image reference",
 		"images:\n  dcgm: {reference: ab@sha256:1}":           "no digest",
 		"images:\n  dcgm: {references: [{driver: 580}]}":      "no image reference",

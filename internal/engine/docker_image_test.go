@@ -4,8 +4,10 @@ package engine
 
 import (
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"sync/atomic"
 	"testing"
 
@@ -14,12 +16,9 @@ import (
 	"github.com/gpu-acceptance/appliance/images"
 )
 
-func TestAnEngineThatStopsAnsweringIsAskedOnce(t *testing.T) {
-	var asked atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
-		asked.Add(1)
-		panic(http.ErrAbortHandler)
-	}))
+// prepareThree has an engine that answers in this way fail to prepare three images.
+func prepareThree(t *testing.T, answer http.HandlerFunc) {
+	server := httptest.NewServer(answer)
 	defer server.Close()
 	api, err := client.NewClientWithOpts(client.WithHost("tcp://" + server.Listener.Addr().String()))
 	if err != nil {
@@ -34,7 +33,34 @@ func TestAnEngineThatStopsAnsweringIsAskedOnce(t *testing.T) {
 			t.Error(name, err)
 		}
 	}
+}
+
+func TestAnEngineThatStopsAnsweringIsAskedOnce(t *testing.T) {
+	var asked atomic.Int32
+	prepareThree(t, func(http.ResponseWriter, *http.Request) {
+		asked.Add(1)
+		panic(http.ErrAbortHandler)
+	})
 	if asked.Load() != 1 {
 		t.Errorf("it was asked %d times", asked.Load())
+	}
+}
+
+func TestAnEngineThatHangsInALoadIsGivenOne(t *testing.T) {
+	var loads atomic.Int32
+	prepareThree(t, func(w http.ResponseWriter, r *http.Request) {
+		switch path.Base(r.URL.Path) {
+		case "json":
+			w.WriteHeader(http.StatusNotFound)
+		case "load":
+			loads.Add(1)
+			_, _ = io.Copy(io.Discard, r.Body)
+			<-r.Context().Done()
+		default:
+			panic(http.ErrAbortHandler)
+		}
+	})
+	if loads.Load() != 1 {
+		t.Errorf("it was given %d loads", loads.Load())
 	}
 }
