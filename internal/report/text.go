@@ -54,6 +54,9 @@ func (r *Report) heading() Table {
 		{"Started", r.Run.Sessions[0].Started.Format("2006-01-02 15:04:05 MST") + " by the host's clock"},
 		{"Engine", Engine(session.Engine, session.Passthrough)},
 	}
+	if session.Kit != nil {
+		table.Add("Kit", session.Kit.ID+", signed by "+session.Kit.Signer)
+	}
 	listed := map[string]bool{}
 	for _, session := range r.Run.Sessions {
 		for _, image := range session.Images {
