@@ -19,15 +19,19 @@ import (
 
 const (
 	homePrefix = "appliance-engine-"
+	// markFile tells a home from a folder of the user's that has such a name.
+	markFile = ".made-by-appliance"
 	// straysFile lists those of the strays that were not there before the engine.
 	straysFile = "strays"
 	// maxPlace leaves room, in the 104 bytes of a socket's path, for the engine's own folders.
 	maxPlace = 40
+	// shimSockets is the same for every containerd.
+	shimSockets = "/run/containerd/s"
 )
 
 // strays are what Docker makes outside the folders that it is given, the deepest first.
 func strays() []string {
-	return []string{"/etc/docker/key.json", "/etc/docker", "/run/docker/plugins", "/run/docker", "/run/containerd/s", "/run/containerd"}
+	return []string{"/etc/docker/key.json", "/etc/docker", "/run/docker/plugins", "/run/docker", shimSockets, "/run/containerd"}
 }
 
 // places are where a private engine may live. The user's choice is the only one.
@@ -134,8 +138,12 @@ func (p Private) try(place string) (home *privateHome, free int64, err error) {
 	}
 	if home, err = claim(dir); err != nil {
 		os.Remove(dir)
+		return nil, 0, err
 	}
-	return home, free, err
+	if err := os.WriteFile(home.path(markFile), nil, 0o600); err != nil {
+		return nil, 0, errors.Join(err, home.remove())
+	}
+	return home, free, nil
 }
 
 func (h *privateHome) holdsOverlay() bool {
@@ -156,7 +164,11 @@ func ClearPrivate(log func(string)) {
 			if !strings.HasPrefix(entry.Name(), homePrefix) || os.Geteuid() != 0 {
 				continue
 			}
-			home, err := claim(filepath.Join(place, entry.Name()))
+			dir := filepath.Join(place, entry.Name())
+			if _, err := os.Lstat(filepath.Join(dir, markFile)); err != nil {
+				continue
+			}
+			home, err := claim(dir)
 			if err != nil {
 				continue
 			}
@@ -193,11 +205,35 @@ func (h *privateHome) remove() error {
 	}
 	listed, _ := os.ReadFile(h.path(straysFile))
 	for _, path := range strays() {
-		if slices.Contains(strings.Fields(string(listed)), path) {
-			os.Remove(path) // A folder that has since been filled stays.
+		if !slices.Contains(strings.Fields(string(listed)), path) {
+			continue
+		}
+		if path == shimSockets {
+			removeDeadSockets(path)
+		}
+		os.Remove(path) // A folder that has since been filled stays.
+	}
+	// The mark goes last, so that the next run finishes a removal that was cut short.
+	entries, _ := os.ReadDir(h.dir)
+	for _, entry := range entries {
+		if entry.Name() == markFile {
+			continue
+		}
+		if err := os.RemoveAll(h.path(entry.Name())); err != nil {
+			return err
 		}
 	}
 	return os.RemoveAll(h.dir)
+}
+
+// removeDeadSockets removes those that a killed process has left.
+func removeDeadSockets(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if path := filepath.Join(dir, entry.Name()); entry.Type() == fs.ModeSocket && !listens(path) {
+			os.Remove(path)
+		}
+	}
 }
 
 // kill signals the programs that run from the folder, and their children,
