@@ -69,6 +69,8 @@ func New(t testing.TB) *Lab {
 	must(t, os.Chmod(dir, 0o755))
 	l := &Lab{t: t, Dir: dir, Env: []string{"HOME=" + dir, "PATH=" + os.Getenv("PATH") + ":/usr/sbin:/sbin", "DOCKER_HOST=unix://" + dir + "/engine.sock"}}
 	if os.Geteuid() != 0 {
+		// With no namespace, a proxy that is not there keeps a slip in a test from reaching a registry.
+		l.Env = append(l.Env, "HTTPS_PROXY=http://127.0.0.1:1", "HTTP_PROXY=http://127.0.0.1:1")
 		return l
 	}
 	tier.Need(t, tier.Root)
