@@ -43,7 +43,9 @@ It exits 0 if a run could pass, 3 if it would be INCOMPLETE, and 1 if it would F
 		if f.Kit != nil {
 			stored = slices.Collect(maps.Values(f.Sources.Carried))
 		}
-		diagnosis := doctor.Examine(doctor.Case{Rehearsal: rehearsal, Images: stored, Root: os.Geteuid() == 0, MemlockBytes: probe.MemlockLimit()})
+		diagnosis := doctor.Examine(doctor.Case{
+			Rehearsal: rehearsal, Images: stored, LockFlag: f.Sources.LockFlag(), Root: os.Geteuid() == 0, MemlockBytes: probe.MemlockLimit(),
+		})
 		err = out.print(diagnosis, func(w io.Writer) {
 			report.Table{
 				{"Suite", rehearsal.Suite + ", " + text.Count(len(rehearsal.Steps), "step")},

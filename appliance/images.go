@@ -146,7 +146,7 @@ It needs no engine and no registry, and the same files always give the same dige
 		if *pin {
 			err = opts.Lock.Keep(image)
 		} else if pinned && old.Digest != image.Digest {
-			fmt.Fprintf(cmd.ErrOrStderr(), "A run will refuse this image, since %s is pinned to %s. To move the pin, run: appliance images lock --stored %[1]s\n", name, old.Digest)
+			fmt.Fprintf(cmd.ErrOrStderr(), "A run will refuse this image, since %s is pinned to %s. To move the pin, run: appliance images lock --stored %[1]s%[3]s\n", name, old.Digest, opts.LockFlag())
 		}
 		return cmp.Or(err, out.print(image, report.Table{{image.Name, image.Digest, megabytes(image)}}.Write))
 	}

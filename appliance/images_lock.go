@@ -74,8 +74,8 @@ It exits 3 if a registry could not be asked.`,
 			pin, _ := opts.Lock.Pin(name, store.Platform())
 			platforms := opts.Lock.Platforms(name)
 			if resolution.Status == images.StatusMoved {
-				progress.Note(fmt.Sprintf("%s has moved from %s to %s. The pin is kept; to follow, run: appliance images lock --update %[1]s",
-					name, pin.Reference+"@"+pin.Index, resolution.Now))
+				progress.Note(fmt.Sprintf("%s has moved from %s to %s. The pin is kept; to follow, run: appliance images lock --update %[1]s%[4]s",
+					name, pin.Reference+"@"+pin.Index, resolution.Now, opts.LockFlag()))
 			}
 			locked = append(locked, lockedImage{name, resolution, pin.Origin, platforms})
 			table.Add(name, resolution.Status, text.Clip(cmp.Or(pin.Index, pin.Digest), 19),
@@ -107,7 +107,7 @@ func (f lockFlags) pin(ctx context.Context, store images.Store, name string, opt
 		return images.Resolution{Status: images.StatusPinned}, opts.Lock.Keep(here)
 	case published(opts, name):
 	case opts.Lock.Has(name) && f.update && f.named:
-		return images.Resolution{}, fmt.Errorf("no registry is known for it; to pin what the store holds, run: appliance images lock --stored %s", name)
+		return images.Resolution{}, fmt.Errorf("no registry is known for it; to pin what the store holds, run: appliance images lock --stored %s", name+opts.LockFlag())
 	case opts.Lock.Has(name):
 		return images.Resolution{Status: images.StatusKept}, nil
 	case here != nil && here.Compiled() && !f.named:

@@ -24,7 +24,13 @@ type sourceFlags struct {
 }
 
 func (f *sourceFlags) addLock(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.lock, "lock", "", "the `file` that pins images, in place of "+images.LockFile+" among the settings")
+	cmd.Flags().Func("lock", "the `file` that pins images, in place of "+images.LockFile+" among the settings", func(path string) error {
+		// An empty value, as from a script's unset variable, must not mean the usual pins.
+		if f.lock = path; path == "" {
+			return errors.New("name the lock's file")
+		}
+		return nil
+	})
 }
 
 func (f *sourceFlags) addRegistry(cmd *cobra.Command) {
@@ -44,7 +50,7 @@ func (f *sourceFlags) addDriver(cmd *cobra.Command) {
 func (f *sourceFlags) open(progress *progress) (store images.Store, opts images.Options, err error) {
 	settings, settingsErr := ownFolder(os.UserConfigDir)
 	store, err = imageStore()
-	opts = images.Options{Driver: strings.TrimSpace(f.driver), Log: progress.Note, Progress: progress.download}
+	opts = images.Options{NamedLock: f.lock, Driver: strings.TrimSpace(f.driver), Log: progress.Note, Progress: progress.download}
 	if err := cmp.Or(err, settingsErr, images.CheckDriver(opts.Driver)); err != nil {
 		return store, opts, err
 	}

@@ -33,6 +33,8 @@ func (k kitImages) gather(ctx context.Context, needs []bench.Needs, spec *kit.Sp
 		if err != nil {
 			return &exitError{exitIncomplete, fmt.Errorf("%w. To go without it, add --without %s", err, name)}
 		}
+		// The kit's lock pins all its images, so this is the last chance to say so.
+		k.opts.TellIfUnpinned(image)
 		driver, err := k.leastDriver(name)
 		if err != nil {
 			return err
@@ -100,7 +102,7 @@ func (k kitImages) leastDriver(name string) (string, error) {
 	}
 	mend := "make it again with an older CUDA"
 	if _, err := k.opts.Entry(name).Fit(have); err == nil {
-		mend = fmt.Sprintf("move to one that fits with `appliance images lock --update %s --driver %s`", name, have)
+		mend = fmt.Sprintf("move to one that fits with `appliance images lock --update %s --driver %s`", name, have+k.opts.LockFlag())
 	} else if len(k.opts.Entry(name).References) > 0 {
 		mend = "name an older image in " + images.SiteFile
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/engine"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 	"github.com/gpu-acceptance/appliance/internal/report"
-	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 // kitFlags are those of `run` and `doctor` that name a kit.
@@ -24,14 +23,6 @@ type kitFlags struct{ path, pubkey string }
 func (k *kitFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&k.path, "kit", "", "take the suite and the images from this kit's `file`, or its first part, and use no network")
 	cmd.Flags().StringVar(&k.pubkey, "pubkey", "", "refuse a kit that the public key in this `file` did not sign")
-}
-
-// argument is what another command needs, to use the same kit.
-func (k kitFlags) argument() string {
-	if k.path == "" {
-		return ""
-	}
-	return " --kit " + text.ShellWord(k.path)
 }
 
 // useKit makes the kit, if one is named, the run's only source. It stays open until the program ends.

@@ -112,6 +112,19 @@ func (f *runFlags) resolve(cmd *cobra.Command) error {
 	return f.useKit(cmd)
 }
 
+// sameSources gives the flags with which another run gets its images as this one did.
+func (f *runFlags) sameSources() string {
+	switch {
+	case f.Kit != nil:
+		return " --kit " + text.ShellWord(f.kit.path)
+	case f.Offline:
+		return f.Sources.LockFlag() + " --offline"
+	case f.sources.mirror != "":
+		return f.Sources.LockFlag() + " --registry " + text.ShellWord(f.sources.mirror)
+	}
+	return f.Sources.LockFlag()
+}
+
 func (f *runFlags) runAndReport(cmd *cobra.Command, out *output) error {
 	store, err := keyStore()
 	if err != nil {
@@ -146,7 +159,7 @@ func (f *runFlags) runAndReport(cmd *cobra.Command, out *output) error {
 		f.Progress.Note(err.Error())
 	}
 	if sealed.Resumable {
-		f.Progress.Note("To run only the steps that are unfinished: appliance run --bundle " + text.ShellWord(f.Bundle) + f.kit.argument() + " --resume")
+		f.Progress.Note("To run only the steps that are unfinished: appliance run --bundle " + text.ShellWord(f.Bundle) + f.sameSources() + " --resume")
 	}
 	return exitWith(result.Verdict)
 }

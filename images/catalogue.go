@@ -142,6 +142,8 @@ type missingError struct {
 	// pin is what the lock asks for, if anything.
 	pin   *Pin
 	cause error
+	// lockFlag and platform, if not the usual, belong in the mend.
+	lockFlag, platform string
 }
 
 func missing(name string, cause error) error {
@@ -153,11 +155,14 @@ func (e *missingError) Unwrap() []error { return []error{ErrMissing, e.cause} }
 
 func (e *missingError) Error() string {
 	name := e.entry.Name
-	pull, pack := "to fetch it, run: appliance images pull "+name, "to make it from this host's programs, run: "+e.entry.PackCommand()
+	pull, pack := "to fetch it, run: appliance images pull "+name+e.lockFlag, "to make it from this host's programs, run: "+e.entry.PackCommand()
+	if e.platform != "" {
+		pull += " --platform " + e.platform
+	}
 	mend := pack
 	switch {
 	case e.pin != nil && e.pin.How == Pulled:
-		mend = pull + "; or, " + pack + " --pin"
+		mend = pull + "; or, " + pack + " --pin" + e.lockFlag
 	case e.pin != nil:
 		mend = fmt.Sprintf("the lock pins one that was %s, as %s: bring that one in the same way, or in a kit", e.pin.How, e.pin.Digest)
 	case len(e.entry.References) > 0:

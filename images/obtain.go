@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 // The index notes these of a cuda image that Obtain built, and of no other.
@@ -32,6 +34,8 @@ type Options struct {
 	Catalogue []Entry
 	// Lock may be nil: then nothing is pinned.
 	Lock *Lock
+	// NamedLock is its file, if the user named one in place of the usual.
+	NamedLock string
 	// Carried, if not nil, holds a kit's images. No other is then used, except for "host".
 	Carried map[string]*Image
 	// Nothing is fetched with Offline, or without a Registry.
@@ -46,6 +50,21 @@ type Options struct {
 func (o Options) log(format string, args ...any) {
 	if o.Log != nil {
 		o.Log(fmt.Sprintf(format, args...))
+	}
+}
+
+// LockFlag ends a command that is suggested to the user, which would otherwise go by other pins.
+func (o Options) LockFlag() string {
+	if o.NamedLock == "" {
+		return ""
+	}
+	return " --lock " + text.ShellWord(o.NamedLock)
+}
+
+// TellIfUnpinned says that an image is about to be used which a lock of others does not name.
+func (o Options) TellIfUnpinned(image *Image) {
+	if !image.Pinned && image.Name != Host && len(o.Lock.Names()) > 0 {
+		o.log("Image %s is not in the lock. Using the one that was %s here, %s", image.Name, image.Origin.How, image.Digest)
 	}
 }
 
@@ -125,7 +144,7 @@ func (s Store) usable(name string, opts Options) (image *Image, pull bool, err e
 		return image, false, nil
 	case pinned:
 		err = fmt.Errorf("the one here (%s, %s) is not the pinned %s; to pin it instead, run: appliance images lock --stored %s",
-			image.Origin.How, image.Digest, pin.Digest, name)
+			image.Origin.How, image.Digest, pin.Digest, name+opts.LockFlag())
 		// A pull would destroy what the user made.
 		if image.Origin.Local() && !image.Compiled() {
 			return nil, false, err
@@ -133,7 +152,7 @@ func (s Store) usable(name string, opts Options) (image *Image, pull bool, err e
 	case pin.How == Pulled:
 		err = fmt.Errorf("the lock pins %s, which has no image for %s", pin.Reference, s.Platform())
 	case opts.Lock.Has(name):
-		err = fmt.Errorf("it is pinned for other platforms only; to pin the one here too, run: appliance images lock --stored %s", name)
+		err = fmt.Errorf("it is pinned for other platforms only; to pin the one here too, run: appliance images lock --stored %s", name+opts.LockFlag())
 	case len(entry.References) > 0 && (image.Compiled() || image.Origin.How == Pulled && !entry.names(image.Origin)):
 		err = fmt.Errorf("the one here (%s) is not what the catalogue now names", cmp.Or(image.Origin.Reference, image.Origin.How))
 	default:
@@ -151,7 +170,7 @@ func (s Store) explain(name string, opts Options, err error) error {
 	if inner, ok := errors.AsType[*missingError](err); ok {
 		err = inner.cause
 	}
-	explained := &missingError{entry: opts.Entry(name), cause: err}
+	explained := &missingError{entry: opts.Entry(name), cause: err, lockFlag: opts.LockFlag(), platform: s.foreign}
 	if pin, ok := opts.Lock.Pin(name, s.Platform()); ok {
 		explained.pin = &pin
 	}

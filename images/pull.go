@@ -56,11 +56,11 @@ func (s Store) source(name string, opts Options) (Pin, Reference, error) {
 		return pin, Reference{}, s.notFor(pin.Reference, slices.Collect(maps.Keys(opts.Lock.Platforms(name))))
 	case pin.How == Pulled && opts.Driver != "" && CompareDrivers(opts.Driver, cmp.Or(entry.driverOf(pin.Reference), pin.Driver)) < 0:
 		return pin, Reference{}, fmt.Errorf("the pinned %s needs NVIDIA driver %s or later: update the driver, or run: appliance images lock --update %s --driver %s",
-			pin.Reference, cmp.Or(entry.driverOf(pin.Reference), pin.Driver), name, opts.Driver)
+			pin.Reference, cmp.Or(entry.driverOf(pin.Reference), pin.Driver), name, opts.Driver+opts.LockFlag())
 	case pin.How == Pulled:
 		return pin, Reference{Image: pin.Reference}, CheckName(name)
 	case opts.Lock.Has(name):
-		return pin, Reference{}, fmt.Errorf("%s is pinned to an image that was %s, and is in no registry; to take the published one, run: appliance images lock --update %[1]s", name, pin.How)
+		return pin, Reference{}, fmt.Errorf("%s is pinned to an image that was %s, and is in no registry; to take the published one, run: appliance images lock --update %[1]s%[3]s", name, pin.How, opts.LockFlag())
 	case len(entry.Architectures) > 0 && !slices.Contains(entry.Architectures, path.Base(s.Platform())):
 		return pin, Reference{}, s.notFor(name, entry.Architectures)
 	}

@@ -21,7 +21,9 @@ type Case struct {
 	*run.Rehearsal
 	// Images are those in the local store.
 	Images []*images.Image
-	Root   bool
+	// LockFlag ends the commands that must go by the same pins.
+	LockFlag string
+	Root     bool
 	// MemlockBytes is this process's hard limit, or nil if it has none.
 	MemlockBytes *uint64
 }
@@ -137,7 +139,7 @@ func (e *examination) fabricMend() string {
 func (e *examination) pulls() {
 	if names := strings.Join(e.Pulls, " "); names != "" {
 		e.add(record.Warn, "pull", nil, "A run would have to pull images, and is INCOMPLETE if it cannot: "+names+".",
-			"Run `appliance images pull "+names+"` while there is a network, or bring a kit.")
+			"Run `appliance images pull "+names+e.LockFlag+"` while there is a network, or bring a kit.")
 	}
 }
 
@@ -161,7 +163,7 @@ func (e *examination) driverAge() {
 		if least := e.LeastDrivers[name]; driver.Version != "" && used(name) && !told[name] && images.CompareDrivers(driver.Version, least) < 0 {
 			e.add(record.Incomplete, "driver-too-old", nil,
 				fmt.Sprintf("Image %s needs driver %s or later, and this host has %s.", name, least, driver.Version),
-				fmt.Sprintf("Install a newer driver, or pin an older image with `appliance images lock --update %s --driver %s`.", name, driver.Version))
+				fmt.Sprintf("Install a newer driver, or pin an older image with `appliance images lock --update %s --driver %s`.", name, driver.Version+e.LockFlag))
 		}
 	}
 }

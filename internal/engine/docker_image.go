@@ -38,9 +38,7 @@ func (d *Docker) Prepare(ctx context.Context, store images.Store, name string, o
 	if err != nil {
 		return nil, err
 	}
-	if !image.Pinned && name != images.Host && len(opts.Lock.Names()) > 0 {
-		opts.Log(fmt.Sprintf("Image %s is not in the lock. Using the one that was %s here, %s", name, image.Origin.How, image.Digest))
-	}
+	opts.TellIfUnpinned(image)
 	tag := tagOf(image)
 	id, impostor := d.identify(ctx, image)
 	if id == "" && d.silent.Load() {

@@ -27,6 +27,8 @@ type journalState struct {
 	Bundle  string    `json:"bundle"`
 	Updated time.Time `json:"updated"`
 	Key     string    `json:"key,omitempty"`
+	// Lock is the absolute path of the lock that the run was last given, if any.
+	Lock string `json:"lock,omitempty"`
 	// Sealed lists the IDs of the bundles written so far, which a resumed run may replace.
 	Sealed []string `json:"sealed,omitempty"`
 }

@@ -151,6 +151,10 @@ func (s *session) open() error {
 	if began := s.run.Sessions[0].Kit; began != nil && (s.Kit == nil || s.Kit.ID != began.ID) {
 		return fmt.Errorf("the unfinished run took its images from kit %s: give that one with --kit, or leave out --resume to start anew", began.ID)
 	}
+	// An image that no step has used yet would otherwise go by other pins, or none.
+	if lock := s.journal.state.Lock; lock != "" && s.Sources.NamedLock == "" && s.Kit == nil {
+		return fmt.Errorf("the unfinished run took its pins from %s: give that with --lock, or leave out --resume to start anew", lock)
+	}
 	s.run.Options.Only = s.Only
 	// Falling back to plain processes half way would weaken the evidence unasked.
 	if s.Engine == "" && s.run.Sessions[0].Engine.Kind == record.EngineDocker {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -92,6 +93,11 @@ func (s *session) begin() (err error) {
 		return err
 	}
 	s.journal.state.Bundle = s.Bundle
+	if lock := s.Sources.NamedLock; lock != "" {
+		if s.journal.state.Lock, err = filepath.Abs(lock); err != nil {
+			return err
+		}
+	}
 	if err := s.journal.saveState(); err != nil {
 		return err
 	}

@@ -107,11 +107,15 @@ func TestAKitsOwnEngineRunsAndLeavesNothing(t *testing.T) {
 	crossTheGap(l)
 	l.Env = append(l.Env, "APPLIANCE_ENGINE_DIR="+l.Path("place"))
 	left := func() string {
-		return l.Shell(`ls -A place; ls /run | grep -E 'docker|containerd' || true; grep "$PWD/place/" /proc/mounts || true; ls -l /proc/*/exe 2>&1 | grep "$PWD/place/" || true`)
+		return l.Shell(`ls -A place; find /run | grep -E '^/run/(docker|containerd)' || true; grep "$PWD/place/" /proc/mounts || true; ls -l /proc/*/exe 2>&1 | grep "$PWD/place/" || true`)
 	}
 	interrupt := func(signal syscall.Signal, flags ...string) lab.Result {
 		running := l.Start(kitRun(flags...)...)
 		l.Until("the slow step runs", func() bool { return l.Command("pgrep", "-fx", "sleep 3.01").Run() == nil })
+		if signal == syscall.SIGKILL {
+			// A shim that has not ended by the next run is killed, and cannot take its socket away.
+			l.Shell(`kill -STOP $(find /proc/[0-9]*/exe -lname "$PWD/place/*shim*" 2>/dev/null | cut -d/ -f3)`)
+		}
 		_ = running.Cmd.Process.Signal(signal)
 		return running.Wait()
 	}
@@ -176,7 +180,8 @@ func TestARunFromAKitUsesNoOtherImageAndFillsNoDisk(t *testing.T) {
 	order := suite(script("one", "echo score 7", ""))
 	createKit(l, order, "--offline", "--without", "shell").Exits(0)
 	l.Appliance(kitRun()...).Exits(3).Says("the kit was made without it")
-	createKit(l, order, "--offline", "--force").Exits(0)
+	l.Appliance("images", "pack", "other", "sh", "--pin").Exits(0)
+	createKit(l, order, "--offline", "--force").Exits(0).Says("Image shell is not in the lock")
 	if verdict := l.Appliance(kitRun("--force")...).Exits(3).Says("loading image shell needs at least"); l.Report().Verdict != record.VerdictIncomplete {
 		t.Error(verdict.Stdout)
 	}

@@ -95,8 +95,8 @@ func TestLockPullAndRunFromARealRegistry(t *testing.T) {
 	l.Appliance(lock...).Exits(0).Says("pinned", digest.String()[:19])
 
 	r.Push("team/shell:1", asPublished(t, l, compression.GZip, 2))
-	l.Appliance(lock...).Exits(0).Says("shell has moved", "--update shell")
-	l.Run(scoring(), "--lock", "order.lock").Exits(3).Says("appliance images pull shell")
+	l.Appliance(lock...).Exits(0).Says("shell has moved", "--update shell --lock order.lock")
+	l.Run(scoring(), "--lock", "order.lock").Exits(3).Says("appliance images pull shell --lock order.lock;")
 	pull := lab.Binary() + " images pull shell --lock order.lock --ca " + r.CA
 	l.Begin(l.Command("script", "--quiet", "--return", "--command", "stty cols 100 rows 24; "+pull, "/dev/null")).Wait().
 		Exits(0).Says("has moved", "Pulling shell ", "[==", digest.String())
@@ -218,9 +218,15 @@ func TestAPackedImageAndAPin(t *testing.T) {
 func TestResumingKeepsToThePins(t *testing.T) {
 	l := withShell(t)
 	l.Appliance("images", "lock", "shell", "--lock", "order.lock").Exits(0)
-	l.Run(suite(script("a", "echo score 1", ""), script("b", "echo score 2", "")), "--only", "a", "--lock", "order.lock").Exits(3)
+	l.Run(suite(script("a", "echo score 1", ""), script("b", "echo score 2", "")), "--only", "a", "--lock", "order.lock").Exits(3).
+		Says("--bundle out.tgz --lock order.lock --offline --resume")
 	l.Appliance("images", "pack", "shell", "sh").Exits(0)
-	l.Appliance("run", "--offline", "--bundle", "out.tgz", "--resume").Exits(3).Says("resume with the same --lock")
+	resume := []string{"run", "--offline", "--bundle", "out.tgz", "--resume"}
+	l.Appliance(resume...).Exits(2).Says("took its pins from " + l.Path("order.lock"))
+	l.Appliance(append(resume, "--lock", "")...).Exits(2).Says("name the lock's file")
+	l.Appliance(append(resume, "--lock", "order.lock")...).Exits(3).Says("lock --stored shell --lock order.lock")
+	l.Appliance("images", "lock", "shell", "--lock", "other.lock").Exits(0)
+	l.Appliance(append(resume, "--lock", "other.lock")...).Exits(3).Says("resume with the same --lock")
 }
 
 func TestAnImageThatDockerSavedIsPinned(t *testing.T) {
