@@ -20,9 +20,10 @@ func imagesCommand() *cobra.Command {
 		listImagesCommand(), lockImagesCommand(), pullImagesCommand(), importImageCommand(), buildImageCommand(), packImageCommand())
 }
 
-func inMB(bytes int64) string { return fmt.Sprintf("%d MB", (bytes+999_999)/1e6) }
-
-func megabytes(image *images.Image) string { return inMB(image.Bytes) }
+// printImage prints an image that has just been stored.
+func printImage(out *output, image *images.Image) error {
+	return out.print(image, report.Table{{image.Name, image.Digest, text.MB(image.Bytes)}}.Write)
+}
 
 // listedImage is one line of `images list`.
 type listedImage struct {
@@ -60,7 +61,7 @@ func listImagesCommand() *cobra.Command {
 				pinned = text.Clip(l.Pinned.Digest, 19)
 			}
 			if l.Stored != nil {
-				present, size = text.Clip(l.Stored.Digest, 19)+" "+l.Stored.Origin.How, megabytes(l.Stored)
+				present, size = text.Clip(l.Stored.Digest, 19)+" "+l.Stored.Origin.How, text.MB(l.Stored.Bytes)
 			}
 			if l.Stored != nil && l.Pinned != nil && l.Stored.Digest != l.Pinned.Digest {
 				present += ", NOT THE PINNED ONE"
@@ -148,7 +149,7 @@ It needs no engine and no registry, and the same files always give the same dige
 		} else if pinned && old.Digest != image.Digest {
 			fmt.Fprintf(cmd.ErrOrStderr(), "A run will refuse this image, since %s is pinned to %s. To move the pin, run: appliance images lock --stored %[1]s%[3]s\n", name, old.Digest, opts.LockFlag())
 		}
-		return cmp.Or(err, out.print(image, report.Table{{image.Name, image.Digest, megabytes(image)}}.Write))
+		return cmp.Or(err, printImage(out, image))
 	}
 	return cmd
 }

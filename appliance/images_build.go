@@ -13,7 +13,6 @@ import (
 
 	"github.com/gpu-acceptance/appliance/images"
 	"github.com/gpu-acceptance/appliance/internal/engine"
-	"github.com/gpu-acceptance/appliance/internal/report"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
@@ -66,7 +65,7 @@ func buildImageCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return out.print(image, report.Table{{image.Name, image.Digest, megabytes(image)}}.Write)
+		return printImage(out, image)
 	}
 	return cmd
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-acceptance/appliance/images"
-	"github.com/gpu-acceptance/appliance/internal/report"
 )
 
 func importImageCommand() *cobra.Command {
@@ -56,7 +55,7 @@ func importImageCommand() *cobra.Command {
 		if err := opts.Lock.Keep(image); err != nil {
 			return err
 		}
-		return out.print(image, report.Table{{image.Name, image.Digest, megabytes(image)}}.Write)
+		return printImage(out, image)
 	}
 	return cmd
 }

@@ -57,7 +57,7 @@ A pull that was cut short goes on where it stopped. It exits 3 if an image could
 			image, err := pullImage(ctx, store, name, opts, len(args) > 0)
 			if image != nil {
 				pulled = append(pulled, image)
-				table.Add(image.Name, image.Digest, megabytes(image))
+				table.Add(image.Name, image.Digest, text.MB(image.Bytes))
 			}
 			return err
 		})

@@ -14,6 +14,7 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 
 	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 // sourceFlags say where images come from, and for what host. A command adds those that it uses.
@@ -80,14 +81,14 @@ func (f *sourceFlags) open(progress *progress) (store images.Store, opts images.
 // download shows a bar on a terminal, and a line now and then anywhere else.
 func (p *progress) download(label string, total int64, done func() int64) (stop func()) {
 	if p.terminal == nil {
-		p.Note(fmt.Sprintf("%s: %s to fetch", label, inMB(total)))
-		return every(10*time.Second, func() { p.Note(fmt.Sprintf("%s: %s of %s", label, inMB(done()), inMB(total))) })
+		p.Note(fmt.Sprintf("%s: %s to fetch", label, text.MB(total)))
+		return every(10*time.Second, func() { p.Note(fmt.Sprintf("%s: %s of %s", label, text.MB(done()), text.MB(total))) })
 	}
 	bars := p.newBars()
 	// One more than there is, since a bar that is full ends, and a damaged blob is fetched again.
 	bar := bars.AddBar(total+1, mpb.BarWidth(30),
 		mpb.PrependDecorators(decor.Name(label+" ")),
-		mpb.AppendDecorators(decor.Any(func(s decor.Statistics) string { return inMB(s.Current) + " of " + inMB(total) })))
+		mpb.AppendDecorators(decor.Any(func(s decor.Statistics) string { return text.MB(s.Current) + " of " + text.MB(total) })))
 	stopTicks := every(100*time.Millisecond, func() { bar.SetCurrent(done()) })
 	p.mu.Lock()
 	defer p.mu.Unlock()

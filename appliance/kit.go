@@ -41,7 +41,7 @@ func openKit(ctx context.Context, path string, trusted []keys.Trusted, whole boo
 
 // sayProgress tells every few seconds how far a long copy is.
 func sayProgress(note func(string), doing string, total int64) func(bytes int) {
-	note(fmt.Sprintf("%s (%s)", doing, inMB(total)))
+	note(fmt.Sprintf("%s (%s)", doing, text.MB(total)))
 	var done int64
 	said := time.Now()
 	return func(bytes int) {
@@ -73,7 +73,7 @@ func (r kitReport) write(w io.Writer) {
 		report.Table{{"Kit", r.Path}, {"Result", "NOT VERIFIED"}}.Write(w)
 		return
 	}
-	size := inMB(r.Bytes)
+	size := text.MB(r.Bytes)
 	if len(r.Files) > 1 {
 		size += fmt.Sprintf(" in %d parts, %s to %s", len(r.Files), r.Files[0], r.Files[len(r.Files)-1])
 	}
@@ -103,7 +103,7 @@ func (r kitReport) write(w io.Writer) {
 	if len(r.Images) > 0 {
 		table := report.Table{{"IMAGE", "DIGEST", "SIZE", "DRIVER", "FROM"}}
 		for _, image := range r.Images {
-			table.Add(image.Name, text.Clip(image.Digest, 19), inMB(image.Bytes), image.Driver, cmp.Or(image.Reference, image.How))
+			table.Add(image.Name, text.Clip(image.Digest, 19), text.MB(image.Bytes), image.Driver, cmp.Or(image.Reference, image.How))
 		}
 		fmt.Fprintln(w)
 		table.Write(w)

@@ -39,7 +39,7 @@ func (k kitImages) gather(ctx context.Context, needs []bench.Needs, spec *kit.Sp
 		if err != nil {
 			return err
 		}
-		if spec.Sources[name], err = image.Unchecked(); err != nil {
+		if spec.Sources[name], err = image.V1(); err != nil {
 			return err
 		}
 		folders := k.opts.Entry(name).Path

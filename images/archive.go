@@ -90,7 +90,7 @@ func writeUnpacked(out *tar.Writer, read func() (io.Reader, error), blob v1.Desc
 		if err != nil {
 			return 0, err
 		}
-		plain, _, err := decompress(packed)
+		plain, _, err := Decompress(packed)
 		if err != nil {
 			return 0, err
 		}

@@ -3,10 +3,8 @@ package images
 import (
 	"fmt"
 	"io"
-	"os"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/partial"
 )
 
 // Carrier holds blobs outside any store, as a kit does. Its readers fail unless the bytes are the digest's.
@@ -32,22 +30,3 @@ func (o Options) carried(name string) (*Image, error) {
 	}
 	return nil, fmt.Errorf("%w: %s: the kit was made without it, and nothing but the kit's content runs; make the kit again", ErrMissing, name)
 }
-
-// Unchecked is V1 for a reader that hashes the layers by itself, or skips through them. They open as files.
-func (i *Image) Unchecked() (v1.Image, error) {
-	return partial.CompressedToImage(uncheckedImage{storedImage{i}})
-}
-
-type uncheckedImage struct{ storedImage }
-
-func (i uncheckedImage) LayerByDigest(digest v1.Hash) (partial.CompressedLayer, error) {
-	layer, err := i.storedImage.LayerByDigest(digest)
-	return uncheckedBlob{layer, i.store.blobPath(digest)}, err
-}
-
-type uncheckedBlob struct {
-	partial.CompressedLayer
-	path string
-}
-
-func (b uncheckedBlob) Compressed() (io.ReadCloser, error) { return os.Open(b.path) }

@@ -21,7 +21,6 @@ const (
 	Built    = "built"
 	Imported = "imported"
 	Packed   = "packed"
-	Kit      = "kit"
 )
 
 // Origin says where an image came from.
@@ -33,7 +32,7 @@ type Origin struct {
 }
 
 // Local reports whether the user made or brought the image, so that no pull may replace it unasked.
-func (o Origin) Local() bool { return o.How != Pulled && o.How != Kit }
+func (o Origin) Local() bool { return o.How != Pulled }
 
 // The index holds the origin in these, so it does not change the image's digest.
 const (
@@ -45,55 +44,6 @@ const (
 func originOf(descriptor v1.Descriptor) Origin {
 	notes := descriptor.Annotations
 	return Origin{Reference: notes[referenceNote], Index: notes[indexNote], How: cmp.Or(notes[howNote], Packed)}
-}
-
-// Import copies an image in, with its digest unchanged, in place of any other of
-// that name. Blobs that the store holds whole are not read. After an error the store is as it was.
-func (s Store) Import(ctx context.Context, name string, image v1.Image, origin Origin) (*Image, error) {
-	if err := CheckName(name); err != nil {
-		return nil, err
-	}
-	raw, err := image.RawManifest()
-	if err != nil {
-		return nil, err
-	}
-	manifest, err := parseManifest(raw)
-	if err != nil {
-		return nil, err
-	}
-	config, err := image.RawConfigFile()
-	if err == nil {
-		err = s.checkConfig(config, manifest)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return s.change(ctx, func() (v1.Descriptor, error) {
-		err := s.putExpected(manifest.Config, asBytes(config))
-		for _, blob := range manifest.Layers {
-			if err == nil && !s.whole(blob) {
-				err = s.putExpected(blob, func(w io.Writer) error { return copyLayer(ctx, w, image, blob) })
-			}
-		}
-		if err != nil {
-			return v1.Descriptor{}, err
-		}
-		return s.putManifest(name, raw, manifest, origin)
-	})
-}
-
-func copyLayer(ctx context.Context, w io.Writer, image v1.Image, blob v1.Descriptor) error {
-	layer, err := image.LayerByDigest(blob.Digest)
-	if err != nil {
-		return err
-	}
-	stream, err := layer.Compressed()
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	_, err = io.Copy(w, cancellable{ctx, io.LimitReader(stream, blob.Size+1)})
-	return err
 }
 
 // cancellable ends a long copy when its context does.
@@ -119,17 +69,6 @@ func asBytes(data []byte) content {
 func (s Store) whole(blob v1.Descriptor) bool {
 	info, err := os.Stat(s.blobPath(blob.Digest))
 	return err == nil && info.Size() == blob.Size && s.copyBlob(io.Discard, blob.Digest) == nil
-}
-
-func (s Store) putExpected(blob v1.Descriptor, write content) error {
-	got, err := s.put(blob.MediaType, write)
-	if err != nil {
-		return fmt.Errorf("blob %s: %w", blob.Digest, err)
-	}
-	if got.Digest != blob.Digest || got.Size != blob.Size {
-		return fmt.Errorf("blob %s is damaged: its %d bytes came as %d with digest %s", blob.Digest, blob.Size, got.Size, got.Digest)
-	}
-	return nil
 }
 
 // putManifest returns the image's entry for the index.
@@ -189,7 +128,7 @@ func (s Store) checkConfig(raw []byte, manifest *v1.Manifest) error {
 }
 
 // V1 returns the image with its manifest's bytes, and so its digest, unchanged.
-// Reading a layer that is damaged ends in an error that names it.
+// Its layers open as plain files, so that a reader can skip through them: one that copies them must hash them.
 func (i *Image) V1() (v1.Image, error) {
 	if i.manifest == nil {
 		return nil, errors.New("only an image that comes from a store can be read")
@@ -224,9 +163,5 @@ func (b storedBlob) Size() (int64, error)                { return b.blob.Size, n
 func (b storedBlob) MediaType() (types.MediaType, error) { return b.blob.MediaType, nil }
 
 func (b storedBlob) Compressed() (io.ReadCloser, error) {
-	file, err := os.Open(b.store.blobPath(b.blob.Digest))
-	if err != nil {
-		return nil, fmt.Errorf("blob %s: %w", b.blob.Digest, err)
-	}
-	return checked(file, b.blob.Digest), nil
+	return os.Open(b.store.blobPath(b.blob.Digest))
 }

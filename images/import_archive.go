@@ -22,7 +22,8 @@ import (
 
 const maxArchiveMembers = 10_000
 
-// ImportArchive is Import for the output of `docker save`, plain or compressed, which it reads once.
+// ImportArchive stores the output of `docker save`, plain or compressed, in place of any other
+// image of that name. It reads it once, and after an error the store is as it was.
 // Such a file has no registry's manifest, so the digest is that of one made from the configuration and the layers.
 func (s Store) ImportArchive(ctx context.Context, name string, r io.Reader, origin Origin) (*Image, error) {
 	return s.importArchive(ctx, name, r, origin, "")
@@ -69,7 +70,7 @@ type savedArchive struct {
 }
 
 func (a savedArchive) unpack(r io.Reader) error {
-	plain, _, err := decompress(r)
+	plain, _, err := Decompress(r)
 	if err != nil {
 		return err
 	}
@@ -169,7 +170,7 @@ func (a savedArchive) layer(name string, want v1.Hash) (v1.Descriptor, error) {
 	}
 	defer file.Close()
 	var got v1.Hash
-	plain, kind, err := decompress(file)
+	plain, kind, err := Decompress(file)
 	if err == nil {
 		defer plain.Close()
 		got, _, err = v1.SHA256(plain)
@@ -180,8 +181,8 @@ func (a savedArchive) layer(name string, want v1.Hash) (v1.Descriptor, error) {
 	return blob, nil
 }
 
-// decompress goes by content, and also returns the media type of a layer that is compressed in that way.
-func decompress(r io.Reader) (io.ReadCloser, types.MediaType, error) {
+// Decompress goes by content, and also returns the media type of a layer that is compressed in that way.
+func Decompress(r io.Reader) (io.ReadCloser, types.MediaType, error) {
 	buffered := bufio.NewReaderSize(r, copyBuffer)
 	switch magic, _ := buffered.Peek(4); {
 	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):

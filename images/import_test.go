@@ -16,26 +16,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 )
 
-func TestImportKeepsTheDigestAndChecksTheBlobs(t *testing.T) {
-	s := newStore(t).For(otherPlatform())
-	original, origin := randomImage(t, otherPlatform()), Origin{toolReference, digestOf("1"), Kit}
-	must(s.Import(t.Context(), "tool", original, origin))(t)
-	stored := must(s.Get("tool"))(t)
-	back := must(stored.V1())(t)
-	if must(0, validate.Image(back))(t); must(back.Digest())(t) != must(original.Digest())(t) || stored.Origin != origin {
-		t.Errorf("%+v", stored)
-	}
-	_, err := s.For("").Import(t.Context(), "tool", back, origin)
-	wantError(t, err, "is an image for "+otherPlatform())
-
-	flipByte(t, s, layerOf(t, original, 1))
-	other := newStore(t).For(otherPlatform())
-	_, err = other.Import(t.Context(), "tool", back, origin)
-	if wantError(t, err, layerOf(t, original, 1), "damaged"); len(storeFiles(t, other)) > 0 {
-		t.Error(storeFiles(t, other))
-	}
-}
-
 func savedBy(t testing.TB, images ...v1.Image) []byte {
 	tagged := map[name.Tag]v1.Image{}
 	for _, image := range images {

@@ -105,7 +105,7 @@ func (g *gatherer) companions() error {
 // environment gives the image's search paths, once it is sure that they lead
 // each soname to the file that the loader chose on this host.
 func (g *gatherer) environment() ([]string, error) {
-	standard := []string{"/usr/local/sbin", binDir, "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
+	standard := strings.Split(UsualPath, ":")
 	for _, dir := range g.pathDirs {
 		if !slices.Contains(standard, dir) {
 			standard = slices.Insert(standard, 2, dir)

@@ -120,7 +120,7 @@ func at(node manifests.Node, err error) error {
 
 func (e *lockEntry) check(node manifests.Node) error {
 	e.Reference, e.Index, e.Driver = strings.TrimSpace(e.Reference), tidy(e.Index), tidy(e.Driver)
-	err := cmp.Or(at(node.At("how"), manifests.Choose("origin", &e.How, Pulled, Built, Imported, Packed, Kit)), at(node.At("driver"), CheckDriver(e.Driver)))
+	err := cmp.Or(at(node.At("how"), manifests.Choose("origin", &e.How, Pulled, Built, Imported, Packed)), at(node.At("driver"), CheckDriver(e.Driver)))
 	if e.Reference != "" || e.How == Pulled {
 		err = cmp.Or(err, at(node.At("reference"), checkReference(e.Reference)))
 	}

@@ -44,21 +44,21 @@ func TestBadLocksAreRefusedWithTheirPlace(t *testing.T) {
 	frozen := frozenLock(t)
 	with := func(old, now string) string { return strings.Replace(frozen, old, now, 1) }
 	for bad, want := range map[string]string{
-		"":                                     "is empty",
-		"name: suite":                          "no lock",
-		with(": 1,", `: 2, "signatures": [],`): "line 2, column 14: the lock has format 2",
-		with("4444", "444"):                    "line 7, column 24: \"sha256:444",
-		with("linux/arm64", "linux/s390x"):     "line 17, column 24: \"linux/s390x\" is no platform",
-		with("linux/arm64", "x86_64"):          "linux/amd64 is given twice",
-		with("team/tool", "Team Tool"):         "line 12, column 20: ",
-		with("packed", "found"):                "unknown origin",
-		with("fio", "../fio"):                  "no image name",
-		with("fio", "TOOL"):                    "tool is given twice",
-		with("580", "new"):                     "no NVIDIA driver version",
-		with("index", "indx"):                  "unknown key",
-		"version: 1\nimages: {a: {how: kit}}":  "pins nothing",
-		frozen + strings.Repeat(" ", 1<<20):    "1 MiB",
-		frozen[:len(frozen)/2]:                 "line ",
+		"":                                      "is empty",
+		"name: suite":                           "no lock",
+		with(": 1,", `: 2, "signatures": [],`):  "line 2, column 14: the lock has format 2",
+		with("4444", "444"):                     "line 7, column 24: \"sha256:444",
+		with("linux/arm64", "linux/s390x"):      "line 17, column 24: \"linux/s390x\" is no platform",
+		with("linux/arm64", "x86_64"):           "linux/amd64 is given twice",
+		with("team/tool", "Team Tool"):          "line 12, column 20: ",
+		with("packed", "found"):                 "unknown origin",
+		with("fio", "../fio"):                   "no image name",
+		with("fio", "TOOL"):                     "tool is given twice",
+		with("580", "new"):                      "no NVIDIA driver version",
+		with("index", "indx"):                   "unknown key",
+		"version: 1\nimages: {a: {how: built}}": "pins nothing",
+		frozen + strings.Repeat(" ", 1<<20):     "1 MiB",
+		frozen[:len(frozen)/2]:                  "line ",
 	} {
 		_, err := ParseLock([]byte(bad))
 		wantError(t, err, want)

@@ -30,6 +30,9 @@ const (
 	lockPoll       = 20 * time.Millisecond
 )
 
+// UsualPath is the PATH that Docker gives to an image that sets none.
+const UsualPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 // Store is a folder in the OCI image layout that holds one image for each name,
 // all for one platform. Any number of processes may use it at once.
 type Store struct {

@@ -16,6 +16,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/internal/atomicfile"
+	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 // Target is where a kit is written.
@@ -57,10 +58,10 @@ func (t Target) Check() error {
 func (t Target) checkRoom(size, largest int64) error {
 	dir := filepath.Dir(t.Path)
 	if free, known := atomicfile.Free(dir); known && free < size {
-		return fmt.Errorf("the kit needs %d MB, and the disk that holds %s has %d MB free: make room, or choose another disk", size/1e6+1, dir, free/1e6)
+		return fmt.Errorf("the kit needs %s, and the disk that holds %s has %d MB free: make room, or choose another disk", text.MB(size), dir, free/1e6)
 	}
 	if largest > atomicfile.Largest(dir) {
-		return fmt.Errorf("the disk that holds %s cannot take a file of %d MB: add --split fat32", dir, largest/1e6)
+		return fmt.Errorf("the disk that holds %s cannot take a file of %s: add --split fat32", dir, text.MB(largest))
 	}
 	return nil
 }

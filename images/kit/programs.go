@@ -2,7 +2,6 @@ package kit
 
 import (
 	"archive/tar"
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -13,14 +12,9 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/gpu-acceptance/appliance/images"
 )
-
-// defaultPath is what a run gives to an image that sets none.
-const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // CheckPrograms sees that each program is an executable file in the image, on
 // its PATH or in one of the folders. It reads from the top layer down, and no
@@ -34,7 +28,7 @@ func CheckPrograms(ctx context.Context, image v1.Image, programs, folders []stri
 	if err != nil {
 		return err
 	}
-	own := defaultPath
+	own := images.UsualPath
 	for _, pair := range config.Config.Env {
 		if value, ok := strings.CutPrefix(pair, "PATH="); ok {
 			own = value
@@ -161,25 +155,17 @@ func readLayer(ctx context.Context, layer v1.Layer) (*node, error) {
 	}
 	defer stored.Close()
 	// Engines go by content, not by media type.
-	buffered := bufio.NewReaderSize(meter{Reader: stored, ctx: ctx}, 64<<10)
-	var content io.Reader = buffered
-	seeker, seeks := stored.(io.Seeker)
-	switch magic, _ := buffered.Peek(4); {
-	case strings.HasPrefix(string(magic), "\x1f\x8b"):
-		content, err = gzip.NewReader(buffered)
-	case string(magic) == "\x28\xb5\x2f\xfd":
-		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(buffered, zstd.WithDecoderLowmem(true)); err == nil {
-			defer decoder.Close()
-		}
-		content = decoder
-	case seeks:
-		// The tar reader then skips the files' contents.
-		content = stored
-		_, err = seeker.Seek(0, io.SeekStart)
-	}
+	content, kind, err := images.Decompress(meter{Reader: stored, ctx: ctx})
 	if err != nil {
 		return nil, err
+	}
+	defer content.Close()
+	if file, seeks := stored.(io.Seeker); seeks && !isCompressed(kind) {
+		// The tar reader then skips the files' contents.
+		if _, err := file.Seek(0, io.SeekStart); err != nil {
+			return nil, err
+		}
+		content = stored
 	}
 	root := newFolder()
 	for archive := tar.NewReader(content); ; {

@@ -14,10 +14,8 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/text"
 )
-
-// usualPath is what Docker gives to an image that sets none.
-const usualPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 var errSilent = errors.New("the container engine stopped answering")
 
@@ -51,7 +49,7 @@ func (d *Docker) Prepare(ctx context.Context, store images.Store, name string, o
 		if err := d.checkRoom(image); err != nil {
 			return nil, err
 		}
-		opts.Log(fmt.Sprintf("Loading image %s (%d MB) into %s", name, image.Bytes/1e6, d.about.Product))
+		opts.Log(fmt.Sprintf("Loading image %s (%s) into %s", name, text.MB(image.Bytes), d.about.Product))
 		if err := d.load(ctx, tag, image); err != nil {
 			return nil, fmt.Errorf("the engine did not load image %s: %w", name, err)
 		}
@@ -59,7 +57,7 @@ func (d *Docker) Prepare(ctx context.Context, store images.Store, name string, o
 			return nil, fmt.Errorf("the engine loaded image %s, but shows none with its content: see `docker inspect %s`", name, tag)
 		}
 	}
-	d.loaded[name] = loadedImage{id: id, env: slices.Concat([]string{usualPath}, image.Env), path: opts.Entry(name).Path}
+	d.loaded[name] = loadedImage{id: id, env: slices.Concat([]string{"PATH=" + images.UsualPath}, image.Env), path: opts.Entry(name).Path}
 	return &record.Image{
 		Name: name, Digest: image.Digest, Config: image.Config, Layers: image.Layers, EngineID: id,
 		Origin: image.Origin.How, Reference: image.Origin.Reference, Index: image.Origin.Index, Pinned: image.Pinned,

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gpu-acceptance/appliance/internal/atomicfile"
+	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 const (
@@ -130,7 +131,7 @@ func (p Private) try(place string) (home *privateHome, free int64, err error) {
 	case stat.Flags&unix.ST_NOEXEC != 0:
 		return nil, 0, errors.New("it is mounted noexec")
 	case free < p.Least:
-		return nil, 0, fmt.Errorf("it has %d MB free, and at least %d MB are needed", free/1e6, p.Least/1e6+1)
+		return nil, 0, fmt.Errorf("it has %d MB free, and at least %s are needed", free/1e6, text.MB(p.Least))
 	}
 	dir, err := os.MkdirTemp(place, homePrefix)
 	if err != nil {

@@ -72,3 +72,6 @@ func Count(n int, noun string) string {
 	}
 	return strconv.Itoa(n) + " " + noun
 }
+
+// MB gives a size in megabytes, rounded up.
+func MB(bytes int64) string { return strconv.FormatInt((bytes+999_999)/1e6, 10) + " MB" }

@@ -21,6 +21,14 @@ func TestSafe(t *testing.T) {
 	}
 }
 
+func TestMBRoundsUp(t *testing.T) {
+	for bytes, want := range map[int64]string{0: "0 MB", 1: "1 MB", 1e6: "1 MB", 5e9 + 1: "5001 MB"} {
+		if got := MB(bytes); got != want {
+			t.Errorf("%d bytes are %s, want %s", bytes, got, want)
+		}
+	}
+}
+
 func TestClipKeepsWholeCharacters(t *testing.T) {
 	if got := Clip("显卡", 4) + Clip("ab", 2); got != "显…ab" {
 		t.Errorf("got %s", got)
