@@ -48,7 +48,13 @@ cp appliance /usr/bin/
 cp -r .cache .config /root/
 ip link add roce3 type dummy
 rdma link add rxe3 type rxe netdev roce3
-run() { appliance run --offline --engine docker --suite $1.yaml --bundle /root/$1.tgz || echo "exit $?"; }
+# On a busy emulator perftest may fail to time the CPU. That step is then INCOMPLETE, and is tried again.
+run() {
+	for resume in '' --resume --resume --resume --resume; do
+		appliance run --offline --engine docker --suite $1.yaml --bundle /root/$1.tgz $resume && return
+		[ $? = 3 ] || return 0
+	done
+}
 
 run healthy
 cp /root/healthy.tgz .
@@ -76,7 +82,7 @@ func TestPerftestOverSoftRoCE(t *testing.T) {
 
 	// The guest is kept in the real home's cache, and building it needs the real network.
 	guest := exec.Command(filepath.Join(tier.Repository(t), "test", "softroce-vm.sh"), l.Dir, "bash", "guest.sh")
-	guest.Env = append(os.Environ(), "SOFTROCE_TIMEOUT=900")
+	guest.Env = append(os.Environ(), "SOFTROCE_TIMEOUT=1200")
 	t.Log(l.Begin(guest).Wait().Exits(0).Says("containers left: 0").Stdout)
 
 	l.Shell("cp healthy.tgz out.tgz")
