@@ -30,7 +30,7 @@ var (
 	Cosign   = Tier{"cosign", false, []string{"cosign"}, "put cosign on PATH (conda-forge: cosign)"}
 	Recipe   = Tier{"recipe", false, []string{"bash", "tar", "openssl", "jq", "sha256sum", "zstd"}, "apt-get install openssl jq zstd"}
 	MPI      = Tier{"mpi", false, []string{"mpirun", "hpcc"}, "apt-get install openmpi-bin hpcc"}
-	Skopeo   = Tier{"skopeo", false, []string{"skopeo"}, "apt-get install skopeo"}
+	Skopeo   = Tier{"skopeo", true, []string{"skopeo"}, "apt-get install skopeo, and run the tests as root"}
 	Fio      = Tier{"fio", false, []string{"fio"}, "apt-get install fio"}
 	SoftRDMA = Tier{
 		"soft-roce", true, []string{"qemu-system-x86_64", "mmdebstrap", "mke2fs", "cpio", "depmod", "ib_write_bw"},
