@@ -70,12 +70,7 @@ type Info struct {
 
 // SignedBy finds the signer among the trusted keys.
 func (i *Info) SignedBy(trusted []keys.Trusted) (keys.Trusted, bool) {
-	for _, t := range trusted {
-		if t.Key.Equal(i.Signer) {
-			return t, true
-		}
-	}
-	return keys.Trusted{}, false
+	return keys.Find(trusted, i.Signer)
 }
 
 func damaged(format string, args ...any) error {

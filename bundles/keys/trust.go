@@ -35,6 +35,16 @@ type Trusted struct {
 	Key  Public
 }
 
+// Find looks a key up among the trusted ones.
+func Find(trusted []Trusted, key Public) (Trusted, bool) {
+	for _, known := range trusted {
+		if known.Key.Equal(key) {
+			return known, true
+		}
+	}
+	return Trusted{}, false
+}
+
 // Trust records whose key pub is. A key has one name and one role, and a name one key.
 func (s Store) Trust(pub Public, name string, role Role) error {
 	role, err := ParseRole(string(role))

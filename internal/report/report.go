@@ -38,13 +38,8 @@ type Signer struct {
 
 // NewSigner looks a key up among the trusted ones.
 func NewSigner(key keys.Public, trusted []keys.Trusted) Signer {
-	signer := Signer{Fingerprint: key.Fingerprint(), Algorithm: key.Algorithm()}
-	for _, known := range trusted {
-		if known.Key.Equal(key) {
-			signer.Trusted, signer.Name, signer.Role = true, known.Name, string(known.Role)
-		}
-	}
-	return signer
+	known, ok := keys.Find(trusted, key)
+	return Signer{Fingerprint: key.Fingerprint(), Algorithm: key.Algorithm(), Trusted: ok, Name: known.Name, Role: string(known.Role)}
 }
 
 func (s Signer) String() string {
