@@ -32,7 +32,7 @@ const (
 type Params struct {
 	Level int `yaml:"level"`
 	// Tests are run in place of a level.
-	Tests []string `yaml:"tests,flow,omitempty"`
+	Tests []string `yaml:"tests,omitempty"`
 }
 
 // plugin is a test that dcgmi can be asked for.

@@ -29,7 +29,7 @@ func Definition() bench.Definition {
 
 // Params are the benchmark's parameters. Warmup and Duration hold for each type.
 type Params struct {
-	Types    []string           `yaml:"types,flow"`
+	Types    []string           `yaml:"types"`
 	M        int                `yaml:"m"`
 	N        int                `yaml:"n"`
 	K        int                `yaml:"k"`

@@ -33,14 +33,14 @@ func Definition() bench.Definition {
 
 // Params are the benchmark's parameters. MaxSize and Iterations are fitted to the host where they are zero.
 type Params struct {
-	Collectives []string       `yaml:"collectives,flow"`
+	Collectives []string       `yaml:"collectives"`
 	MinSize     manifests.Size `yaml:"min_size"`
 	MaxSize     manifests.Size `yaml:"max_size,omitempty"`
 	Factor      int            `yaml:"factor"`
 	Iterations  int            `yaml:"iterations,omitempty"`
 	// ForceNetwork turns NVLink and shared memory off, so that all traffic goes through the adapters.
 	ForceNetwork bool     `yaml:"force_network,omitempty"`
-	Adapters     []string `yaml:"adapters,flow,omitempty"`
+	Adapters     []string `yaml:"adapters,omitempty"`
 }
 
 // Check implements bench.Benchmark.

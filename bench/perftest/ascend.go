@@ -50,13 +50,13 @@ type AscendParams struct {
 	DMAMode   string `yaml:"dma_mode,omitempty"`
 	NUMAAware bool   `yaml:"numa_aware,omitempty"`
 	// An empty LBIndex or SourceUDPPorts gives the bare flag, which leaves the choice to the fork.
-	LBIndex        *[]int `yaml:"lb_index,omitempty,flow"`
+	LBIndex        *[]int `yaml:"lb_index,omitempty"`
 	InlineReduce   bool   `yaml:"inline_reduce,omitempty"`
 	ReduceType     string `yaml:"reduce_type,omitempty"`
 	ReduceOp       string `yaml:"reduce_op,omitempty"`
 	HyperRoCE      bool   `yaml:"hyper_roce,omitempty"`
 	SACK           bool   `yaml:"sack,omitempty"`
-	SourceUDPPorts *[]int `yaml:"src_udp_ports,omitempty,flow"`
+	SourceUDPPorts *[]int `yaml:"src_udp_ports,omitempty"`
 	LBMode         *int   `yaml:"lb_mode,omitempty"`
 
 	// These are paths in the image: two folders and a library.
@@ -67,8 +67,8 @@ type AscendParams struct {
 
 // AscendLink names both ends of a test.
 type AscendLink struct {
-	Server AscendEnd `yaml:"server,flow"`
-	Client AscendEnd `yaml:"client,flow"`
+	Server AscendEnd `yaml:"server"`
+	Client AscendEnd `yaml:"client"`
 }
 
 // AscendEnd is a port and, except in host mode, an NPU's physical ID.

@@ -7,16 +7,6 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 )
 
-// NearestPorts gives, by each GPU's PCI address, the port that perftest-cuda
-// pairs it with by default, such as "mlx5_0:1". The port may be down.
-func NearestPorts(host *record.Fingerprint) map[string]string {
-	names := map[string]string{}
-	for i, port := range nearest(placesOfGPUs(host), new(Params).ports(host)) {
-		names[host.GPUs[i].PCI.Address] = port.name
-	}
-	return names
-}
-
 func placesOfGPUs(host *record.Fingerprint) []record.PCIDevice {
 	var places []record.PCIDevice
 	for _, gpu := range host.GPUs {

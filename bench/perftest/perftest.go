@@ -39,13 +39,13 @@ const (
 
 // Params are the parameters that all three variants have.
 type Params struct {
-	Tests      []string `yaml:"tests,flow"`
-	Directions []string `yaml:"directions,flow"`
+	Tests      []string `yaml:"tests"`
+	Directions []string `yaml:"directions"`
 
 	// Ports, Except and Fabrics hold patterns for "mlx5_0" or "mlx5_0:1".
-	Ports    []string   `yaml:"ports,omitempty,flow"`
-	Except   []string   `yaml:"except,omitempty,flow"`
-	Fabrics  [][]string `yaml:"fabrics,omitempty,flow"`
+	Ports    []string   `yaml:"ports,omitempty"`
+	Except   []string   `yaml:"except,omitempty"`
+	Fabrics  [][]string `yaml:"fabrics,omitempty"`
 	Loopback bool       `yaml:"loopback"`
 	Pairs    string     `yaml:"pairs"`
 

@@ -212,7 +212,7 @@ func TestCUDAPlan(t *testing.T) {
 func TestNearestSpreadsOnTies(t *testing.T) {
 	load := func(host *record.Fingerprint) string {
 		count := map[string]int{}
-		for _, port := range NearestPorts(host) {
+		for _, port := range nearestPorts(host) {
 			count[port]++
 		}
 		return fmt.Sprint(slices.Sorted(maps.Values(count)))
@@ -258,4 +258,14 @@ func TestRefusals(t *testing.T) {
 		"setup: rdma_cm, pairs: none, connection: DC": "connection", "setup: rdma_cm, pairs: none, traffic_class: 4": "traffic_class",
 	})
 	wantRefused(t, CUDA(), map[string]string{"tests: write_lat": "tests", "inline: 64": "inline", "gpudirect: magic": "gpudirect", "size: 0": "size"})
+}
+
+// nearestPorts gives, by each GPU's PCI address, the port that perftest-cuda
+// pairs it with by default, such as "mlx5_0:1". The port may be down.
+func nearestPorts(host *record.Fingerprint) map[string]string {
+	names := map[string]string{}
+	for i, port := range nearest(placesOfGPUs(host), new(Params).ports(host)) {
+		names[host.GPUs[i].PCI.Address] = port.name
+	}
+	return names
 }
