@@ -39,7 +39,7 @@ type Launch struct {
 	Blocked []string `json:"blocked,omitempty"`
 }
 
-// DryRun plans a run. It starts, builds and writes nothing. The Bundle may be empty.
+// DryRun plans a run. It starts no step, and builds and keeps nothing. The Bundle may be empty.
 func DryRun(ctx context.Context, cfg Config) (*Preview, error) {
 	s, err := surveyOnly(ctx, cfg)
 	if err != nil {
