@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/internal/text"
@@ -39,10 +41,19 @@ var (
 	nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
 	userName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._@-]{0,254}$`)
 	// Open MPI's settings, then MPICH's and Intel MPI's.
-	mpiSetting = regexp.MustCompile(`(?i)\s(slots|max[-_]slots|count|max[-_]count|cpu|ifhn|binding)\s*=\s*[^\s,]+`)
+	mpiSetting = regexp.MustCompile(`(?i)\sbinding=user:[\d,+]+\s*$|\s(slots|max[-_]slots|count|max[-_]count|cpu|ifhn|binding)\s*=\s*[^\s,]+`)
+	mpiUser    = regexp.MustCompile(`(?i)^([^\s,@]+)(\s[^,]*)?\suser(?:name)?=([^\s,]+)`)
 	mpiSlots   = regexp.MustCompile(`^([^:]+):(\d+)$`)
+	slurmTasks = regexp.MustCompile(`\*\d+$`)
 	anyLetter  = regexp.MustCompile(`[A-Za-z.]`)
+	// numeric is what is meant as an IPv4 address, or a range of them.
+	numeric = regexp.MustCompile(`^(.*@)?\d+\.[][\d.,-]*$`)
+	ipv6    = regexp.MustCompile(`:.*:`)
+	// sinfo and spreadsheets put these above a column.
+	heading = regexp.MustCompile(`(?i)^(hostnames?|nodelist)$`)
 )
+
+var errColon = errors.New("a name has no colon: give an IPv6 address or a port a Host entry in ~/.ssh/config, and list that")
 
 // ReadHosts reads the host list in a file.
 func ReadHosts(path string) ([]Host, error) {
@@ -103,8 +114,17 @@ type hostList struct {
 
 func (l *hostList) addLine(line string) error {
 	line, _, _ = strings.Cut(line, "#")
-	for _, entry := range entries(mpiSetting.ReplaceAllString(line, "")) {
-		if entry = strings.TrimSpace(entry); entry == "" || l.read[entry] {
+	// A spreadsheet quotes a cell that holds a comma.
+	if line = strings.TrimSpace(line); strings.Count(line, `"`) == 2 && line[0] == '"' && line[len(line)-1] == '"' {
+		line = line[1 : len(line)-1]
+	}
+	all := entries(mpiSetting.ReplaceAllString(mpiUser.ReplaceAllString(line, "$3@$1$2"), ""))
+	// Read as two nodes, each row of such a table would have one server stand for two.
+	if i := slices.IndexFunc(all, numeric.MatchString); len(all) == 2 && i >= 0 && !numeric.MatchString(all[1-i]) {
+		return fmt.Errorf("%q: this looks like one node's name and address: keep one column, or give each node a line", text.Clip(line, 80))
+	}
+	for _, entry := range all {
+		if l.read[entry] {
 			continue
 		}
 		l.read[entry] = true
@@ -118,10 +138,14 @@ func (l *hostList) addLine(line string) error {
 // entries splits a line at the commas outside brackets.
 func entries(line string) []string {
 	inside := false
-	return strings.FieldsFunc(line, func(r rune) bool {
+	all := strings.FieldsFunc(line, func(r rune) bool {
 		inside = r == '[' || inside && r != ']'
 		return r == ',' && !inside
 	})
+	for i := range all {
+		all[i] = strings.TrimSpace(all[i])
+	}
+	return slices.DeleteFunc(all, func(entry string) bool { return entry == "" })
 }
 
 func (l *hostList) addEntry(entry string) error {
@@ -130,6 +154,9 @@ func (l *hostList) addEntry(entry string) error {
 		if user, entry = entry[:at], entry[at+1:]; !userName.MatchString(user) {
 			return errors.New(`a user's name has only letters, digits, and after its first character ".", "-" and "_"`)
 		}
+	}
+	if entry = slurmTasks.ReplaceAllString(entry, ""); ipv6.MatchString(entry) {
+		return errColon
 	}
 	if found := mpiSlots.FindStringSubmatch(entry); found != nil {
 		// In MPICH's files this counts slots. To pass over a port would be to test another machine.
@@ -156,17 +183,23 @@ func (l *hostList) addEntry(entry string) error {
 func (l *hostList) add(host Host) error {
 	key := strings.ToLower(host.Name)
 	earlier, repeated := l.seen[key]
+	_, notAddress := netip.ParseAddr(host.Name)
 	switch {
 	case len(strings.Fields(host.Name)) > 1:
 		// Two words may be an address and its name, as in /etc/hosts, or two nodes.
 		return errors.New("write one node on each line, or put commas between them; only MPI's settings, such as slots=8, may follow a name")
 	case strings.Contains(host.Name, ":"):
-		return errors.New("a name has no colon: give an IPv6 address or a port a Host entry in ~/.ssh/config, and list that")
+		return errColon
 	case !nodeName.MatchString(host.Name):
-		return errors.New(`a node's name has up to 253 letters, digits, and after its first character ".", "-" and "_"`)
+		return errors.New(`a node's name has up to 253 letters, digits, and after its first character ".", "-" and "_"; write several as gpu[001-064],login`)
 	case !anyLetter.MatchString(host.Name):
 		// ssh would read 8 as the address 0.0.0.8.
 		return errors.New("a number alone names no node: write a range in brackets, such as gpu[1,8]")
+	case numeric.MatchString(host.Name) && notAddress != nil:
+		// ssh would read 10.0.0.010 as 10.0.0.8, and 10.0.7 as 10.0.0.7.
+		return errors.New("an address has four numbers up to 255, with no leading zeros: write a range as 10.0.0.[8-20]")
+	case len(l.hosts) == 0 && heading.MatchString(host.String()):
+		return errors.New("this looks like a column's heading: remove it, or put # before it")
 	case repeated && earlier.User != host.User:
 		return fmt.Errorf("this node is already listed as %s: give it one user", earlier)
 	case repeated:

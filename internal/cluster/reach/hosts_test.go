@@ -20,14 +20,19 @@ func names(hosts []reach.Host) []string {
 }
 
 var lists = map[string]string{
-	"a\n\n  b\t# spare\n# c\n":                        "a b",
-	"\ufeffa\r\nb\rc":                                 "a b c",
-	"\xff\xfea\x00\r\x00\n\x00b\x00":                  "a b",
-	"a slots=8 max_slots=8\nb\tSlots = 4\nc:8\na":     "a b c",
-	"gpu[008-010]":                                    "gpu008 gpu009 gpu010",
-	"gpu[9-10, 12],login, r[1-2]n[1-2].dc slots=8":    "gpu9 gpu10 gpu12 login r1n1.dc r1n2.dc r2n1.dc r2n2.dc",
-	"ops@n[1-2]\nann@corp.example@192.0.2.1\nops@N1,": "ops@n1 ops@n2 ann@corp.example@192.0.2.1",
-	"192.0.2.[1-2]":                                   "192.0.2.1 192.0.2.2",
+	"a\n\n  b\t# spare\n# c\n":                         "a b",
+	"\ufeffa\r\nb\rc":                                  "a b c",
+	"\xff\xfea\x00\r\x00\n\x00b\x00":                   "a b",
+	"a slots=8 max_slots=8\nb\tSlots = 4\nc:8\na":      "a b c",
+	"gpu[008-010]":                                     "gpu008 gpu009 gpu010",
+	"gpu[9-10, 12],login, r[1-2]n[1-2].dc slots=8":     "gpu9 gpu10 gpu12 login r1n1.dc r1n2.dc r2n1.dc r2n2.dc",
+	"ops@n[1-2]\nann@corp.example@192.0.2.1\nops@N1,":  "ops@n1 ops@n2 ann@corp.example@192.0.2.1",
+	"a:4 binding=user:0,1,2+3\nb:2 user=ops ifhn=b-ib": "a ops@b",
+	"a slots=8 username=ops max_slots=8":               "ops@a",
+	"a*8\nn[1-2]*4":                                    "a n1 n2",
+	"\"n[1,3]\"\r\n":                                   "n1 n3",
+	"192.0.2.1, 192.0.2.2\n1.rack7":                    "192.0.2.1 192.0.2.2 1.rack7",
+	"192.0.2.[1-2]":                                    "192.0.2.1 192.0.2.2",
 }
 
 var badLists = map[string]string{
@@ -45,6 +50,13 @@ var badLists = map[string]string{
 	"a:2222":                          "looks like a port",
 	"a:22":                            "looks like a port",
 	"2001:db8::1":                     "IPv6",
+	"[2001:db8::1]:22":                "IPv6",
+	"192.0.2.[008-010]":               "no leading zeros",
+	"192.0.2":                         "four numbers",
+	"192.0.2.1-10":                    "10.0.0.[8-20]",
+	"gpu1,192.0.2.1\ngpu2,192.0.2.2":  "keep one column",
+	"NODELIST\ngpu[1-2]":              "heading",
+	"gpu{01..04}":                     "gpu[001-064]",
 	"gpu1,8":                          "a number alone",
 	"ann@a\nbob@a":                    "already listed as ann@a",
 	"n[1-":                            "brackets do not match",
