@@ -53,7 +53,7 @@ func writeClusterPreview(w io.Writer, survey *cluster.Survey) {
 	kinds := alike(survey, func(p *run.Preview) string {
 		key := fmt.Sprint(p.Engine.Kind, len(p.Findings))
 		for _, step := range p.Steps {
-			key += " " + step.ID
+			key += fmt.Sprint(" ", step.ID, " ", len(step.Launches))
 			for _, launch := range step.Launches {
 				key += strings.Join(launch.Blocked, "")
 			}
@@ -65,9 +65,12 @@ func writeClusterPreview(w io.Writer, survey *cluster.Survey) {
 		writePreview(w, kind.first)
 		fmt.Fprintln(w)
 	}
-	if len(survey.Across) > 0 {
+	switch {
+	case !slices.ContainsFunc(survey.Nodes, func(n cluster.NodeSurvey) bool { return n.Preview != nil || n.Verdict == record.VerdictPass }):
+		fmt.Fprintln(w, "No node can take part, so nothing would run.")
+	case len(survey.Across) > 0:
 		fmt.Fprintf(w, "Then across nodes, in rounds that depend on the results: %s\n", strings.Join(survey.Across, ", "))
-	} else {
+	default:
 		fmt.Fprintln(w, "Nothing would run across nodes.")
 	}
 	writeClusterFindings(w, survey)

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -58,12 +59,14 @@ func (b binary) script(silence time.Duration) string {
 
 // connection is the command that leads to a node.
 type connection struct {
-	cmd    *exec.Cmd
-	in     io.WriteCloser
-	out    *bufio.Reader
-	said   lastWords
-	kill   func()
-	closed func()
+	cmd  *exec.Cmd
+	in   io.WriteCloser
+	out  *bufio.Reader
+	said lastWords
+	// greeting is the last line that the login printed, until the script has spoken.
+	greeting string
+	kill     func()
+	closed   func()
 }
 
 // dial starts the appliance on a node.
@@ -95,7 +98,7 @@ func (c *coordinator) dial(ctx context.Context, n *node) (*connection, error) {
 	defer context.AfterFunc(ctx, func() { conn.close(0) })()
 	if err := conn.install(c.binary, func() { timer.Reset(limit) }); err != nil {
 		conn.close(time.Second)
-		return nil, cmp.Or(context.Cause(ctx), conn.explain(err))
+		return nil, cmp.Or(context.Cause(ctx), conn.refusal(err), conn.explain(err))
 	}
 	return conn, nil
 }
@@ -134,7 +137,10 @@ func (c *connection) line() (string, error) {
 			return "", link.ErrClosed
 		}
 		if rest, ours := bytes.CutPrefix(line, []byte(marker)); ours {
+			c.greeting = ""
 			return string(bytes.TrimSpace(rest)), nil
+		} else if line := bytes.TrimSpace(line); len(line) > 0 {
+			c.greeting = text.Clip(strings.ToValidUTF8(string(line), ""), 200)
 		}
 		skipped += len(line)
 	}
@@ -149,12 +155,38 @@ func (c *connection) close(patience time.Duration) {
 	c.closed()
 }
 
+// refusals are the lines in which ssh says why there was no login, the more telling first, each with its mend.
+var refusals = []struct {
+	line *regexp.Regexp
+	mend string
+}{
+	{regexp.MustCompile(`Host key for \S+ has changed`), "if it was installed anew, remove the old key with `ssh-keygen -R`, and log in once with ssh"},
+	{regexp.MustCompile(`Host key verification failed`), "log in once with ssh, to check and accept its key"},
+	{regexp.MustCompile(`Permission denied \([\w,-]*\)`), "the login must need no password: check the user, and use ssh-copy-id or ssh-add"},
+	{regexp.MustCompile(`(ssh: connect to host |ssh: Could not resolve |channel \d+: open failed)[^\r\n]*`), ""},
+}
+
+// refusal gives the reason for a login that ssh could not make, less its banners and afterthoughts. Else it is nil.
+func (c *connection) refusal(err error) error {
+	const sshFailed = 255
+	if !errors.Is(err, link.ErrClosed) || c.cmd.ProcessState.ExitCode() != sshFailed {
+		return nil
+	}
+	for _, known := range refusals {
+		if line := known.line.FindString(c.said.lines()); line != "" {
+			return errors.New(strings.TrimSuffix(line+"; "+known.mend, "; "))
+		}
+	}
+	return nil
+}
+
 // explain puts the last words of a closed connection in place of link.ErrClosed.
 func (c *connection) explain(err error) error {
 	if !errors.Is(err, link.ErrClosed) {
 		return err
 	}
-	said := c.said.String()
+	// A login that is turned away, as by nologin, says why on its standard output.
+	said := strings.TrimSpace(c.said.String() + " " + c.greeting)
 	if strings.Contains(said, "/appliance: Permission denied") {
 		said += "; set XDG_CACHE_HOME there to a folder from which programs may run"
 	}
@@ -175,8 +207,10 @@ func (w *lastWords) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (w *lastWords) String() string {
+func (w *lastWords) lines() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return strings.Join(strings.Fields(strings.ToValidUTF8(string(w.tail), "")), " ")
+	return strings.ToValidUTF8(string(w.tail), "")
 }
+
+func (w *lastWords) String() string { return strings.Join(strings.Fields(w.lines()), " ") }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +19,9 @@ const (
 	// manyLines is how many lines about single nodes a stage prints of each kind. The rest are in the counts, and in the report.
 	manyLines = 20
 )
+
+// routine matches what every node says, or what the survey tells of them all. Under one node's name it would single that node out.
+var routine = regexp.MustCompile(`^(Taking the |Resuming run |Using plain processes|GPU passthrough: )`)
 
 // tally turns the news of any number of nodes into a few lines.
 type tally struct {
@@ -62,8 +66,9 @@ func (t *tally) hear(name string, told news) {
 	switch note := text.Clip(told.Note, 1000); {
 	case strings.HasPrefix(note, "WRONG"):
 		t.say("wrong results", name, note)
+	case routine.MatchString(note):
 	case note != "":
-		if !t.noted[note] && len(t.noted) <= manyLines {
+		if !t.noted[note] && t.printed["notes"] <= manyLines {
 			t.noted[note] = true
 			t.say("notes", name, note)
 		}

@@ -1,0 +1,58 @@
+//go:build unix
+
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gpu-acceptance/appliance/internal/cluster/reach"
+)
+
+// turnedAway is a login that prints this, and fails.
+type turnedAway struct {
+	stdout, stderr, code string
+}
+
+func (l turnedAway) Command(ctx context.Context, _ reach.Host, _ string) *exec.Cmd {
+	return exec.CommandContext(ctx, "sh", "-c", `printf %s "$1"; printf %s "$2" >&2; exit "$3"`, "sh", l.stdout, l.stderr, l.code)
+}
+
+func TestAFailedLoginSaysWhyAndWhatToDo(t *testing.T) {
+	banner := strings.Repeat("Authorised use only.\r\n", 40)
+	for login, want := range map[turnedAway]string{
+		{"", "Host key verification failed.\r\n", "255"}: "Host key verification failed; log in once with ssh, to check and accept its key",
+		{"", banner + "Host key for n1 has changed and you have requested strict checking.\r\nHost key verification failed.\r\n", "255"}: "" +
+			"Host key for n1 has changed; if it was installed anew, remove the old key with `ssh-keygen -R`, and log in once with ssh",
+		{"", banner + "ops@n1: Permission denied (publickey,gssapi-keyex).\r\n", "255"}: "" +
+			"Permission denied (publickey,gssapi-keyex); the login must need no password: check the user, and use ssh-copy-id or ssh-add",
+		{"", "ssh: connect to host jump port 22: Connection refused\r\nConnection closed by UNKNOWN port 65535\r\n", "255"}: "" +
+			"ssh: connect to host jump port 22: Connection refused",
+		{"Welcome\nThis account is currently not available.\n", "", "1"}: "the connection was closed (This account is currently not available.)",
+		// The login worked, and a start-up file's own ssh did not.
+		{"", "Host key verification failed.\n", "1"}: "the connection was closed (Host key verification failed.)",
+	} {
+		c := &coordinator{Config: Config{Transport: login, Silence: time.Minute}}
+		if _, err := c.dial(t.Context(), &node{}); fmt.Sprint(err) != want {
+			t.Errorf("got %q, want %q", err, want)
+		}
+	}
+}
+
+func TestRoutineNotesDoNotCrowdOutAWarning(t *testing.T) {
+	out := &notes{}
+	tally := newTally(out, 100)
+	for i := range 100 {
+		tally.hear(fmt.Sprint("gpu", i), news{Note: "Taking the hardware fingerprint"})
+		tally.hear(fmt.Sprint("gpu", i), news{Note: fmt.Sprint("Resuming run ", i)})
+	}
+	tally.hear("gpu7", news{Note: "GPU 3 is busy"})
+	if !slices.Equal(out.lines, []string{"gpu7: GPU 3 is busy"}) {
+		t.Errorf("got %q", out.lines)
+	}
+}
