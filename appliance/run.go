@@ -96,7 +96,7 @@ func (f *runFlags) checkOutput() error {
 func (f *runFlags) addPlanFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.suite, "suite", manifests.DefaultSuite, "a built-in suite's `name`, or a file")
-	flags.StringSliceVar(&f.Only, "only", nil, "only the suite's entries with these `names`; the rest count as not measured")
+	flags.StringSliceVar(&f.Only, "only", nil, "only the suite's entries with these `names`, or cluster.NAME for one between nodes; the rest count as not measured")
 	flags.StringVar(&f.engine, "engine", "auto", "auto, docker (which is Podman too) or process")
 	flags.StringVar(&f.passthrough, "passthrough", "auto", "how containers get GPUs: auto, cdi, nvidia or manual")
 	flags.BoolVar(&f.Offline, "offline", false, "forbid fetching anything from a network")

@@ -23,7 +23,7 @@ type Cluster struct {
 	Sessions []Session `json:"sessions,omitempty"`
 	// Nodes is the whole delivery, whether or not a node could be tested.
 	Nodes []ClusterNode `json:"nodes"`
-	// Series are the starts of the cross-node tests, in order. A new one begins when the nodes that can take part change.
+	// Series are the starts of the cross-node tests, in order. A new one begins when the nodes that can take part change, or Options.Only does.
 	Series []Series `json:"series,omitempty"`
 	Merges []Merge  `json:"merges,omitempty"`
 	// Replays names the cluster bundle that this run repeated, if it did.
@@ -51,6 +51,10 @@ type NodeBundle struct {
 type Series struct {
 	// Bundles are the IDs of the node bundles from whose first fingerprints it was planned, in the order of Cluster.Nodes.
 	Bundles []string `json:"bundles"`
+	// Only is Options.Only as it was when the series began.
+	Only []string `json:"only,omitempty"`
+	// Watched says that each of those is to have a record of its node's health during the series. See Session.Across.
+	Watched bool `json:"watched,omitempty"`
 }
 
 // Merge is one use of `appliance merge`.

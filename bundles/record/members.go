@@ -34,6 +34,9 @@ func FingerprintMember(n int) string { return fmt.Sprintf("host/%d/fingerprint.j
 // KernelLogMember names the kernel log lines that go with the nth fingerprint.
 func KernelLogMember(n int) string { return fmt.Sprintf("host/%d/kernel.log", n) }
 
+// SensorsMember names the telemetry of a session that Session.Across marks, and that opens with the nth fingerprint.
+func SensorsMember(n int) string { return fmt.Sprintf("host/%d/telemetry.csv", n) }
+
 // AttemptDir names the folder of one attempt at a step.
 type AttemptDir string
 

@@ -8,7 +8,7 @@ type Run struct {
 	// Seed feeds the inputs of our own programs. It is a string in JSON, since jq rounds large numbers.
 	Seed    uint64  `json:"seed,string"`
 	Options Options `json:"options"`
-	// Sessions has one entry for the first start and one for each resumption.
+	// Sessions has one entry for the first start, one for each resumption, and those that Session.Across marks.
 	Sessions []Session `json:"sessions"`
 	// Replays names the bundle whose suite, seed and tuned shapes this run repeated, if it did.
 	Replays *Replayed `json:"replays,omitempty"`
@@ -50,6 +50,26 @@ type Session struct {
 	// Stopped says why it ended early, if it did.
 	Stopped  string   `json:"stopped,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Across marks a session with no steps, in which a node recorded its health during its cluster's cross-node steps.
+	Across *Across `json:"across,omitempty"`
+}
+
+// Across ties a node's session to one of the coordinator's.
+type Across struct {
+	// Cluster is the ID of the cluster's run, and Session is an index into its Sessions, plus 1.
+	Cluster string `json:"cluster"`
+	Session int    `json:"session"`
+	// Seconds is the time between its fingerprints, which its sensors' record covers. It is nil if the appliance died.
+	Seconds *float64 `json:"seconds,omitempty"`
+}
+
+// LastOfSuite numbers, from 1, the last session that was one of the run's own suite. Sessions must not be empty.
+func (r Run) LastOfSuite() int {
+	n := len(r.Sessions)
+	for n > 1 && r.Sessions[n-1].Across != nil {
+		n--
+	}
+	return n
 }
 
 // Kit identifies a kit.

@@ -131,7 +131,10 @@ func (d *delivery) checkAnswer() {
 	if cluster.Seed != c.Seed() {
 		check.breach("seed-differs", "the cluster's seed is %d, and the challenge's nonce gives %d", cluster.Seed, c.Seed())
 	}
-	if len(cluster.Options.Only) > 0 {
+	if n := len(cluster.Series); n > 0 && !cluster.Series[n-1].Watched {
+		fallsShort("health-unwatched", "the nodes' health was not recorded during the tests between nodes")
+	}
+	if len(cluster.Options.Only) > 0 || slices.ContainsFunc(cluster.Series, func(s record.Series) bool { return len(s.Only) > 0 }) {
 		check.breach("suite-differs", "the run claims to be limited by --only, which a challenged run refuses")
 	}
 	if err := c.CheckTime(cluster.Sessions[0].Started); err != nil {

@@ -26,7 +26,9 @@ func (l *ledger) checkSessions() error {
 		case last && session.After < len(l.Hosts):
 			l.check.breach("session-missing", "fingerprint %d is of a session that %s does not list", len(l.Hosts), record.RunMember)
 		}
-		taken = max(session.Before, session.After)
+		if taken = max(session.Before, session.After); session.Across != nil {
+			l.account(record.SensorsMember(session.Before))
+		}
 		for _, image := range session.Images {
 			if pin, pinned := pins[image.Name]; pinned && pin != image.Digest {
 				l.check.breach("image-differs", "image %s was pinned to %s, and then ran as %s", image.Name, pin, image.Digest)

@@ -92,7 +92,7 @@ func (l *ledger) checkAttempt(step record.Step, n int, attempt record.Attempt) {
 		l.check.breach("attempt-extra", "attempt %d of %s is neither a retry nor part of a resumed run", n, step.ID)
 	}
 	compareStep(l.check, step, attempt.Step, "the bundle's own suite and seed plan")
-	if attempt.Session < 1 || attempt.Session > len(l.Run.Sessions) {
+	if attempt.Session < 1 || attempt.Session > len(l.Run.Sessions) || l.Run.Sessions[attempt.Session-1].Across != nil {
 		l.check.breach("session-missing", "%s ran in session %d, of which %s has no record", step.ID, attempt.Session, record.RunMember)
 		return
 	}
@@ -127,19 +127,19 @@ func checkProcess(check *Check, step string, process record.Process, exit record
 
 // checkMissing tells the steps that a run never came to from those that were taken out.
 func (l *ledger) checkMissing(claimed record.Results) {
-	last, only := l.Run.Sessions[len(l.Run.Sessions)-1], l.Run.Options.Only
+	n, only := l.Run.LastOfSuite(), l.Run.Options.Only
 	counted := map[string]int{}
 	for _, step := range claimed.Steps {
 		counted[step.ID] = step.Attempts
 	}
 	reached, unrun := -1, 0
 	for i, step := range l.Plan.Steps {
-		if slices.ContainsFunc(l.attempts[step.ID], func(a record.Attempt) bool { return a.Session == len(l.Run.Sessions) }) {
+		if slices.ContainsFunc(l.attempts[step.ID], func(a record.Attempt) bool { return a.Session == n }) {
 			reached = i
 		}
 	}
 	// A run that is resumed by force, on other hardware or past its window, seals at once.
-	stopped := last.Stopped != "" || len(l.Run.Sessions) > 1 && reached < 0
+	stopped := l.Run.Sessions[n-1].Stopped != "" || n > 1 && reached < 0
 	for i, step := range l.Plan.Steps {
 		switch held := len(l.attempts[step.ID]); {
 		case held > 0 && counted[step.ID] > held:

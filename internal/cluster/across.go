@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,7 +9,6 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/fabric"
 	"github.com/gpu-acceptance/appliance/internal/plan"
@@ -20,13 +20,13 @@ func (c *coordinator) runAcross(ctx context.Context, suite *plan.Suite) (left bo
 	cluster := &c.ledger.Cluster
 	// A node that has a bundle takes part even if it is lost, so that it can come back to the same series.
 	var nodes []fabric.Node
-	var series record.Series
+	series := record.Series{Only: cluster.Options.Only, Watched: true}
 	for _, n := range c.where(func(n *node) bool { return n.tested != nil }) {
 		nodes = append(nodes, fabric.Node{Name: n.host.Name, Host: n.tested.host})
 		series.Bundles = append(series.Bundles, cluster.Nodes[n.place].Bundle.ID)
 	}
-	m, number := fabric.New(suite, cluster.Seed, nodes, cluster.Options.Only...), len(cluster.Series)
-	if number == 0 || !slices.Equal(cluster.Series[number-1].Bundles, series.Bundles) {
+	m, number := fabric.New(suite, cluster.Seed, nodes, series.Only...), len(cluster.Series)
+	if number == 0 || !slices.Equal(cluster.Series[number-1].Bundles, series.Bundles) || !slices.Equal(cluster.Series[number-1].Only, series.Only) {
 		number++
 	} else {
 		err := m.Replay(func(step string) (*record.Attempt, map[string]record.Streams, error) {
@@ -38,8 +38,15 @@ func (c *coordinator) runAcross(ctx context.Context, suite *plan.Suite) (left bo
 		m.Resume()
 	}
 
-	const spare = 16
-	for room := bundles.MaxMembers - len(c.ledger.Names()) - spare; ; room -= 2 {
+	// An earlier session may have died before it had collected the nodes' health, so they hand it over even if no step is left.
+	if _, due := m.Next(); (due || len(cluster.Series) > 0) && ctx.Err() == nil && len(c.across()) > 0 {
+		defer c.watch(ctx)()
+	}
+	room, err := c.room()
+	if err != nil {
+		return true, err
+	}
+	for {
 		step, due := m.Next()
 		if !due {
 			m.Resume()
@@ -53,12 +60,13 @@ func (c *coordinator) runAcross(ctx context.Context, suite *plan.Suite) (left bo
 			return true, nil
 		case number > len(cluster.Series) && len(c.where((*node).alive)) < 2:
 			return true, errors.New("fewer than two nodes were left for the cross-node steps")
-		case room < 0:
-			return true, errors.New("a bundle has no room for further cross-node steps: use quick rounds, or test the delivery in parts")
+		case !room.holds(1, len(step.Processes)):
+			return true, errors.New("a bundle has no room for further cross-node steps: " + mendRoom)
 		case number > len(cluster.Series):
 			cluster.Series = append(cluster.Series, series)
 		}
-		if err := c.runRound(ctx, m, record.RoundDir(number, step.ID, 1), step); err != nil {
+		dir := record.RoundDir(number, step.ID, 1)
+		if err := cmp.Or(c.runRound(ctx, m, dir, step), room.take(c.ledger.Members(), dir.Record(), dir.Logs())); err != nil {
 			return true, fmt.Errorf("the evidence could not be written: %w", err)
 		}
 	}

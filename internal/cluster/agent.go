@@ -46,18 +46,20 @@ func Serve(ctx context.Context, cfg run.Config, silence time.Duration, in io.Rea
 	a := &agent{cfg: cfg}
 	a.cfg.Progress = a
 	a.link = link.New(ctx, link.Config{Silence: silence, Grace: silence, MaxCalls: math.MaxInt, Handlers: map[string]link.Handler{
-		opHello:   link.Handle(func(context.Context, nothing) (hello, error) { return hello{time.Now(), run.Machine()}, nil }),
-		opJoin:    link.Handle(a.join),
-		opLend:    asNode(a, &a.mu, a.lend),
-		opExamine: asNode(a, &a.mu, a.examine),
-		opLoad:    asNode(a, &a.mu, func(ctx context.Context, names []string) ([]record.Image, error) { return a.node.Load(ctx, names), nil }),
-		opSuite:   asNode(a, &a.mu, a.runSuite),
-		opForget:  asNode(a, &a.mu, func(context.Context, nothing) (any, error) { return nil, a.node.Forget() }),
-		opSweep:   asNode(a, &a.mu, func(ctx context.Context, _ nothing) (any, error) { return nil, a.node.Sweep(ctx) }),
-		opPrepare: asNode(a, &a.mu, func(ctx context.Context, all []record.Process) (string, error) { return a.node.Prepare(ctx, all) }),
-		opStart:   asNode(a, a.mu.RLocker(), a.start),
-		opWait:    asNode(a, a.mu.RLocker(), a.wait),
-		opRead:    asNode(a, a.mu.RLocker(), a.read),
+		opHello:    link.Handle(func(context.Context, nothing) (hello, error) { return hello{time.Now(), run.Machine()}, nil }),
+		opJoin:     link.Handle(a.join),
+		opLend:     asNode(a, &a.mu, a.lend),
+		opExamine:  asNode(a, &a.mu, a.examine),
+		opLoad:     asNode(a, &a.mu, func(ctx context.Context, names []string) ([]record.Image, error) { return a.node.Load(ctx, names), nil }),
+		opSuite:    asNode(a, &a.mu, a.runSuite),
+		opForget:   asNode(a, &a.mu, func(context.Context, nothing) (any, error) { return nil, a.node.Forget() }),
+		opSweep:    asNode(a, &a.mu, func(ctx context.Context, _ nothing) (any, error) { return nil, a.node.Sweep(ctx) }),
+		opWatch:    asNode(a, &a.mu, func(ctx context.Context, session int) (any, error) { return nil, a.node.Watch(ctx, session) }),
+		opEndWatch: asNode(a, &a.mu, a.endWatch),
+		opPrepare:  asNode(a, &a.mu, func(ctx context.Context, all []record.Process) (string, error) { return a.node.Prepare(ctx, all) }),
+		opStart:    asNode(a, a.mu.RLocker(), a.start),
+		opWait:     asNode(a, a.mu.RLocker(), a.wait),
+		opRead:     asNode(a, a.mu.RLocker(), a.read),
 	}})
 	a.link.Start(in, out)
 	a.link.Wait()
@@ -112,7 +114,7 @@ func (a *agent) join(ctx context.Context, o order) (_ joined, err error) {
 	if a.node, err = run.Join(ctx, *cfg, o.Membership); err != nil {
 		return joined{}, err
 	}
-	return joined{a.node.Host(), a.node.Engine()}, nil
+	return joined{a.node.Host(), a.node.Engine(), a.node.Kept()}, nil
 }
 
 func (a *agent) examine(ctx context.Context, e examination) (examined, error) {
@@ -132,7 +134,7 @@ func (a *agent) examine(ctx context.Context, e examination) (examined, error) {
 	return examined{&rehearsal.Preview, found}, nil
 }
 
-func (a *agent) runSuite(ctx context.Context, text []byte) (list []member, err error) {
+func (a *agent) runSuite(ctx context.Context, text []byte) ([]member, error) {
 	suite, err := plan.Load(text)
 	if err != nil {
 		return nil, err
@@ -140,6 +142,10 @@ func (a *agent) runSuite(ctx context.Context, text []byte) (list []member, err e
 	if a.members, err = a.node.RunSuite(ctx, suite); err != nil {
 		return nil, err
 	}
+	return a.list()
+}
+
+func (a *agent) list() (list []member, err error) {
 	files, err := bundles.Files(a.members)
 	for _, file := range files {
 		list = append(list, member{file.Name, file.Size})

@@ -218,10 +218,14 @@ func (c *coordinator) finish(ctx context.Context) (*Sealed, error) {
 		id, sealed.Summary, err = fleet.Seal(w, l.Members(), l.Private, compression)
 		return id, err
 	})
-	if err == nil {
-		l.Forget(sealed.Resumable)
+	if err != nil {
+		return nil, err
 	}
-	return sealed, err
+	sealed.Resumable = sealed.Resumable || len(sealed.Summary.Unwatched) > 0
+	if l.Forget(sealed.Resumable); !sealed.Resumable {
+		each(c.where((*node).alive), func(n *node) { c.forget(ctx, n) })
+	}
+	return sealed, nil
 }
 
 func since(start time.Time) *float64 { return new(float64(time.Since(start).Milliseconds()) / 1000) }

@@ -62,6 +62,7 @@ func answering(answer any) link.Handler {
 
 func TestNothingIsSignedThatARunWouldNotWrite(t *testing.T) {
 	c := scripted(t, map[string]link.Handler{opRead: answering([]byte("{}"))}, "n1")
+	fetch := func(name string) (io.Reader, error) { return c.fetch(t.Context(), c.nodes[0], fromSuite, name), nil }
 	for want, members := range map[string][]member{
 		"cannot name a member":     {{"steps/../../outside", 2}},
 		"results.json is no":       {{record.ResultsMember, 2}},
@@ -75,7 +76,7 @@ func TestNothingIsSignedThatARunWouldNotWrite(t *testing.T) {
 		record.SuiteMember:         {{record.RunMember, 2}},
 		"more members than a bund": make([]member, 100_000),
 	} {
-		if err := c.collect(t.Context(), c.nodes[0], members); err == nil || !strings.Contains(err.Error(), want) {
+		if err := c.collect(c.nodes[0], members, false, fetch); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,13 +72,13 @@ func (c *coordinator) survey(ctx context.Context, dryRun bool) (*Survey, error) 
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("stopped before anything ran: %w", context.Cause(ctx))
 	}
-	return c.diagnose(), c.checkSerials()
+	return c.diagnose(), cmp.Or(c.checkSerials(), c.checkFits())
 }
 
 // across names the cross-node entries that are to run.
 func (c *coordinator) across() (names []string) {
 	for _, entry := range c.ledger.Suite.Cluster {
-		if only := c.ledger.Only; len(c.nodes) > 1 && !c.ledger.Overdue && (len(only) == 0 || slices.Contains(only, entry.Name)) {
+		if len(c.nodes) > 1 && !c.ledger.Overdue && entry.ChosenAcross(c.ledger.Only) {
 			names = append(names, entry.Name)
 		}
 	}

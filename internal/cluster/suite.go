@@ -19,8 +19,11 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
-// needsSuite reports whether a node has steps of its own left to run.
-func (c *coordinator) needsSuite(n *node) bool { return n.tested == nil || n.tested.missing }
+// needsSuite reports whether a node has steps of its own left to run. One that has lost
+// its run, as to a new disk, begins anew, since its health between nodes is recorded there.
+func (c *coordinator) needsSuite(n *node) bool {
+	return n.tested == nil || n.tested.missing || n.Host != nil && n.Kept != n.tested.run && len(c.across()) > 0
+}
 
 // runSuites runs the single-node suite on all nodes at once.
 func (c *coordinator) runSuites(ctx context.Context) {
@@ -72,14 +75,20 @@ func (c *coordinator) runSuite(ctx context.Context, n *node) (what string, err e
 	if err != nil {
 		return "did not finish its suite", err
 	}
-	if err := c.collect(ctx, n, members); err != nil {
+	release := c.slot()
+	err = c.collect(n, members, false, func(name string) (io.Reader, error) { return c.fetch(ctx, n, fromSuite, name), nil })
+	if release(); err != nil {
 		return "did not hand over its evidence", err
 	}
-	if !n.tested.resumable {
-		// What a node fails to clear away only takes room.
-		_ = c.call(context.WithoutCancel(ctx), n, 0, opForget, nothing{}, nil)
+	if !n.tested.resumable && len(c.ledger.Suite.Cluster) == 0 {
+		c.forget(ctx, n)
 	}
 	return "", nil
+}
+
+// forget has a node drop its part of the run. What it fails to clear away only takes room.
+func (c *coordinator) forget(ctx context.Context, n *node) {
+	_ = c.call(context.WithoutCancel(ctx), n, 0, opForget, nothing{}, nil)
 }
 
 // checkMembers holds a node's list to what a run writes, before any of it is used as a path.
@@ -108,15 +117,19 @@ func checkMembers(members []member) error {
 }
 
 // collect fetches a node's evidence, and seals it once it has been read as this run's.
-func (c *coordinator) collect(ctx context.Context, n *node, members []member) error {
+// If it extends the node's bundle, it takes that one's place.
+func (c *coordinator) collect(n *node, members []member, extends bool, open func(name string) (io.Reader, error)) error {
 	if err := checkMembers(members); err != nil {
 		return err
 	}
-	defer c.slot()()
 	got := folder{dir: c.ledger.Scratch()}
 	defer os.RemoveAll(got.dir)
 	for _, m := range members {
-		if err := got.receive(m, c.fetch(ctx, n, fromSuite, m.Name)); err != nil {
+		content, err := open(m.Name)
+		if err == nil {
+			err = got.receive(m, content)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", m.Name, err)
 		}
 	}
@@ -134,7 +147,7 @@ func (c *coordinator) collect(ctx context.Context, n *node, members []member) er
 	if err := os.WriteFile(filepath.Join(got.dir, record.ResultsMember), results, 0o600); err != nil {
 		return err
 	}
-	return c.sealNode(n, os.DirFS(got.dir), t)
+	return c.sealNode(n, os.DirFS(got.dir), t, extends)
 }
 
 // folder is a node's members on the coordinator's disk.

@@ -18,6 +18,8 @@ import (
 
 // tested is what the coordinator remembers of a node's bundle.
 type tested struct {
+	// watchedBy is the ID of the cluster for which the run's last session recorded the node's health, if it did.
+	run, watchedBy string
 	// host is the first fingerprint, and hostSum that member's hash.
 	host    *record.Fingerprint
 	hostSum [sha256.Size]byte
@@ -44,21 +46,22 @@ func (c *coordinator) grade(members record.Members) (t *tested, written []byte, 
 		return nil, nil, err
 	}
 	written, err = json.MarshalIndent(results, "", "  ")
+	last := cmp.Or(evidence.Run.Sessions[len(evidence.Run.Sessions)-1].Across, &record.Across{})
 	return &tested{
-		host: evidence.Hosts[0], hostSum: sha256.Sum256(first), verdict: results.Verdict,
+		run: evidence.Run.ID, watchedBy: last.Cluster, host: evidence.Hosts[0], hostSum: sha256.Sum256(first), verdict: results.Verdict,
 		missing:   len(evidence.Plan.Next(c.ledger.Only, results.Steps)) > 0,
 		resumable: len(evidence.Plan.Next(nil, results.Steps)) > 0,
 	}, append(written, '\n'), err
 }
 
-// sealNode signs a node's bundle. One that it replaces is kept.
-func (c *coordinator) sealNode(n *node, members fs.FS, t *tested) error {
+// sealNode signs a node's bundle. One that it replaces is kept, unless this extends it.
+func (c *coordinator) sealNode(n *node, members fs.FS, t *tested, extends bool) error {
 	cluster := &c.ledger.Cluster
 	c.mu.Lock()
 	entry := cluster.Nodes[n.place]
 	c.mu.Unlock()
 	old := entry.Bundle
-	if old != nil {
+	if old != nil && !extends {
 		entry.Earlier = append(slices.Clone(entry.Earlier), *old)
 	}
 	entry.Why, entry.Bundle = "", &record.NodeBundle{Member: record.NodeMember(n.place+1, len(entry.Earlier)+1)}
@@ -81,22 +84,29 @@ func (c *coordinator) sealNode(n *node, members fs.FS, t *tested) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// A run that went on has the fingerprint from which the cross-node steps were planned, so they still cover it.
-	if last := len(cluster.Series) - 1; old != nil && last >= 0 && n.tested.hostSum == t.hostSum {
-		if i := slices.Index(cluster.Series[last].Bundles, old.ID); i >= 0 {
-			cluster.Series[last].Bundles[i] = entry.Bundle.ID
-		}
+	if old != nil && n.tested.hostSum == t.hostSum {
+		c.succeed(old.ID, entry.Bundle.ID)
 	}
 	cluster.Nodes[n.place], n.tested = entry, t
 	return c.ledger.Save()
+}
+
+// succeed puts a later bundle of a node's run in the place of an earlier one, in every series.
+func (c *coordinator) succeed(earlier, later string) {
+	for _, series := range c.ledger.Cluster.Series {
+		if i := slices.Index(series.Bundles, earlier); i >= 0 {
+			series.Bundles[i] = later
+		}
+	}
 }
 
 // recall reads the bundles that earlier sessions sealed.
 func (c *coordinator) recall() error {
 	errs := make([]error, len(c.nodes))
 	each(c.nodes, func(n *node) {
-		if at := c.ledger.Cluster.Nodes[n.place].Bundle; at != nil {
+		if c.ledger.Cluster.Nodes[n.place].Bundle != nil {
 			defer c.slot()()
-			if err := c.recallNode(n, *at); err != nil {
+			if err := c.recallNode(n); err != nil {
 				errs[n.place] = fmt.Errorf("the bundle of %s in %s cannot be read: %w; start a new run", n.host.Name, c.ledger.Dir(), err)
 			}
 		}
@@ -104,22 +114,38 @@ func (c *coordinator) recall() error {
 	return cmp.Or(errs...)
 }
 
-func (c *coordinator) recallNode(n *node, at record.NodeBundle) error {
-	file, err := c.ledger.Members().Open(at.Member)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	bundle, err := bundles.Open(file)
+func (c *coordinator) recallNode(n *node) error {
+	bundle, err := c.openNode(n)
 	if err != nil {
 		return err
 	}
 	defer bundle.Close()
-	if bundle.ID != at.ID {
+	if n.tested, _, err = c.grade(bundle); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	at := c.ledger.Cluster.Nodes[n.place].Bundle
+	if bundle.ID != at.ID && n.tested.watchedBy != c.ledger.Cluster.ID {
 		return errors.New("it is not the one that was sealed")
 	}
-	n.tested, _, err = c.grade(bundle)
-	return err
+	// The coordinator may have died between extending a bundle and entering its new ID.
+	c.succeed(at.ID, bundle.ID)
+	at.ID = bundle.ID
+	return nil
+}
+
+// openNode opens the node's bundle that counts.
+func (c *coordinator) openNode(n *node) (*bundles.Bundle, error) {
+	c.mu.Lock()
+	name := c.ledger.Cluster.Nodes[n.place].Bundle.Member
+	c.mu.Unlock()
+	file, err := c.ledger.Members().Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return bundles.Open(file)
 }
 
 // dropStrays removes a node's bundle that was sealed, and never entered, when the coordinator died.

@@ -18,17 +18,19 @@ import (
 // Both ends are the same binary, so the messages need no versions.
 const (
 	// The coordinator's calls, in the order in which it makes them.
-	opHello   = "hello"
-	opJoin    = "join"
-	opLend    = "lend"
-	opExamine = "examine"
-	opLoad    = "load"
-	opSuite   = "suite"
-	opForget  = "forget"
-	opSweep   = "sweep"
-	opPrepare = "prepare"
-	opStart   = "start"
-	opWait    = "wait"
+	opHello    = "hello"
+	opJoin     = "join"
+	opLend     = "lend"
+	opExamine  = "examine"
+	opLoad     = "load"
+	opSuite    = "suite"
+	opSweep    = "sweep"
+	opWatch    = "watch"
+	opPrepare  = "prepare"
+	opStart    = "start"
+	opWait     = "wait"
+	opEndWatch = "end-watch"
+	opForget   = "forget"
 	// Either end reads the other's files.
 	opRead = "read"
 	// The node's news.
@@ -70,6 +72,8 @@ type order struct {
 type joined struct {
 	Host   *record.Fingerprint
 	Engine record.Engine
+	// Kept is the ID of the run whose evidence the node has from an earlier session.
+	Kept string
 }
 
 // loan is an image whose blobs stay with the coordinator until the node's engine turns out to lack them.

@@ -44,8 +44,10 @@ type stage interface {
 	// next gives a round, or nil once there is no more to learn.
 	next(m *Machine) *round
 	conclude(out standing) Result
-	// forget drops what could not be measured, so that it is tried again.
-	forget()
+	// forget drops what could not be measured, so that it is tried again, and returns that.
+	forget() []outcome
+	// least is how many rounds and processes it takes if all goes well.
+	least() (rounds, processes int)
 }
 
 // New starts on the suite's cluster section. If only names entries, the others do not run.
@@ -61,7 +63,7 @@ func New(suite *plan.Suite, seed uint64, nodes []Node, only ...string) *Machine 
 		pairwise, pairs := entry.Benchmark.(bench.Pairwise)
 		switch {
 		case members == nil:
-		case len(only) > 0 && !slices.Contains(only, entry.Name):
+		case !entry.ChosenAcross(only):
 			m.opening = append(m.opening, finding(entry, record.Incomplete, "not-run", nil, "it was left out by --only"))
 		case pairs:
 			m.addRails(entry, pairwise, members)
@@ -139,13 +141,31 @@ func (m *Machine) Record(attempt record.Attempt, streams map[string]record.Strea
 // could not be measured is tried again. What passed or failed stands.
 func (m *Machine) Resume() {
 	for _, f := range m.out.lostFindings() {
-		f.Status, f.Code, f.Message, f.Mend = record.Warn, "earlier-attempt", "before the run was resumed, "+f.Message, ""
-		m.history = append(m.history, f)
+		m.history = append(m.history, beforeResuming(f))
 	}
 	m.at, m.out, m.concluded, m.pending, m.halted = 0, newStanding(), nil, nil, false
 	for _, s := range m.stages {
-		s.forget()
+		// What fails to run now and then is a fault too. A few of each stage are enough to show it.
+		tried := slices.DeleteFunc(s.forget(), func(o outcome) bool { return !o.started })
+		for _, o := range tried[:min(len(tried), 4)] {
+			m.history = append(m.history, beforeResuming(reason(o.findings)))
+		}
 	}
+}
+
+func beforeResuming(f record.Finding) record.Finding {
+	f.Phrase = say("before the run was resumed, %s", said(f))
+	f.Status, f.Code, f.Message, f.Mend, f.MendPhrase = record.Warn, "earlier-attempt", f.Phrase.String(), "", nil
+	return f
+}
+
+// Least is how many rounds and processes the steps come to if nothing fails.
+func (m *Machine) Least() (rounds, processes int) {
+	for _, s := range m.stages {
+		r, p := s.least()
+		rounds, processes = rounds+r, processes+p
+	}
+	return rounds, processes
 }
 
 // Replay records the attempts of earlier sessions, and resumes wherever their session changes.

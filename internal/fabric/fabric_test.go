@@ -1,9 +1,11 @@
 package fabric_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math/bits"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -136,6 +138,32 @@ func BenchmarkSimulation(b *testing.B) {
 	}
 }
 
+// BenchmarkFullMode gives what a coordinator or an audit keeps in memory, and a bundle holds, for each pair.
+func BenchmarkFullMode(b *testing.B) {
+	nodes, suite := sim.Nodes(rig.H100(), 64), suiteOf(b, fmt.Sprintf(rails, "rounds: full"))
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	for b.Loop() {
+		before, stored, m := heap(), 0, fabric.New(suite, 1, nodes)
+		(&sim.Fabric{Nodes: nodes}).Drive(m, 1, func(attempt record.Attempt, streams map[string]record.Streams) {
+			written, _ := json.MarshalIndent(attempt, "", "  ")
+			stored += len(written)
+			for _, s := range streams {
+				stored += len(s.Stdout) + len(s.Stderr)
+			}
+		})
+		r := m.Result()
+		b.ReportMetric((heap()-before)/float64(len(r.Measurements)), "kept-B/pair")
+		b.ReportMetric(float64(stored/len(r.Measurements)), "stored-B/pair")
+		runtime.KeepAlive(m)
+		runtime.KeepAlive(r)
+	}
+}
+
 func TestBuiltInSuitesPassHealthyClusters(t *testing.T) {
 	for name, host := range map[string]*record.Fingerprint{"hgx-h100": rig.HGX(), "auto": rig.HGX(), "ascend-910b": rig.Ascend()} {
 		suite := suiteOf(t, name)
@@ -155,6 +183,9 @@ func TestRoundsOfEachMode(t *testing.T) {
 		for suite, wanted := range map[*plan.Suite][3]int{quick: {2 + n%2, n, min(2, n-1)}, full: {max(n-1+n%2, 2), max(n*(n-1)/2, 2), n - 1}} {
 			r := run(t, suite, &sim.Fabric{Nodes: nodes[:n]})
 			want(t, r, record.Pass)
+			if rounds, processes := fabric.New(suite, 1, nodes[:n]).Least(); rounds != wanted[0] || processes != 2*wanted[1] {
+				t.Errorf("%d nodes: %d rounds and %d processes were foreseen", n, rounds, processes)
+			}
 			partners := map[string]map[string]bool{}
 			for _, node := range nodes[:n] {
 				partners[node.Name] = map[string]bool{}
@@ -244,7 +275,9 @@ func TestLimitThatNoneMeetsBlamesNoNode(t *testing.T) {
 	f := &sim.Fabric{Nodes: sim.Nodes(rig.H100(), 8)}
 	r := run(t, suiteOf(t, strings.Replace(collective, "340", "900", 1)), f)
 	want(t, r, record.Fail)
-	says(t, r, "no one node explains it")
+	if says(t, r, "no one node explains it"); len(r.Suspects) != 8 {
+		t.Errorf("the suspects are %v", r.Suspects)
+	}
 	want(t, run(t, suiteOf(t, "{use: tcp, limits: {metric: latency, where: {rail: 9}, max: 1 µs}}"), f), record.Incomplete)
 }
 
@@ -299,7 +332,31 @@ func TestResumeKeepsFailuresAndRepeatsWhatWasCutShort(t *testing.T) {
 	m.Resume()
 	want(t, drive(t, m, f), record.Fail, "gpu0002 "+port, "gpu0004")
 	m.Resume()
-	want(t, drive(t, m, &sim.Fabric{Nodes: f.Nodes}), record.Fail, "gpu0002 "+port)
+	mended := drive(t, m, &sim.Fabric{Nodes: f.Nodes})
+	if says(t, mended, "before the run was resumed, "); len(mended.Blamed) != 1 || mended.Blamed[0].String() != "gpu0002 "+port {
+		t.Errorf("blamed %v", mended.Blamed)
+	}
+}
+
+func TestWrongSumsStandThoughTheirJobWasCutShort(t *testing.T) {
+	nodes := sim.Nodes(rig.H100(), 3)
+	for _, ending := range []record.Ending{record.Lost, record.Interrupted} {
+		for wrong, verdict := range map[bool]record.Verdict{true: record.VerdictFail, false: record.VerdictPass} {
+			m := fabric.New(suiteOf(t, collective), 1, nodes)
+			step, _ := m.Next()
+			attempt, streams := (&sim.Fabric{Nodes: nodes, WrongNodes: map[string]bool{"gpu0002": wrong}}).Attempt(step)
+			for i := range attempt.Exits {
+				attempt.Exits[i].Ending, attempt.Exits[i].Code = record.Interrupted, nil
+			}
+			attempt.Exits[0].Ending = ending
+			delete(streams, step.Processes[0].Name)
+			m.Record(attempt, streams)
+			m.Resume()
+			if r := drive(t, m, &sim.Fabric{Nodes: nodes}); status(r).Verdict() != verdict {
+				t.Errorf("%s, wrong %t:\n%s", ending, wrong, told(r))
+			}
+		}
+	}
 }
 
 func TestNodesThatCannotTakePart(t *testing.T) {

@@ -19,6 +19,8 @@ type Result struct {
 	Findings     []record.Finding
 	// Blamed has what was shown to be at fault. Each has a finding too.
 	Blamed []Blame
+	// Suspects are the nodes of the smallest groups that went wrong, where none could be blamed.
+	Suspects []string
 }
 
 // Blame names a node, or one port of it.
@@ -69,7 +71,7 @@ func (m *Machine) Result() Result {
 	var findings []record.Finding
 	for _, part := range parts {
 		all.Measurements, all.Blamed = append(all.Measurements, part.Measurements...), append(all.Blamed, part.Blamed...)
-		findings = append(findings, part.Findings...)
+		findings, all.Suspects = append(findings, part.Findings...), append(all.Suspects, part.Suspects...)
 	}
 	all.Blamed = m.wholeNodes(all.Blamed)
 	for _, blame := range all.Blamed {

@@ -34,7 +34,9 @@ type job struct {
 	read   func([]bench.Output) bench.Reading
 	// readsExits is set where read judges how the processes ended.
 	readsExits bool
-	keep       func(outcome)
+	// faultsStand is set where a FAIL in the output, such as a wrong sum, cannot come of a partner's loss.
+	faultsStand bool
+	keep        func(outcome)
 }
 
 // outcome is what came of a job, before any limit.
@@ -73,7 +75,7 @@ func (r *round) join(id string) {
 	}
 }
 
-// settle hands each job its outcome. One that lost a node or was stopped says nothing of the others in it.
+// settle hands each job its outcome. One that lost a node or was stopped has none, but the faults that it had shown stand.
 func (m *Machine) settle(r *round, outputs []bench.Output, cutShort bool) record.StepResult {
 	origin := record.Origin{Benchmark: r.entry.Name, Step: r.step.ID, Attempt: 1}
 	result := record.StepResult{ID: r.step.ID, Benchmark: r.entry.Name, Title: r.title, Attempts: 1, Finished: true, Status: record.Pass}
@@ -93,6 +95,7 @@ func (m *Machine) settle(r *round, outputs []bench.Output, cutShort bool) record
 		}
 		if m.halted = m.halted || stopped || cutShort; lost || stopped || cutShort {
 			result.Finished, result.Status = false, worse(result.Status, record.Incomplete)
+			m.history = append(m.history, j.faults(own, origin)...)
 			continue
 		}
 		reading := j.read(own)
@@ -111,6 +114,19 @@ func (m *Machine) settle(r *round, outputs []bench.Output, cutShort bool) record
 		r.then()
 	}
 	return result
+}
+
+func (j job) faults(outputs []bench.Output, origin record.Origin) (found []record.Finding) {
+	if !j.faultsStand {
+		return nil
+	}
+	for _, problem := range j.read(outputs).Problems {
+		if problem.Status == record.Fail {
+			problem.Labels = problem.Labels.With(j.labels)
+			found = append(found, problem.Finding("output", origin))
+		}
+	}
+	return found
 }
 
 func (j job) outcome(reading bench.Reading, outputs []bench.Output, origin record.Origin) outcome {

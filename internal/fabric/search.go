@@ -45,14 +45,24 @@ func newSearch(suite *plan.Suite, entry plan.Entry, nodes []Node) *search {
 
 func (s *search) keep(t *trial) { s.trials, s.byGroup[t.group.key()] = append(s.trials, t), t }
 
-func (s *search) forget() {
+func (s *search) forget() (dropped []outcome) {
 	trials := s.trials
 	s.trials, s.byGroup = nil, map[string]*trial{}
 	for _, t := range trials {
 		if worst(t.findings) != record.Incomplete {
 			s.keep(t)
+		} else if t.whole {
+			dropped = append(dropped, t.outcome)
 		}
 	}
+	return dropped
+}
+
+func (s *search) least() (rounds, processes int) {
+	if s.survey {
+		return 1, 1
+	}
+	return 1, len(s.nodes)
 }
 
 // members leaves out a node with a blamed port too, which would slow any group that it is in.
@@ -100,7 +110,7 @@ func (s *search) next(m *Machine) *round {
 				continue
 			}
 			r.jobs = append(r.jobs, job{
-				step: planned.Steps[0], labels: labels, host: nodes[0].Host, readsExits: s.survey,
+				step: planned.Steps[0], labels: labels, host: nodes[0].Host, readsExits: s.survey, faultsStand: !s.survey,
 				read: func(outputs []bench.Output) bench.Reading {
 					reading := s.benchmark.ReadGroup(nodes, planned.Steps[0], outputs)
 					reading.Problems = slices.Concat(planned.Problems, reading.Problems)
@@ -163,7 +173,10 @@ func (s *search) conclude(out standing) Result {
 	case len(p.smallest) > 0:
 		var groups []string
 		for _, g := range p.smallest {
-			groups = append(groups, "["+some(s.names(g))+"]")
+			// The nodes of a larger one have passed in its halves.
+			if groups = append(groups, "["+some(s.names(g))+"]"); len(g) < 4 {
+				r.Suspects = append(r.Suspects, s.names(g)...)
+			}
 		}
 		say(record.Note, "not-isolated", "no one node explains it; the smallest groups in which it goes wrong are %s", some(groups))
 	}

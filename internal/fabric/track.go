@@ -31,13 +31,27 @@ func (t *track) keep(p pair, o outcome) {
 	t.pairs, t.outcomes, t.met[p] = append(t.pairs, p), append(t.outcomes, o), true
 }
 
-func (t *track) forget() {
+func (t *track) forget() (dropped []outcome) {
 	pairs, outcomes := t.pairs, t.outcomes
 	t.pairs, t.outcomes, t.met, t.turn = nil, nil, map[pair]bool{}, 0
 	for i, o := range outcomes {
-		if !o.void() {
+		if o.void() {
+			dropped = append(dropped, o)
+		} else {
 			t.keep(pairs[i], o)
 		}
+	}
+	return dropped
+}
+
+func (t *track) least() (rounds, processes int) {
+	switch n := len(t.ends); {
+	case n < 2:
+		return 0, 0
+	case n > 2 && t.benchmark.AllPairs():
+		return turns(n), n * (n - 1)
+	default:
+		return 2 + n%2, 2 * n
 	}
 }
 

@@ -41,7 +41,7 @@ func (unwatched) Round(Round)                     {}
 func (unwatched) End(fabric.Result, *record.Step) {}
 
 // gradeAcross grades every series, and says what the last one does not cover.
-func (e *Evidence) gradeAcross(s *Summary, tested []*Tested, watch Watcher) error {
+func (e *Evidence) gradeAcross(s *Summary, tested []*Tested, bundled []named, watch Watcher) error {
 	if watch == nil {
 		watch = unwatched{}
 	}
@@ -58,10 +58,11 @@ func (e *Evidence) gradeAcross(s *Summary, tested []*Tested, watch Watcher) erro
 		return nil
 	}
 	var covered map[string]bool
+	var worked work
 	repaired := e.repaired()
 	for i, series := range e.Cluster.Series {
 		nodes, replaced := make([]fabric.Node, len(series.Bundles)), map[string]bool{}
-		covered = map[string]bool{}
+		covered, worked = map[string]bool{}, work{}
 		for k, id := range series.Bundles {
 			if nodes[k] = byID[id]; counts[id] {
 				covered[nodes[k].Name] = true
@@ -69,24 +70,21 @@ func (e *Evidence) gradeAcross(s *Summary, tested []*Tested, watch Watcher) erro
 				replaced[nodes[k].Name] = true
 			}
 		}
-		result, err := e.replay(i+1, nodes, watch)
+		result, err := e.replay(i+1, nodes, worked, watch)
 		if err != nil {
 			return err
 		}
 		s.take(result, replaced, i == len(e.Cluster.Series)-1)
 	}
 	e.tellUncovered(s, current, covered)
+	e.tellUnwatched(s, slices.DeleteFunc(slices.Clone(bundled), func(n named) bool { return !covered[n.name] }), worked)
 	return nil
 }
 
-func (e *Evidence) machine(nodes []fabric.Node) *fabric.Machine {
-	return fabric.New(e.Suite, e.Cluster.Seed, nodes, e.Cluster.Options.Only...)
-}
-
 // replay plans a series again, and feeds it the attempts for as long as they are what it plans.
-func (e *Evidence) replay(series int, nodes []fabric.Node, watch Watcher) (fabric.Result, error) {
+func (e *Evidence) replay(series int, nodes []fabric.Node, worked work, watch Watcher) (fabric.Result, error) {
 	watch.Series(series, nodes)
-	m, session := e.machine(nodes), 1
+	m, session := fabric.New(e.Suite, e.Cluster.Seed, nodes, e.Cluster.Series[series-1].Only...), 1
 	var astray []record.Finding
 	for astray == nil {
 		round, err := e.readRound(record.RoundDir(series, m.NextID(), 1))
@@ -109,6 +107,7 @@ func (e *Evidence) replay(series int, nodes []fabric.Node, watch Watcher) (fabri
 			}}
 		} else {
 			m.Record(round.Attempt, round.Streams)
+			worked.add(*round.Planned, round.Attempt)
 		}
 	}
 	result := m.Result()
@@ -163,6 +162,9 @@ func (s *Summary) take(result fabric.Result, replaced map[string]bool, last bool
 			s.Blamed = append(s.Blamed, blame)
 		}
 	}
+	if last && len(replaced) == 0 {
+		s.Suspects = slices.Compact(slices.Sorted(slices.Values(result.Suspects)))
+	}
 	if last {
 		s.Measurements, s.Steps = append(s.Measurements, result.Measurements...), append(s.Steps, result.Steps...)
 	}
@@ -195,7 +197,7 @@ func (e *Evidence) gradeUntested(s *Summary, current []fabric.Node) {
 	}
 	apart := len(e.Cluster.Sessions) == 0
 	if !apart || len(e.Suite.Cluster) > 0 {
-		s.Findings = append(s.Findings, e.machine(current).Result().Findings...)
+		s.Findings = append(s.Findings, fabric.New(e.Suite, e.Cluster.Seed, current, e.Cluster.Options.Only...).Result().Findings...)
 	}
 	if !apart {
 		return

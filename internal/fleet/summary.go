@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/gpu-acceptance/appliance/bench"
@@ -22,8 +21,12 @@ type Summary struct {
 	Nodes []Node `json:"nodes"`
 	// Blamed are the nodes and ports that the cross-node tests showed to be at fault.
 	Blamed []fabric.Blame `json:"blamed,omitempty"`
+	// Suspects are the nodes of the smallest groups in which a collective went wrong, where none could be blamed.
+	Suspects []string `json:"suspects,omitempty"`
 	// Uncovered names the nodes that the cross-node tests did not cover as they are now.
-	Uncovered  []string     `json:"uncovered,omitempty"`
+	Uncovered []string `json:"uncovered,omitempty"`
+	// Unwatched names those that they did cover, and whose bundles lack their health during them.
+	Unwatched  []string     `json:"unwatched,omitempty"`
 	Outliers   []Outlier    `json:"outliers,omitempty"`
 	Firmware   []Difference `json:"firmware,omitempty"`
 	Duplicates []Duplicate  `json:"duplicates,omitempty"`
@@ -61,6 +64,7 @@ type Tested struct {
 
 	run           string
 	started       time.Time
+	watches       []record.Across
 	suite         *plan.Suite
 	verdict       record.Verdict
 	why           string
@@ -75,6 +79,11 @@ func Digest(evidence *grade.Evidence, results record.Results) *Tested {
 	t := &Tested{Host: evidence.Hosts[0], run: evidence.Run.ID, suite: evidence.Suite, verdict: results.Verdict}
 	t.started, t.figures = evidence.Run.Sessions[0].Started, figuresOf(evidence, results.Measurements)
 	t.system, t.parts, _ = grade.Identities(evidence.Hosts)
+	for _, session := range evidence.Run.Sessions {
+		if session.Across != nil {
+			t.watches = append(t.watches, *session.Across)
+		}
+	}
 	for _, f := range results.Findings {
 		t.noGPU = t.noGPU || f.Code == "no-gpu-tested"
 		if f.Status == record.Warn {
@@ -142,7 +151,7 @@ func (e *Evidence) Summarize(tested []*Tested, watch Watcher) (*Summary, error) 
 			s.add(record.Incomplete, "node-untested", node.Name, "It was not tested: %s.", cmp.Or(text.Clip(node.Why, 300), "it left no bundle"))
 		}
 	}
-	if err := e.gradeAcross(s, tested, watch); err != nil {
+	if err := e.gradeAcross(s, tested, current, watch); err != nil {
 		return nil, err
 	}
 	s.tellSessions(e.Cluster.Sessions)
@@ -189,16 +198,31 @@ func (s *Summary) add(status record.Status, code, node, format string, args ...a
 }
 
 // Judge sorts the findings, and sets the verdicts of the delivery and of each node from them.
+// A node that shares a failure with others, and was neither blamed nor cleared, is INCOMPLETE.
 func (s *Summary) Judge() {
 	s.Verdict = grade.Judge(s.Findings)
-	first := map[string]*record.Finding{}
-	for i, f := range slices.Backward(s.Findings) {
-		first[f.Labels[bench.LabelNode]] = &s.Findings[i]
+	worst := map[string]record.Finding{}
+	charge := func(node string, f record.Finding) {
+		if known, has := worst[node]; !has || f.Status.Rank() > known.Status.Rank() {
+			worst[node] = f
+		}
+	}
+	for _, f := range s.Findings {
+		if peer := f.Labels[bench.LabelPeerNode]; peer != "" {
+			if f.Status == record.Fail {
+				f.Status = record.Incomplete
+			}
+			charge(peer, f)
+		}
+		charge(f.Labels[bench.LabelNode], f)
+	}
+	for _, node := range s.Suspects {
+		charge(node, record.Finding{Status: record.Incomplete, Message: "A collective went wrong in its group, and no one node of that could be blamed."})
 	}
 	for i := range s.Nodes {
 		node := &s.Nodes[i]
 		node.Verdict, node.Why = record.VerdictPass, ""
-		if f := first[node.Name]; f != nil && f.Status.Verdict() != record.VerdictPass {
+		if f, has := worst[node.Name]; has && f.Status.Verdict() != record.VerdictPass {
 			node.Verdict, node.Why = f.Status.Verdict(), f.Message
 		}
 	}

@@ -62,7 +62,11 @@ func (e *Evidence) sessions() []record.Finding {
 			findings = append(findings, finding)
 		}
 	}
+	starts := 0
 	for _, session := range e.Run.Sessions {
+		if session.Across == nil {
+			starts++
+		}
 		if session.Engine.Kind == record.EngineProcess {
 			add(record.Note, "plain-processes", "The benchmarks ran as plain processes, not in containers: %s.", session.Engine.Why)
 		}
@@ -73,8 +77,8 @@ func (e *Evidence) sessions() []record.Finding {
 			add(record.Warn, "engine", "%s", warning)
 		}
 	}
-	if n := len(e.Run.Sessions); n > 1 {
-		add(record.Note, "resumed", "The run was resumed: it took %d starts, and every attempt is in the bundle.", n)
+	if starts > 1 {
+		add(record.Note, "resumed", "The run was resumed: it took %d starts, and every attempt is in the bundle.", starts)
 	}
 	if last := e.Run.Sessions[len(e.Run.Sessions)-1]; last.After < 2 || last.After != len(e.Hosts) {
 		add(record.Incomplete, "no-closing-fingerprint", "The hardware was not looked at again after the last step.")

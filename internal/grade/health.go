@@ -34,6 +34,11 @@ func (e *Evidence) withHealth(findings []record.Finding) ([]record.Finding, []re
 			findings = append(findings, e.watch(&run, step, attempt)...)
 		}
 	}
+	for _, session := range e.Run.Sessions {
+		if session.Across != nil {
+			findings = append(findings, e.watchAcross(&run, session)...)
+		}
+	}
 	found, order := health.Check(run)
 	return sayThrottlingOnce(findings, found), order, nil
 }
@@ -68,10 +73,7 @@ const mostUnwatched = 20
 
 // unwatched reports GPUs whose samples of a step are missing. Those of other steps say nothing of its heat.
 func unwatched(step record.Step, attempt record.Attempt, buckets []record.Bucket) []record.Finding {
-	last := map[string]float64{}
-	for _, b := range buckets {
-		last[b.GPU] = max(last[b.GPU], b.LastSeconds)
-	}
+	last := lastSamples(buckets)
 	var findings []record.Finding
 	for i, exit := range attempt.Exits[:min(len(attempt.Exits), len(step.Processes))] {
 		for _, gpu := range step.Processes[i].Devices.GPUs {
@@ -84,6 +86,15 @@ func unwatched(step record.Step, attempt record.Attempt, buckets []record.Bucket
 		}
 	}
 	return findings
+}
+
+// lastSamples gives the time of each GPU's last sample.
+func lastSamples(buckets []record.Bucket) map[string]float64 {
+	last := map[string]float64{}
+	for _, b := range buckets {
+		last[b.GPU] = max(last[b.GPU], b.LastSeconds)
+	}
+	return last
 }
 
 // sayThrottlingOnce joins the two lists. Of a soak's warning and health's finding on the same GPU, the graver stays.

@@ -165,11 +165,34 @@ func (s *Suite) Entry(name string) *Entry {
 }
 
 // Choose checks that each name is that of an entry, and tidies its spelling.
-func (s *Suite) Choose(names []string) error {
-	known := make([]string, len(s.Entries))
-	for i, entry := range s.Entries {
-		known[i] = entry.Name
+func (s *Suite) Choose(names []string) error { return s.choose(names, nil) }
+
+// acrossName names the cluster section, and with a dot and an entry's name after it, that entry.
+const acrossName = "cluster"
+
+// ChooseAcross is Choose for a cluster, whose names may be those of the cluster section too.
+func (s *Suite) ChooseAcross(names []string) error {
+	var known []string
+	for _, entry := range s.Cluster {
+		known = append(known, acrossName+"."+entry.Name)
 	}
+	if len(known) > 0 {
+		known = append(known, acrossName)
+	}
+	return s.choose(names, known)
+}
+
+// ChosenAcross reports whether an entry of the cluster section is to run. With no names, all are.
+func (e Entry) ChosenAcross(names []string) bool {
+	return len(names) == 0 || slices.Contains(names, acrossName) || slices.Contains(names, acrossName+"."+e.Name)
+}
+
+func (s *Suite) choose(names, further []string) error {
+	var known []string
+	for _, entry := range s.Entries {
+		known = append(known, entry.Name)
+	}
+	known = append(known, further...)
 	for i := range names {
 		if err := manifests.Choose("suite entry", &names[i], known...); err != nil {
 			return err

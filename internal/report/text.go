@@ -68,7 +68,7 @@ func (l locale) heading(r *Report) Table {
 }
 
 func (l locale) provenance(r *Report) Table {
-	session := r.Run.Sessions[len(r.Run.Sessions)-1]
+	session := r.Run.Sessions[r.Run.LastOfSuite()-1]
 	table := Table{{l.say("Engine"), l.engine(session.Engine, session.Passthrough)}}
 	if session.Kit != nil {
 		table.Add(l.say("Kit"), l.say("%s, signed by %s", session.Kit.ID, session.Kit.Signer))

@@ -47,7 +47,7 @@ func OpenLedger(cfg Config) (_ *Ledger, err error) {
 		return nil, err
 	}
 	cfg.StateDir = filepath.Join(cfg.StateDir, clustersDir)
-	s := &session{Config: cfg}
+	s := &session{Config: cfg, coordinates: true}
 	l := &Ledger{Config: &s.Config, s: s}
 	if cfg.Resume {
 		err = l.reopen()
@@ -88,9 +88,9 @@ func (l *Ledger) reopen() (err error) {
 			return otherSuite(began)
 		}
 	}
-	if err := began.Choose(s.Only); err != nil {
+	if err := s.choose(began); err != nil {
 		return err
-	} else if len(l.Cluster.Series) > 0 && !slices.Equal(s.Only, l.Cluster.Options.Only) {
+	} else if len(l.Cluster.Series) > 0 && len(s.Only) > 0 && !slices.Equal(s.Only, l.Cluster.Options.Only) {
 		return errors.New("the unfinished run has begun its cross-node steps, so --only cannot change: leave it out")
 	}
 	// The run keeps the rows that it has used, whatever the table says today.

@@ -26,6 +26,7 @@ type Node struct {
 	release  func()
 	promised map[string]bool
 	running  sync.WaitGroup
+	watch    *watch
 }
 
 // Membership places a host in a cluster's run.
@@ -71,6 +72,8 @@ func Join(ctx context.Context, cfg Config, m Membership) (_ *Node, err error) {
 // Close waits for the processes that Start began, whose contexts must have ended, and frees the host.
 func (n *Node) Close() {
 	n.running.Wait()
+	// By the time that the run is resumed, a restart may have cleared the counters and the log.
+	_, _ = n.EndWatch(context.Background())
 	n.own.engine.Close()
 	_ = os.RemoveAll(n.own.journal.dir)
 	// It goes only if it is empty.

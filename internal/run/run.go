@@ -173,7 +173,7 @@ func (s *session) open() (err error) {
 		if err != nil {
 			return err
 		}
-		return s.Suite.Choose(s.Only)
+		return s.choose(s.Suite)
 	}
 
 	if writes(filepath.Join(s.StateDir, clustersDir), s.Bundle) && !writes(s.StateDir, s.Bundle) {
@@ -211,6 +211,17 @@ func (s *session) open() (err error) {
 	return s.goOn(s.run.ID, s.run.Sessions[0])
 }
 
+// choose checks the names of --only. A node's have been checked by its coordinator.
+func (s *session) choose(suite *plan.Suite) error {
+	switch {
+	case s.node != nil:
+		return nil
+	case s.coordinates:
+		return suite.ChooseAcross(s.Only)
+	}
+	return suite.Choose(s.Only)
+}
+
 func otherSuite(began *plan.Suite) error {
 	return fmt.Errorf("the unfinished run has another suite (%s, as it was then): "+
 		"leave out --suite to go on with that, or --resume to start anew", began.Name)
@@ -230,7 +241,7 @@ func (s *session) goOn(id string, first record.Session) error {
 		s.Engine = record.EngineDocker
 	}
 	s.Progress.Note(fmt.Sprintf("Resuming run %s of suite %s, started %s", id, s.Suite.Name, first.Started.Format(time.DateTime)))
-	return s.Suite.Choose(s.Only)
+	return s.choose(s.Suite)
 }
 
 // checkSameLimits refuses flags that would change what a resumed run is held to.

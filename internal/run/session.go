@@ -33,6 +33,9 @@ type session struct {
 	steps []record.Step
 	// overdue is true of a resumed run that only seals, since its challenge's window has closed.
 	overdue bool
+	// coordinates is true of a ledger's session, and across is set in a watch.
+	coordinates bool
+	across      *record.Across
 
 	engine engine.Engine
 	// docker is the same engine if it runs containers, else nil.
@@ -89,7 +92,7 @@ func (s *session) begin() (err error) {
 	}
 	s.run.Sessions = append(s.run.Sessions, record.Session{
 		Appliance: s.Build, Started: s.started.UTC(), Offline: s.Offline, Kit: s.Kit, Engine: s.engine.Describe(), Before: before,
-		FromImage: hostroot.Entered(s.Self),
+		FromImage: hostroot.Entered(s.Self), Across: s.across,
 	})
 	if err := s.saveHost(before, s.host); err != nil {
 		return err

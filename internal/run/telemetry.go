@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
@@ -19,32 +20,37 @@ func (s *session) sample(step record.Step, dir record.AttemptDir, jobs []*engine
 	if s.sampler == nil || !slices.ContainsFunc(jobs, func(job *engine.Job) bool { return job != nil && len(job.Process.Devices.GPUs) > 0 }) {
 		return func() error { return nil }, nil
 	}
-	file, err := s.journal.create(dir.Telemetry())
+	return s.sampleTo(dir.Telemetry(), step.ExpectSeconds > longStep, s.live.sample)
+}
+
+// sampleTo writes the samples to a member, one by one or in buckets, and shows each to also.
+func (s *session) sampleTo(member string, inBuckets bool, also func(record.Sample)) (stop func() error, err error) {
+	file, err := s.journal.create(member)
 	if err != nil {
 		return nil, err
 	}
-	add, finish := writeTelemetry(file, step)
+	add, finish := writeTelemetry(file, inBuckets)
 	stopRecording := s.sampler.Record(func(sample record.Sample) {
 		add(sample)
-		s.live.sample(sample)
+		also(sample)
 	})
 	return func() error {
 		if err := stopRecording(); err != nil {
-			s.warn(fmt.Sprintf("Sensor samples are missing from %s: %v.", dir, err))
+			s.warn(fmt.Sprintf("Sensor samples are missing from %s: %v.", path.Dir(member), err))
 		}
 		return cmp.Or(finish(), file.Sync(), file.Close())
 	}, nil
 }
 
 // writeTelemetry writes each row as soon as it is known. finish reports the first error.
-func writeTelemetry(out io.Writer, step record.Step) (add func(record.Sample), finish func() error) {
+func writeTelemetry(out io.Writer, inBuckets bool) (add func(record.Sample), finish func() error) {
 	rows := csv.NewWriter(out)
 	write := func(row []string) {
 		// The writer keeps its first error for Error to report.
 		_ = rows.Write(row)
 		rows.Flush()
 	}
-	if step.ExpectSeconds <= longStep {
+	if !inBuckets {
 		write(record.SampleHeader())
 		return func(sample record.Sample) { write(sample.Row()) }, rows.Error
 	}

@@ -87,7 +87,7 @@ func TestUnreachableNodeIsNamedAndResumedAlone(t *testing.T) {
 	l.Shell("rm n3.down")
 	l.Appliance(append(args, "--resume")...).Exits(0).Says("The report is in out.html")
 	after, _ := auditedCluster(t, l, 0)
-	if ran := l.Shell("cat n1.ran n2.ran n3.ran"); ran != "\n\n\n" || after.Nodes[0].ID != before.Nodes[0].ID || len(after.Uncovered) > 0 {
+	if ran := l.Shell("cat n1.ran n2.ran n3.ran"); ran != "\n\n\n" || len(after.Nodes[0].Earlier) > 0 || len(after.Uncovered) > 0 {
 		t.Errorf("the gates ran %q, and the nodes are %+v", ran, after.Nodes)
 	}
 	if left := l.Shell("find shared/.local .local -type f; grep -rlI 'PRIVATE KEY' shared || true"); left != "" {

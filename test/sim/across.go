@@ -56,6 +56,8 @@ func (f *Fabric) Drive(m *fabric.Machine, session int, keep func(record.Attempt,
 	}
 }
 
+func acrossFrom() time.Time { return time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC) }
+
 // Attempt runs one step, and gives the streams by process.
 func (f *Fabric) Attempt(step record.Step) (record.Attempt, map[string]record.Streams) {
 	if f.hosts == nil {
@@ -64,7 +66,7 @@ func (f *Fabric) Attempt(step record.Step) (record.Attempt, map[string]record.St
 			f.hosts[node.Name] = node.Host
 		}
 	}
-	now := time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC).Add(span(f.elapsed))
+	now := acrossFrom().Add(span(f.elapsed))
 	random, carried := rand.New(rand.NewPCG(f.Seed, uint64(now.UnixNano()))), map[string]float64{} //nolint:gosec // noise, and no secret
 	attempt := record.Attempt{Step: step, Number: 1, Session: 1, Started: now, Exits: make([]record.Exit, len(step.Processes))}
 	var names []string

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -26,6 +27,8 @@ type Delivery struct {
 	// Faults are those of single nodes, and Absent says why some left no bundle.
 	Faults map[int]Fault
 	Absent map[int]string
+	// During holds the faults that nodes show only in the cross-node steps. See Members.Watch.
+	During map[int]Fault
 	// Across holds the faults between nodes. Its Nodes and Seed are filled in.
 	Across Fabric
 	// Challenge, unless nil, goes into every bundle.
@@ -46,7 +49,7 @@ func Cluster(t testing.TB, d Delivery, key keys.Private) Members {
 	must(t, err)
 	members, healthy := Members{}, New(t, d.Config)
 	var hosts []*record.Fingerprint
-	var series record.Series
+	runs := map[int]Members{}
 	d.Across.Nodes, d.Across.Seed = nil, d.Seed
 	cluster := record.Cluster{ID: fmt.Sprintf("%012x", d.Seed+0xc1), Seed: cmp.Or(d.RunSeed, d.Seed+1), Sessions: []record.Session{{
 		Appliance: record.Build{Version: "v1.0.0", Commit: digest("commit")[7:47]}, Started: time.Date(2026, 3, 2, 9, 29, 0, 0, time.UTC),
@@ -66,8 +69,7 @@ func Cluster(t testing.TB, d Delivery, key keys.Private) Members {
 			if d.Challenge != nil {
 				own[bundles.ChallengeMember], members[bundles.ChallengeMember] = d.Challenge, d.Challenge
 			}
-			node.Bundle = members.PutNode(t, record.NodeMember(n, 1), own.Seal(t, key))
-			hosts, series.Bundles = append(hosts, host), append(series.Bundles, node.Bundle.ID)
+			hosts, runs[n] = append(hosts, host), own
 			d.Across.Nodes = append(d.Across.Nodes, fabric.Node{Name: node.Name, Host: host})
 		}
 		cluster.Nodes = append(cluster.Nodes, node)
@@ -87,8 +89,18 @@ func Cluster(t testing.TB, d Delivery, key keys.Private) Members {
 		}
 		dir := record.RoundDir(1, attempt.Step.ID, 1)
 		members.Put(t, dir.Record(), attempt)
-		members[dir.Logs()], cluster.Series = logs.Bytes(), []record.Series{series}
+		members[dir.Logs()], cluster.Series = logs.Bytes(), []record.Series{{Watched: true}}
 	})
+	for _, n := range slices.Sorted(maps.Keys(runs)) {
+		if len(cluster.Series) > 0 {
+			runs[n].Watch(t, record.Across{Cluster: cluster.ID, Session: 1, Seconds: milliseconds(d.Across.elapsed + 1)}, acrossFrom(), d.During[n])
+		}
+		bundle := members.PutNode(t, record.NodeMember(n, 1), runs[n].Seal(t, key))
+		delete(runs, n)
+		if cluster.Nodes[n-1].Bundle = bundle; len(cluster.Series) > 0 {
+			cluster.Series[0].Bundles = append(cluster.Series[0].Bundles, bundle.ID)
+		}
+	}
 	members[record.SuiteMember] = suite.Resolved()
 	members.Put(t, record.ClusterMember, cluster)
 	return members

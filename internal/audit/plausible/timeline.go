@@ -53,6 +53,9 @@ func (c *checker) timeline(attempts []record.Attempt) {
 		for _, a := range sessions[i] {
 			total += length(a)
 		}
+		if session.Across != nil && session.Across.Seconds != nil {
+			total += *session.Across.Seconds
+		}
 		if session.Seconds != nil && outlasts(total, *session.Seconds) {
 			c.outOfTime(record.Attempt{}, "the attempts of session %d take %.1f s, and the session %.1f s", i+1, total, *session.Seconds)
 		}

@@ -177,7 +177,7 @@ func (c *checker) nvlinkErrors(gpu record.GPU, find findGPU) {
 				grave, symptoms = true, append(symptoms, record.Say("link %d's %s counter is stuck at its maximum", link.Index, name))
 			case n.rose > 0:
 				// A link mends the lesser kinds by itself, and a few are normal.
-				grave = grave || n.rose > c.allowance(mendedAMinute) || !slices.Contains([]string{"replay", "crc", "symbol", "effective"}, name)
+				grave = grave || c.tooMany(n, fewErrors, mendedAMinute) || !slices.Contains([]string{"replay", "crc", "symbol", "effective"}, name)
 				symptoms = append(symptoms, record.Say("link %d's %s counter rose by %d", link.Index, name, n.rose))
 			case !n.read:
 				c.unread(record.Say("NVLink error counters"), gpu.PCI.Address)

@@ -21,8 +21,8 @@ type Run struct {
 	// Looks has one or more, in order.
 	Looks   []Look
 	Sensors Sensors
-	// Minutes is how long the attempts took together.
-	Minutes float64
+	// Minutes is how long the attempts took together, and MinutesAcross how long the tests between nodes did.
+	Minutes, MinutesAcross float64
 }
 
 // Look is a fingerprint, with the kernel log that was taken with it.
@@ -32,6 +32,8 @@ type Look struct {
 	Log *string
 	// Closing is true at the end of a session. Before the next, someone may have pulled a cable to mend it.
 	Closing bool
+	// Across is true where the tests between nodes begin.
+	Across bool
 }
 
 type checker struct {
@@ -100,6 +102,8 @@ func ofAdapter(a record.Adapter) record.Labels  { return record.Labels{record.Pa
 type counter struct {
 	// most is the highest reading, rose the growth while tests ran, and grew that from the first reading on.
 	most, rose, grew uint64
+	// across is the part of rose that came during the tests between nodes.
+	across uint64
 	// read is true if every fingerprint that has the part has the count.
 	read bool
 }
@@ -120,6 +124,7 @@ func follow[T any](c *checker, find func(*record.Fingerprint) *T, get func(*T) *
 		}
 		first, n.most = cmp.Or(first, now), max(n.most, *now)
 		n.grew = n.most - *first
+		sofar := n.rose
 		switch {
 		case before == nil || c.Looks[i-1].Closing || c.Looks[i-1].BootID != look.BootID:
 		case *now >= *before:
@@ -127,14 +132,18 @@ func follow[T any](c *checker, find func(*record.Fingerprint) *T, get func(*T) *
 		default: // cleared meanwhile
 			n.rose = max(n.rose, n.rose+*now)
 		}
-		before = now
+		if before = now; n.rose > sofar && c.Looks[i-1].Across {
+			n.across += n.rose - sofar
+		}
 	}
 	return n
 }
 
-// allowance is how far a count of self-mending errors may rise. A day's burn-in gathers more than a short run.
-func (c *checker) allowance(aMinute float64) uint64 {
-	return uint64(min(max(fewErrors, aMinute*c.Minutes), 1<<31))
+// tooMany reports whether self-mending errors rose by more than a few, and faster than so many a minute. A day's burn-in
+// gathers more than a short run. The suite and the tests between nodes count apart, so that neither waters the other down.
+func (c *checker) tooMany(n counter, few uint64, aMinute float64) bool {
+	over := func(rose uint64, minutes float64) bool { return rose > few && float64(rose) > min(aMinute*minutes, 1<<31) }
+	return over(n.rose-n.across, c.Minutes) || over(n.across, c.MinutesAcross)
 }
 
 // full reports whether a counter of 32 or 64 bits can rise no more.

@@ -31,7 +31,7 @@ func TestGPUs(t *testing.T) {
 			s.after.GPUs[3].ECC.VolatileUncorrected = one
 			rebooted := server()
 			rebooted.BootID = "b"
-			s.Looks = append(s.Looks, Look{rebooted, new(""), false}, Look{rebooted, new(""), true})
+			s.Looks = append(s.Looks, session(rebooted, rebooted)...)
 		}},
 		{"old uncorrectable, no order", "warn ecc-uncorrectable hardware" + gpu3, func(s *scene) {
 			s.order = ""
@@ -103,7 +103,7 @@ func TestPortsAndNPUs(t *testing.T) {
 		{"reseated between sessions", "", func(s *scene) {
 			mended := server()
 			mended.RDMA[2].Ports[0].Counters["link_downed"] = 2
-			s.Looks = append(s.Looks, Look{mended, new(""), false}, Look{mended, new(""), true})
+			s.Looks = append(s.Looks, session(mended, mended)...)
 		}},
 		{"stuck", "fail port-counter-stuck hardware port=mlx5_2:1", throughout(func(h *host) { h.RDMA[2].Ports[0].Counters["link_downed"] = 255 })},
 		{"storage errors", "", func(s *scene) { s.after.RDMA[8].Ports[0].Counters["symbol_error"] = 65535 }},
@@ -127,7 +127,7 @@ func TestHost(t *testing.T) {
 			if later.BootID, s.order = boot, order; !closed {
 				s.Looks = s.Looks[:1]
 			}
-			s.Looks = append(s.Looks, Look{later, new(""), false}, Look{later, new(""), true})
+			s.Looks = append(s.Looks, session(later, later)...)
 		}
 	}
 	try(t, []trial{

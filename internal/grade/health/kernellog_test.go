@@ -59,7 +59,7 @@ func FuzzKernelLog(f *testing.F) {
 	host := server()
 	f.Fuzz(func(t *testing.T, noise string) {
 		log := logTrials()[0].line + "\n" + strings.ToValidUTF8(strings.ReplaceAll(noise, "\x00", ""), "")
-		c := &checker{Run: Run{Looks: []Look{{host, new(""), false}, {host, &log, true}}}, host: host}
+		c := &checker{Run: Run{Looks: []Look{{Fingerprint: host, Log: new("")}, {Fingerprint: host, Log: &log, Closing: true}}}, host: host}
 		c.hostMemory(c.kernelLogs())
 		if len(c.findings) == 0 || c.findings[0].Status != record.Fail {
 			t.Errorf("findings: %v", c.findings)

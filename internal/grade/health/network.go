@@ -59,12 +59,12 @@ func (c *checker) network() {
 }
 
 func (c *checker) portCounters(port manifests.HostPort, find func(*record.Fingerprint) *manifests.HostPort) {
-	const never = 1<<64 - 1
+	const never, many = 1<<64 - 1, fewErrors
 	var rose, stuck []*record.Phrase
-	grave, many := false, c.allowance(value(port.Port.RateGbps)*1e9*60*worstSymbolBER)
+	grave := false
 	for _, kind := range []struct {
 		name string
-		// InfiniBand's counters are narrow, and stop at full. A rise over warn or fail is one.
+		// InfiniBand's counters are narrow, and stop at full. A rise over warn or fail is one, and many grows with the time.
 		full, warn, fail uint64
 	}{
 		{"link_downed", 255, 0, 0}, {"link_error_recovery", 255, 0, 0},
@@ -78,7 +78,11 @@ func (c *checker) portCounters(port manifests.HostPort, find func(*record.Finger
 		case n.most == kind.full || n.full():
 			stuck = append(stuck, record.Say("%s is %d", kind.name, n.most))
 		case n.rose > kind.warn:
-			grave, rose = grave || n.rose > kind.fail, append(rose, record.Say("%s rose by %d", kind.name, n.rose))
+			aMinute := 0.0
+			if kind.fail == many {
+				aMinute = value(port.Port.RateGbps) * 1e9 * 60 * worstSymbolBER
+			}
+			grave, rose = grave || c.tooMany(n, kind.fail, aMinute), append(rose, record.Say("%s rose by %d", kind.name, n.rose))
 		case !n.read && port.Port.LinkLayer == record.InfiniBand && (kind.name == "link_downed" || kind.name == "symbol_error"):
 			c.unread(record.Say("port error counters"), port.Name)
 		}

@@ -88,7 +88,7 @@ func (c *checker) replays(gpu record.GPU, find findGPU) {
 	case n.full():
 		c.fault(record.Fail, "pcie-replays", ofGPU(gpu), record.Say("its PCIe replay counter is stuck at its maximum"), mendRiser)
 	case n.rose >= someReplays:
-		c.fault(failIf(n.rose >= manyReplays && float64(n.rose) > replaysAMinute*c.Minutes), "pcie-replays", ofGPU(gpu),
+		c.fault(failIf(c.tooMany(n, manyReplays-1, replaysAMinute)), "pcie-replays", ofGPU(gpu),
 			record.Say("its PCIe link replayed %d packets during the run", n.rose), mendRiser)
 	case !n.read:
 		c.unread(record.Say("PCIe replays"), gpu.PCI.Address)

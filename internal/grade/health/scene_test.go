@@ -71,7 +71,7 @@ type scene struct {
 
 func newScene() *scene {
 	s := &scene{order: fullOrder, before: server(), after: server(), sample: func(int, int, *record.Sample) {}}
-	s.Looks = []Look{{s.before, new(""), false}, {s.after, new(""), true}}
+	s.Looks = session(s.before, s.after)
 	return s
 }
 
@@ -144,4 +144,8 @@ func try(t *testing.T, trials []trial) {
 			}
 		})
 	}
+}
+
+func session(before, after *record.Fingerprint) []Look {
+	return []Look{{Fingerprint: before, Log: new("")}, {Fingerprint: after, Log: new(""), Closing: true}}
 }

@@ -41,6 +41,23 @@ func (s Sensors) of(uuid string) *watch {
 // Worked notes that a GPU ran a benchmark, and so should have samples.
 func (s Sensors) Worked(uuid string) { s.of(uuid).worked = true }
 
+// HasWorked reports whether Worked was told of the GPU.
+func (s Sensors) HasWorked(uuid string) bool { return value(s[uuid]).worked }
+
+// AddMixed takes telemetry in which the GPUs may mostly rest. That must not hide how much of their work was throttled.
+func (s Sensors) AddMixed(buckets []record.Bucket) {
+	var byLoad [2][]record.Bucket
+	for _, b := range buckets {
+		if value(b.UtilisationPct).Max < loadedPercent {
+			byLoad[0] = append(byLoad[0], b)
+		} else {
+			byLoad[1] = append(byLoad[1], b)
+		}
+	}
+	s.Add(byLoad[0])
+	s.Add(byLoad[1])
+}
+
 // Add takes the telemetry of one attempt.
 func (s Sensors) Add(buckets []record.Bucket) {
 	byGPU := map[string][]record.Bucket{}

@@ -1,0 +1,74 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/gpu-acceptance/appliance/bundles"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/text"
+)
+
+// watch has every node that has a bundle record its health, until end is called. end adds that record to the bundle.
+func (c *coordinator) watch(ctx context.Context) (end func()) {
+	// A node that a signal stops half way would be lost, and with it what it has to hand over.
+	ctx = context.WithoutCancel(ctx)
+	nodes := c.where(func(n *node) bool { return n.alive() && n.tested != nil })
+	each(nodes, func(n *node) {
+		if err := c.call(ctx, n, 0, opWatch, len(c.ledger.Cluster.Sessions), nil); err != nil {
+			c.lose(n, "could not begin to record its health", err)
+		}
+	})
+	return func() {
+		nodes = slices.DeleteFunc(nodes, func(n *node) bool { return !n.alive() })
+		c.tally.begin()
+		c.Progress.Note("Collecting the error counters, kernel logs and sensors of " + text.Count(len(nodes), "node"))
+		each(nodes, func(n *node) {
+			was := n.tested.verdict
+			if err := c.collectWatch(ctx, n); err != nil {
+				c.lose(n, "did not hand over its health after the tests between nodes", err)
+			} else if n.tested.verdict != was {
+				c.Progress.Note(fmt.Sprintf("%s: its health during the tests between nodes makes it %s", n.host.Name, n.tested.verdict))
+			}
+		})
+	}
+}
+
+// collectWatch takes from the node only what is new, so that it cannot take back what has been signed.
+func (c *coordinator) collectWatch(ctx context.Context, n *node) error {
+	var members []member
+	if err := c.call(ctx, n, 0, opEndWatch, nothing{}, &members); err != nil {
+		return err
+	}
+	defer c.slot()()
+	sealed, err := c.openNode(n)
+	if err != nil {
+		return err
+	}
+	defer sealed.Close()
+	signed := map[string]bool{}
+	for _, m := range sealed.Members {
+		if m.Name == record.RunMember || m.Name == record.ResultsMember || m.Name == bundles.SignerMember {
+			continue
+		}
+		if signed[m.Name] = true; !slices.Contains(members, member{m.Name, m.Size}) {
+			return errors.New("it no longer has " + m.Name + " as its bundle does")
+		}
+	}
+	return c.collect(n, members, true, func(name string) (io.Reader, error) {
+		if signed[name] {
+			return sealed.Reader(name)
+		}
+		return c.fetch(ctx, n, fromSuite, name), nil
+	})
+}
+
+func (a *agent) endWatch(ctx context.Context, _ nothing) (_ []member, err error) {
+	if a.members, err = a.node.EndWatch(ctx); err != nil {
+		return nil, err
+	}
+	return a.list()
+}

@@ -1,0 +1,83 @@
+//go:build linux
+
+package e2e
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/test/lab"
+	"github.com/gpu-acceptance/appliance/test/rig"
+)
+
+// slowAcross leaves a test time to act in the rounds.
+func slowAcross() string { return gatedSuite() + strings.Replace(tcpAcross, "10ms", "1s", 1) }
+
+func inRound(l *lab.Lab, args []string) *lab.Running {
+	running := l.Start(args...)
+	l.Until("the first round begins", func() bool { return strings.Contains(running.Output(), "round-00001") })
+	return running
+}
+
+func TestXidBetweenNodesFailsTheNodeThoughTheCoordinatorDies(t *testing.T) {
+	for _, dies := range []bool{false, true} {
+		t.Run(map[bool]string{false: "it lives", true: "it dies"}[dies], func(t *testing.T) {
+			host := rig.H100()
+			l := localNodes(lab.New(t).PlugIn(host).InstallDriver(host, rig.Stub{AllGPUs: true}), "n1", "n2")
+			l.Shell("rm -f /dev/kmsg; echo '4,1,9000000,-;nvidia: loading out-of-tree module' >/dev/kmsg")
+			args := onNodes(l, slowAcross())
+			running := inRound(l, args)
+			l.Shell("echo '3,2,99000000,-;NVRM: Xid (PCI:" + strings.TrimSuffix(host.GPUs[2].PCI.Address, ".0") + "): 74, NVLink error' >>/dev/kmsg")
+			if dies {
+				running.Kill()
+				l.Until("the nodes have left", func() bool { return l.Command("pgrep", "-f", l.Path("shared/")).Run() != nil })
+				// As after a reboot, only what the nodes kept can show it.
+				l.Shell(": >/dev/kmsg")
+				running = l.Start(append(args, "--resume")...)
+			}
+			running.Wait().Exits(1).Says("n1: its health during the tests between nodes makes it FAIL")
+			l.Appliance("extract", "out.tgz", "n1", "--bundle", "n1.tgz").Exits(0)
+			l.Appliance("audit", "n1.tgz").Exits(1).Says("Xid 74 during the run", host.GPUs[2].PCI.Address)
+			if sensors := l.Shell("tar -xOf n1.tgz " + record.SensorsMember(3)); !strings.Contains(sensors, host.GPUs[2].UUID) {
+				t.Errorf("the sensors' record is:\n%s", sensors)
+			}
+		})
+	}
+}
+
+func TestNodeThatLostItsRunBeginsAnew(t *testing.T) {
+	l := localNodes(lab.New(t), "n1", "n2")
+	args := onNodes(l, slowAcross())
+	running := inRound(l, args)
+	_ = running.Cmd.Process.Signal(syscall.SIGINT)
+	running.Wait().Exits(3).Says("Collecting the error counters")
+	l.Shell("set -- shared/.local/state/appliance/nodes/*; rm -r $1")
+
+	l.Appliance(append(args, "--resume")...).Exits(0)
+	if _, run := auditedCluster(t, l, 0); len(run.Series) != 2 || l.Shell("cat n?.ran") != "\n\n\n" {
+		t.Errorf("one node and the rounds were to run again: %+v", run)
+	}
+}
+
+func TestOnlyNamesTestsBetweenNodes(t *testing.T) {
+	l := localNodes(lab.New(t), "n1", "n2")
+	l.Run(gatedSuite()+tcpAcross, "--only", "cluster.tcp").Exits(2)
+	args := onNodes(l, gatedSuite()+tcpAcross+"  - {use: tcp, name: one, with: {duration: 10ms}}\n")
+	l.Appliance(append(args, "--only", "cluster.tpc")...).Exits(2).Says("cluster.tcp")
+
+	l.Appliance(append(args, "--only", "one")...).Exits(3)
+	if _, run := auditedCluster(t, l, 3); len(run.Series) > 0 {
+		t.Errorf("an entry between nodes ran for its namesake: %+v", run.Series)
+	}
+	l.Appliance(append(args, "--resume", "--only", "Cluster.TCP")...).Exits(3)
+	if summary, _ := auditedCluster(t, l, 3); len(summary.Steps) != 2 || summary.Steps[1].Benchmark != "tcp" {
+		t.Errorf("these ran between nodes: %+v", summary.Steps)
+	}
+	l.Shell("test ! -e n1.ran")
+	l.Appliance(append(args, "--resume")...).Exits(0)
+	if summary, _ := auditedCluster(t, l, 0); len(summary.Steps) != 4 {
+		t.Errorf("these ran between nodes: %+v", summary.Steps)
+	}
+}

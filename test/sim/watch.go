@@ -1,0 +1,72 @@
+package sim
+
+import (
+	"bytes"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+)
+
+// Watch adds to a run the session in which it recorded its health while its cluster's cross-node steps ran.
+// Of the fault, it takes After, LogDuring and Sensors.
+func (m Members) Watch(t testing.TB, across record.Across, from time.Time, fault Fault) {
+	t.Helper()
+	var whole record.Run
+	must(t, json.Unmarshal(m[record.RunMember], &whole))
+	last := whole.Sessions[len(whole.Sessions)-1]
+	session := record.Session{
+		Appliance: last.Appliance, Started: from, Seconds: new(*across.Seconds + 2), Offline: true, Engine: last.Engine,
+		Before: last.After + 1, After: last.After + 2, Across: &across,
+	}
+	host, log := &record.Fingerprint{}, slices.Clone(m[record.KernelLogMember(last.After)])
+	must(t, json.Unmarshal(m[record.FingerprintMember(last.After)], host))
+	look := func(n int, at time.Time) {
+		host.UptimeSeconds, host.Taken = new(*host.UptimeSeconds+at.Sub(host.Taken).Seconds()), at
+		m.Put(t, record.FingerprintMember(n), host)
+		m[record.KernelLogMember(n)] = log
+	}
+	look(session.Before, from)
+	for i, message := range fault.LogDuring {
+		log = fmt.Appendf(log, "[%12.6f] %s\n", *host.UptimeSeconds+float64(i+1), message)
+	}
+	if len(host.GPUs) > 0 {
+		m[record.SensorsMember(session.Before)] = restAndWork(t, host, *across.Seconds, fault)
+	}
+	if fault.After != nil {
+		fault.After(host)
+	}
+	look(session.After, from.Add(span(*session.Seconds)))
+	whole.Sessions = append(whole.Sessions, session)
+	m.Put(t, record.RunMember, whole)
+}
+
+// restAndWork gives buckets in which the GPUs work only for the last minute, as in a collective after the rails.
+func restAndWork(t testing.TB, host *record.Fingerprint, length float64, fault Fault) []byte {
+	rows := [][]string{record.BucketHeader()}
+	gatherer := record.Gatherer{Emit: func(b record.Bucket) { rows = append(rows, b.Row()) }}
+	for seconds := 0.1; seconds < length; seconds += 3 {
+		now := idle()
+		if length-seconds < 60 {
+			now = loadOf("all_reduce_perf")
+		}
+		for _, gpu := range host.GPUs {
+			sample := record.Sample{
+				Seconds: seconds, GPU: gpu.UUID, PowerWatts: new(now.watts), TemperatureC: new(int(now.celsius)), SMClockMHz: new(now.clock),
+				UtilisationPct: new(now.busy), Throttle: new(now.throttle), PCIeGeneration: gpu.PCI.Link.Generation, PCIeWidth: gpu.PCI.Link.Width,
+			}
+			if fault.Sensors != nil {
+				fault.Sensors(record.Step{}, gpu.PCI.Address, &sample)
+			}
+			gatherer.Add(sample.Bucket())
+		}
+	}
+	gatherer.Flush()
+	var out bytes.Buffer
+	must(t, csv.NewWriter(&out).WriteAll(rows))
+	return out.Bytes()
+}
