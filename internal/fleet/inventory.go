@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -50,6 +51,55 @@ func versionsOf(host *record.Fingerprint, tell func(what, model, version string)
 	}
 	for _, disk := range host.Disks {
 		tell("disk firmware", disk.Model, disk.Firmware)
+	}
+}
+
+// buildOf describes a host's chief parts, always in the same order. What could not be read is empty.
+func buildOf(host *record.Fingerprint) []string {
+	var gpus, npus []string
+	for _, gpu := range host.GPUs {
+		gpus = append(gpus, cmp.Or(gpu.Name, "GPU"))
+	}
+	for _, npu := range host.NPUs {
+		npus = append(npus, cmp.Or(npu.Name, "NPU"))
+	}
+	var memory, cpu string
+	if bytes := host.Memory.InstalledBytes; bytes != nil {
+		memory = fmt.Sprintf("%d GiB RAM", *bytes>>30)
+	}
+	if cores := host.CPU.Cores; cores != nil {
+		cpu = fmt.Sprintf("%d × CPU core (%s)", *cores, text.Clip(host.CPU.Model, 80))
+	}
+	return []string{counted(gpus, "GPU"), counted(npus, "NPU"), fmt.Sprintf("%d × RDMA adapter", len(host.RDMA)), memory, cpu}
+}
+
+func counted(models []string, kind string) string {
+	slices.Sort(models)
+	return fmt.Sprintf("%d × %s", len(models), cmp.Or(text.Clip(strings.Join(slices.Compact(models), ", "), 160), kind))
+}
+
+// compareBuilds names the nodes that are not built like most. With no order to hold it to, a node
+// whose GPU has left the bus passes its own suite, and only the others show what it lacks.
+func (s *Summary) compareBuilds(nodes []named) {
+	builds, counts := make([][]string, len(nodes)), map[int]map[string]int{}
+	for i, node := range nodes {
+		builds[i] = buildOf(node.Host)
+		for k, part := range builds[i] {
+			if counts[k] == nil {
+				counts[k] = map[string]int{}
+			}
+			counts[k][part]++
+		}
+	}
+	for i, node := range nodes {
+		for k, part := range builds[i] {
+			for usual, n := range counts[k] {
+				if 2*n > len(nodes) && usual != part && usual != "" && part != "" {
+					s.add(record.Warn, "hardware-differs", node.name, "It has %s, and most nodes have %s.", part, usual)
+					s.Findings[len(s.Findings)-1].Mend = "Check this node against the order."
+				}
+			}
+		}
 	}
 }
 

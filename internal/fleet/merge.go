@@ -97,6 +97,9 @@ func (m *Merger) Add(name string, bundle *bundles.Bundle, file bundles.File) (st
 	return node.Name, nil
 }
 
+// Len is the number of nodes so far.
+func (m *Merger) Len() int { return len(m.cluster.Nodes) }
+
 // holdToOrder refuses a node that was tested to other terms than the rest.
 func (m *Merger) holdToOrder(bundle *bundles.Bundle, suite *plan.Suite) error {
 	challenge, err := bundle.Read(bundles.ChallengeMember)
@@ -122,10 +125,12 @@ func (m *Merger) place(name, hostname string) (int, error) {
 		return slices.IndexFunc(m.cluster.Nodes, func(node record.ClusterNode) bool { return strings.EqualFold(node.Name, name) })
 	}
 	if name == "" && !m.fresh {
-		for _, name := range []string{hostname, m.hostnames[strings.ToLower(hostname)]} {
-			if i := find(name); i >= 0 {
-				return i, nil
-			}
+		// The name in the host list and the one that a node gives itself must not point to two nodes.
+		owner, known := m.hostnames[strings.ToLower(hostname)]
+		if listed, own := find(hostname), find(owner); !known && listed >= 0 {
+			return listed, nil
+		} else if own >= 0 && (listed < 0 || listed == own) {
+			return own, nil
 		}
 		return 0, fmt.Errorf("the cluster has no one node that is called %+q: give it as NAME=FILE, to replace the node NAME or to add it", hostname)
 	}

@@ -157,6 +157,7 @@ func (e *Evidence) Summarize(tested []*Tested, watch Watcher) (*Summary, error) 
 	s.tellSessions(e.Cluster.Sessions)
 	s.findDuplicates(current)
 	s.findOutliers(current)
+	s.compareBuilds(current)
 	s.compareFirmware(current)
 	s.Judge()
 	return s, nil
