@@ -9,6 +9,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/fleet"
 	"github.com/gpu-acceptance/appliance/internal/grade"
+	"github.com/gpu-acceptance/appliance/internal/plan"
 )
 
 // Cluster is the report of a cluster bundle, and what `report --format json` prints for one.
@@ -27,7 +28,18 @@ type Cluster struct {
 
 	// others are the findings that no action tells.
 	others []record.Finding
+	// limits are those of the tests across nodes, by entry. ordered says whether the suite has an order.
+	limits  map[string][]plan.Limit
+	ordered bool
 }
+
+// The codes of the findings that are told in a way of their own.
+const (
+	badPort  = "bad-port"
+	badNode  = "bad-node"
+	untested = "node-untested"
+	unlike   = "hardware-differs"
+)
 
 // Node is a cell of the grid.
 type Node struct {
@@ -47,6 +59,26 @@ type Action struct {
 	Mend    string `json:"mend,omitempty"`
 
 	part, message, mend *record.Phrase
+	code, port          string
+}
+
+// actionOf takes a finding that names a node.
+func (c *Cluster) actionOf(f record.Finding) Action {
+	a := Action{
+		Node: f.Labels[bench.LabelNode], Status: f.Status, Cause: f.Cause, Message: f.Message, Mend: f.Mend,
+		message: f.Phrase, mend: f.MendPhrase, code: f.Code, port: endOf(f.Labels, bench.LabelPort, bench.LabelNPU),
+	}
+	a.Part = join(", ", a.port, named("rail", f.Labels[bench.LabelRail]), f.Benchmark)
+	if f.Code == untested && f.Mend == "" {
+		a.Mend = "Mend that, and run again with --resume."
+	}
+	// The node and port are beside the message, which need not name them again.
+	for _, blame := range c.Blamed {
+		if blame.Node == a.Node && f.Message == blame.String()+" is at fault: "+blame.Why {
+			a.Message, a.message = blame.Why, blame.Phrase
+		}
+	}
+	return a
 }
 
 // NewCluster reports on a cluster that has just been graded. It reads the bundles
@@ -54,13 +86,16 @@ type Action struct {
 func NewCluster(bundle Bundle, evidence *fleet.Evidence, summary *fleet.Summary) (*Cluster, error) {
 	c := &Cluster{
 		Bundle: bundle, Kind: bundles.KindCluster, Suite: evidence.Suite.Name, Actions: []Action{}, Rails: Rails(summary),
-		Summary: summary, Claimed: summary.Verdict, Run: evidence.Cluster,
+		Summary: summary, Claimed: summary.Verdict, Run: evidence.Cluster, limits: map[string][]plan.Limit{}, ordered: evidence.Suite.Expect() != nil,
+	}
+	for _, entry := range evidence.Suite.Cluster {
+		c.limits[entry.Name] = entry.Limits
 	}
 	told, err := c.addParts(evidence)
 	if err != nil {
 		return nil, err
 	}
-	warned := map[string]bool{}
+	warned := oddFirmware(summary)
 	for _, f := range summary.Findings {
 		name := f.Labels[bench.LabelNode]
 		// A slow pair blames neither of its ends.
@@ -71,8 +106,7 @@ func NewCluster(bundle Bundle, evidence *fleet.Evidence, summary *fleet.Summary)
 			continue
 		}
 		if warned[name] = true; f.Code != "outlier" && (f.Code != "node" || !told[name]) {
-			part := join(", ", endOf(f.Labels, bench.LabelPort, bench.LabelNPU), named("rail", f.Labels[bench.LabelRail]), f.Benchmark)
-			c.Actions = append(c.Actions, Action{name, f.Status, f.Cause, part, f.Message, f.Mend, nil, f.Phrase, f.MendPhrase})
+			c.Actions = append(c.Actions, c.actionOf(f))
 		}
 	}
 	places := map[string]int{}
@@ -92,6 +126,19 @@ func NewCluster(bundle Bundle, evidence *fleet.Evidence, summary *fleet.Summary)
 	return c, nil
 }
 
+// oddFirmware gives the nodes that have a version which fewer have than another.
+func oddFirmware(summary *fleet.Summary) map[string]bool {
+	odd := map[string]bool{}
+	for _, f := range summary.Firmware {
+		for _, v := range f.Versions {
+			for _, name := range v.Nodes {
+				odd[name] = odd[name] || len(v.Nodes) < len(f.Versions[0].Nodes)
+			}
+		}
+	}
+	return odd
+}
+
 // addParts adds the bad parts of the first nodes that failed, and says whose failures those explain.
 // The rest keep the summary's one line, so that a bad delivery is not graded twice over.
 func (c *Cluster) addParts(evidence *fleet.Evidence) (told map[string]bool, err error) {
@@ -109,7 +156,10 @@ func (c *Cluster) addParts(evidence *fleet.Evidence) (told map[string]bool, err 
 		}
 		for _, p := range results.Parts {
 			if p.Status.Rank() > record.Warn.Rank() {
-				c.Actions = append(c.Actions, Action{node.Name, p.Status, p.Cause, p.Name, p.Message, p.Mend, p.NamePhrase, p.Phrase, p.MendPhrase})
+				c.Actions = append(c.Actions, Action{
+					Node: node.Name, Status: p.Status, Cause: p.Cause, Part: p.Name, Message: p.Message, Mend: p.Mend,
+					part: p.NamePhrase, message: p.Phrase, mend: p.MendPhrase,
+				})
 				told[node.Name] = told[node.Name] || p.Status == record.Fail
 			}
 		}

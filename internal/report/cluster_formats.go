@@ -26,8 +26,14 @@ func (l locale) writeClusterText(w io.Writer, c *Cluster) {
 		if s.Note != "" {
 			fmt.Fprintln(w, text.Safe(s.Note))
 		}
+		gap := "\n"
 		for _, g := range s.Grids {
-			if g.Caption != "" {
+			if strings.HasSuffix(g.Class, quiet) {
+				fmt.Fprintf(w, "%s%s\n", gap, text.Safe(g.Caption))
+				gap = ""
+				continue
+			}
+			if gap = "\n"; g.Caption != "" {
 				fmt.Fprintf(w, "\n%s\n", text.Safe(g.Caption))
 			}
 			g.plain().Write(w)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/fleet"
@@ -49,35 +50,6 @@ func (l locale) clusterVerdict(c *Cluster) string {
 		return l.say("%s (%s)", l.status(statusOf(c.Verdict)), caveat)
 	}
 	return l.status(statusOf(c.Verdict))
-}
-
-func (l locale) clusterAnswer(c *Cluster) (answer string, reasons []string) {
-	switch {
-	case c.Verdict == record.VerdictFail:
-		answer = l.say("Do not accept.")
-	case c.Verdict != record.VerdictPass:
-		answer = l.say("Do not accept yet: part of the test is missing.")
-	case withoutGPU(c.Summary) == len(c.Nodes):
-		answer = l.say("Every check passed, but this run says nothing of any GPU.")
-	default:
-		answer = l.say("Accept: every node passed the suite %s.", c.Suite)
-	}
-	if names := c.with(record.Fail); len(names) > 0 {
-		reasons = append(reasons, l.say("Failed: %s", l.few(names, 8)))
-	}
-	if names := c.with(record.Incomplete); len(names) > 0 {
-		reasons = append(reasons, l.say("Not fully tested: %s", l.few(names, 8)))
-	}
-	if len(reasons) == 0 && c.Verdict != record.VerdictPass {
-		reasons = append(reasons, l.say("No one node is to blame: see the other findings."))
-	}
-	if len(c.Uncovered) > 0 && len(c.Run.Series) > 0 {
-		reasons = append(reasons, l.say("Not covered by the tests across nodes: %s", l.few(c.Uncovered, 8)))
-	}
-	if c.Claimed != c.Verdict {
-		reasons = append(reasons, l.falseClaim(&Report{Claimed: c.Claimed}))
-	}
-	return answer, reasons
 }
 
 func (l locale) clusterFacts(c *Cluster) Table {
@@ -141,12 +113,24 @@ func (l locale) actionSection(c *Cluster) section {
 	table := grid{Class: "parts nodes", Head: []string{l.say("Result"), l.say("Node"), l.say("What was found"), l.say("What to do")}}
 	// What many nodes have in common, such as an uncabled port, is told once.
 	var order []Action
-	holders := map[Action][]string{}
-	for _, a := range c.Actions {
-		same := Action{Status: a.Status, Part: l.tell(a.Part, a.part), Message: l.tell(a.Message, a.message), Mend: l.tell(a.Mend, a.mend)}
-		if holders[same] = append(holders[same], a.Node); len(holders[same]) == 1 {
-			order = append(order, same)
+	holders, serials := map[Action][]string{}, map[string]string{}
+	sameAs := func(a Action) Action {
+		// ssh's words hold the node's name.
+		if a.code == untested {
+			a.Message = strings.ReplaceAll(a.Message, " "+a.Node, "")
 		}
+		return Action{Status: a.Status, Part: a.Part, Message: a.Message, Mend: a.Mend}
+	}
+	for _, a := range c.Actions {
+		if holders[sameAs(a)] = append(holders[sameAs(a)], a.Node); len(holders[sameAs(a)]) == 1 {
+			order = append(order, a)
+		}
+	}
+	for _, node := range c.Nodes {
+		serials[node.Name] = node.Serial
+	}
+	if c.Verdict != record.VerdictPass {
+		s.Note = l.say("No one node or port was found at fault.")
 	}
 	for i, a := range order {
 		s.Note = l.say("For all that was measured on one node, run appliance report --node NAME.")
@@ -154,9 +138,15 @@ func (l locale) actionSection(c *Cluster) section {
 			table.add(append([]cell{l.mark(a.Status)}, cells("", l.say("%d more are in the JSON and CSV reports.", len(order)-i), "")...)...)
 			break
 		}
-		table.add(l.mark(a.Status), cell{Text: l.few(holders[a], 4), Below: a.Part, Class: "part"}, cell{Text: text.Clip(a.Message, 1000)}, cell{Text: a.Mend})
+		nodes, part := holders[sameAs(a)], l.tell(a.Part, a.part)
+		// A whole server goes back by its serial.
+		if serial := serials[a.Node]; len(nodes) == 1 && serial != "" && a.code == badNode {
+			part = l.say("server serial %s", text.Clip(serial, 80))
+		}
+		table.add(l.mark(a.Status), cell{Text: l.few(nodes, 4), Below: part, Class: "part"},
+			cell{Text: text.Clip(l.tell(a.Message, a.message), 1000)}, cell{Text: l.tell(a.Mend, a.mend)})
 	}
-	s.Grids = []grid{table, l.otherFindings(c.others)}
+	s.Grids = []grid{table, l.otherFindings(l.otherAcross(c))}
 	return s
 }
 
@@ -171,7 +161,13 @@ func (l locale) outlierSection(c *Cluster) section {
 		s.Note = l.say("Each is a node's worst device. Only the limits decide the verdict.")
 	}
 	table := grid{Class: "devices", Head: []string{l.say("Node"), l.say("Metric"), l.say("Measured"), l.say("Median"), l.say("Behind")}}
+	// One slow GPU is slow in every test, and would leave no room for the next node.
+	told := map[[2]string]bool{}
 	for _, o := range c.Outliers {
+		if told[[2]string{o.Node, o.Device}] {
+			continue
+		}
+		told[[2]string{o.Node, o.Device}] = true
 		table.add(cell{Text: join(" ", o.Node, o.Device), Class: "part"}, cell{Text: outlierTitle(o)}, cell{Text: figure(o.Value) + " " + o.Unit, Class: "unit"},
 			cell{Text: figure(o.Median), Class: "unit"}, cell{Text: fmt.Sprintf("%.1f%%", o.Behind), Class: "unit"})
 	}
@@ -208,32 +204,6 @@ func (l locale) cut(g grid, most int) grid {
 		g.Rows = append(g.Rows[:most], last)
 	}
 	return g
-}
-
-// acrossSection sums the cross-node figures up over all pairs and groups of a size.
-func (l locale) acrossSection(c *Cluster) section {
-	s := section{ID: "across", Title: l.say("Tests across nodes"), Note: l.say("Nothing was tested across nodes.")}
-	if len(c.Steps) > 0 {
-		finished := slices.DeleteFunc(slices.Clone(c.Steps), func(step record.StepResult) bool { return !step.Finished })
-		s.Note = l.say("%s, %d of %d steps finished", c.Suite, len(finished), len(c.Steps))
-	}
-	measurements, findings := slices.Clone(c.Measurements), slices.DeleteFunc(slices.Clone(c.Findings), func(f record.Finding) bool { return f.Check == nil })
-	for i, m := range measurements {
-		measurements[i].Labels = anywhere(m.Labels)
-	}
-	for i, f := range findings {
-		findings[i].Labels = anywhere(f.Labels)
-	}
-	table := grid{Class: "devices", Head: []string{l.say("Benchmark"), l.say("Metric"), l.say("Measured"), l.say("Limit"), l.say("Result")}}
-	for _, r := range l.summedUp(measurements, findings, nil) {
-		limit, result := l.say("none"), cell{Text: "-"}
-		if r.worst != nil {
-			limit, result = l.bounds(r.worst.Check), l.mark(r.worst.Status)
-		}
-		table.add(append(cells(r.benchmark, join(" ", r.metric, readable(r.labels)), l.measured(r), limit), result)...)
-	}
-	s.Grids = []grid{l.cut(table, mostFigures)}
-	return s
 }
 
 func (l locale) tag() string { return cmp.Or(map[string]string{Chinese: "zh-CN"}[l.lang], English) }

@@ -32,6 +32,8 @@ type RailPort struct {
 	Behind float64 `json:"behind_percent"`
 	// Blamed is true of a port that was found at fault, whose best figure may still be good if it is slow only one way.
 	Blamed bool `json:"blamed,omitempty"`
+	// Suspect is true of both ends of a pair that failed and blames neither, as when a whole rail is slow.
+	Suspect bool `json:"suspect,omitempty"`
 }
 
 func endOf(labels record.Labels, port, npu string) string {
@@ -85,10 +87,17 @@ func Rails(summary *fleet.Summary) []Rail {
 	for _, blame := range summary.Blamed {
 		blamed[[2]string{blame.Node, blame.Port}] = blame.Port != ""
 	}
+	suspect := map[[3]string]bool{}
+	for _, f := range summary.Findings {
+		if peer := f.Labels[bench.LabelPeerNode]; peer != "" && f.Status == record.Fail {
+			rail := f.Labels[bench.LabelRail]
+			suspect[[3]string{f.Benchmark, rail, f.Labels[bench.LabelNode]}], suspect[[3]string{f.Benchmark, rail, peer}] = true, true
+		}
+	}
 	for key, tests := range best {
 		ports := furthestBehind(summary.Nodes, tests)
 		for i, port := range ports {
-			ports[i].Blamed = blamed[[2]string{port.Node, port.Port}]
+			ports[i].Blamed, ports[i].Suspect = blamed[[2]string{port.Node, port.Port}], suspect[[3]string{key.benchmark, key.rail, port.Node}]
 		}
 		rails = append(rails, Rail{key.benchmark, key.rail, manifests.Gbps, ports})
 	}
@@ -135,12 +144,25 @@ func (l locale) railTitle(rail Rail) string {
 	if rail.Rail == "" {
 		return rail.Benchmark
 	}
-	return l.say("%s, rail %s", rail.Benchmark, rail.Rail)
+	title := l.say("%s, rail %s", rail.Benchmark, rail.Rail)
+	if len(rail.Ports) > 0 && rail.Ports[0].Port != "" && !slices.ContainsFunc(rail.Ports, func(p RailPort) bool { return p.Port != rail.Ports[0].Port }) {
+		title += " (" + rail.Ports[0].Port + ")"
+	}
+	return title
 }
 
 func (l locale) portFigure(p RailPort, unit string) string {
-	return l.say("%s against a median of %s", figure(p.Value)+" "+unit, figure(p.Median))
+	told := l.say("%s against a median of %s", figure(p.Value)+" "+unit, figure(p.Median))
+	if p.Blamed && p.heat() == 0 {
+		return l.say("%s, but it is at fault: see above", told)
+	} else if p.Suspect {
+		return l.say("%s, and a pair with it failed", told)
+	}
+	return told
 }
+
+// quiet is the class of a map on which no port stands out. A terminal is spared it.
+const quiet = "quiet"
 
 // mostSlowPorts bounds the ports that are named under one rail's map.
 const mostSlowPorts = 8
@@ -148,7 +170,8 @@ const mostSlowPorts = 8
 func (l locale) railSection(c *Cluster) section {
 	s := section{ID: "rails", Title: l.say("Rails"), Note: l.say("No bandwidth was measured between nodes.")}
 	for _, rail := range c.Rails {
-		s.Note = l.say("A cell is one node's port with its best partner. It is marked 1, 2 or 3 if it is 3, 10 or 25 percent behind the rail's median, ✗ if it is at fault all the same, and ? if it was not measured.")
+		s.Note = l.say("A cell is one node's port with its best partner, in Gb/s. 1, 2, 3: at least 3, 10 or 25 percent behind the rail's median. " +
+			"✗: at fault all the same. !: one end of a failed pair. ?: not measured.")
 		ports, values := map[string]RailPort{}, []float64{}
 		for _, port := range rail.Ports {
 			ports[port.Node], values = port, append(values, port.Value)
@@ -160,6 +183,8 @@ func (l locale) railSection(c *Cluster) section {
 				return cell{Text: "?", Class: string(record.Incomplete)}
 			case port.heat() == 0 && port.Blamed:
 				return cell{Text: symbol(record.Fail), Below: figure(port.Value), Class: string(record.Fail)}
+			case port.heat() == 0 && port.Suspect:
+				return cell{Text: "!", Below: figure(port.Value), Class: "h2"}
 			case port.heat() == 0:
 				return cell{Text: "·", Below: figure(port.Value)}
 			}
@@ -169,6 +194,9 @@ func (l locale) railSection(c *Cluster) section {
 			heat.Caption = l.say("%s: median %s", heat.Caption, figure(plan.Median(values, false))+" "+rail.Unit)
 		}
 		slow, named := rail.slowPorts(), grid{Class: "pairs slow"}
+		if len(slow) == 0 {
+			heat.Class += " " + quiet
+		}
 		for i, port := range slow {
 			if i == mostSlowPorts {
 				named.pair("", l.say("%d more are in the JSON and CSV reports.", len(slow)-i))
@@ -181,8 +209,10 @@ func (l locale) railSection(c *Cluster) section {
 	return s
 }
 
+// slowPorts gives those that the map marks, the blamed first.
 func (r Rail) slowPorts() []RailPort {
-	slow := slices.DeleteFunc(slices.Clone(r.Ports), func(p RailPort) bool { return p.heat() == 0 })
-	slices.SortStableFunc(slow, func(a, b RailPort) int { return cmp.Compare(b.Behind, a.Behind) })
+	slow := slices.DeleteFunc(slices.Clone(r.Ports), func(p RailPort) bool { return p.heat() == 0 && !p.Blamed && !p.Suspect })
+	rank := map[bool]int{false: 1}
+	slices.SortStableFunc(slow, func(a, b RailPort) int { return cmp.Or(rank[a.Blamed]-rank[b.Blamed], cmp.Compare(b.Behind, a.Behind)) })
 	return slow
 }

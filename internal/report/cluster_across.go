@@ -1,0 +1,155 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/plan"
+)
+
+// labelGroup marks the figures of a part of the cluster, which ran only to find a bad node.
+const labelGroup = "group"
+
+// acrossSection sums the cross-node figures up over all pairs, or groups of a size.
+func (l locale) acrossSection(c *Cluster) section {
+	s := section{ID: "across", Title: l.say("Tests across nodes"), Note: l.say("Nothing was tested across nodes.")}
+	if len(c.Steps) > 0 {
+		finished := slices.DeleteFunc(slices.Clone(c.Steps), func(step record.StepResult) bool { return !step.Finished })
+		s.Note = l.say("%s, %d of %d steps finished", c.Suite, len(finished), len(c.Steps))
+	}
+	measurements := slices.DeleteFunc(slices.Clone(c.Measurements), func(m record.Measurement) bool { return m.Labels[labelGroup] != "" })
+	// Between nodes a figure that passes has no finding, and nor has one whose port is blamed. The suite and the rounds tell those.
+	limits, results, rounds := map[string][]plan.Limit{}, map[string]record.Status{}, map[string]record.Status{}
+	var findings, passes []record.Finding
+	for _, step := range c.Steps {
+		rounds[step.ID] = step.Status
+	}
+	for i, m := range measurements {
+		measurements[i].Labels = anywhere(m.Labels)
+		key := railTest(m)
+		if len(limits[key]) == 0 {
+			limits[key] = slices.DeleteFunc(slices.Clone(c.limits[m.Benchmark]), func(limit plan.Limit) bool { return !limit.Matches(m) })
+			if len(limits[key]) > 0 {
+				passes = append(passes, record.Finding{Status: record.Pass, Labels: measurements[i].Labels, Origin: m.Origin, Check: &record.Check{Metric: m.Metric}})
+			}
+		}
+		if status := rounds[m.Step]; status == record.Fail || status == record.Incomplete && results[key] == "" {
+			results[key] = status
+		}
+	}
+	unheld := map[string]bool{}
+	for _, f := range c.Findings {
+		if unheld[f.Benchmark] = unheld[f.Benchmark] || f.Code == "limit-unmatched" && len(f.Labels) > 0; f.Check != nil {
+			f.Labels = anywhere(f.Labels)
+			findings = append(findings, f)
+		}
+	}
+	table := grid{Class: "devices", Head: []string{l.say("Benchmark"), l.say("Metric"), l.say("Measured"), l.say("Limit"), l.say("Result")}}
+	for _, r := range l.summedUp(measurements, append(findings, passes...), nil) {
+		key, _ := rowKey(r.benchmark, r.metric, r.labels)
+		limit, result := l.say("none"), cell{Text: "-"}
+		if r.worst != nil {
+			limit = cmp.Or(l.suiteLimits(limits[key]), l.bounds(r.worst.Check))
+			if status := cmp.Or(results[key], r.worst.Status); r.worst.Status == record.Fail {
+				result = l.mark(record.Fail)
+			} else if status != record.Pass || !unheld[r.benchmark] {
+				result = l.mark(status)
+			}
+		}
+		table.add(append(cells(r.benchmark, join(" ", r.metric, readable(r.labels)), l.measured(r), limit), result)...)
+	}
+	s.Grids = []grid{l.cut(table, mostFigures)}
+	return s
+}
+
+// suiteLimits gives limits as the suite has them, since a share or a median is another figure for each pair.
+func (l locale) suiteLimits(limits []plan.Limit) string {
+	var told []string
+	for _, limit := range limits {
+		parts := []string{l.bounds(&record.Check{Min: limit.Min, Max: limit.Max, Warn: limit.Warn})}
+		if limit.Share != nil {
+			parts = append(parts, l.levels(*limit.Share, func(level string) string { return l.say("%s%% of the rated speed", level) }))
+		}
+		if limit.Peers != nil {
+			parts = append(parts, l.levels(*limit.Peers, func(level string) string { return l.say("%s%% off the median", level) }))
+		}
+		if one := join("; ", parts...); limit.WarnOnly {
+			told = append(told, l.say("warn")+" "+one)
+		} else {
+			told = append(told, one)
+		}
+	}
+	return join("; ", told...)
+}
+
+func (l locale) levels(levels plan.Levels, word func(string) string) string {
+	if levels.Fail == nil {
+		return l.say("warn") + " " + word(short(*levels.Warn))
+	}
+	return word(short(*levels.Fail))
+}
+
+// fewPairs is how many findings of one rail's pairs are told singly. A slow switch gives one for each of its ports.
+const fewPairs = 4
+
+// crowd is the findings of pairs that have the same result on one rail.
+type crowd struct {
+	benchmark, rail string
+	status          record.Status
+}
+
+func crowdOf(f record.Finding) crowd { return crowd{f.Benchmark, f.Labels[bench.LabelRail], f.Status} }
+
+func crowdsOf(findings []record.Finding) map[crowd]int {
+	crowds := map[crowd]int{}
+	for _, f := range findings {
+		if f.Labels[bench.LabelPeerNode] != "" {
+			crowds[crowdOf(f)]++
+		}
+	}
+	return crowds
+}
+
+// otherAcross rewrites the findings of pairs and groups for people: ends in place of labels, and no mend that is meant for one part.
+func (l locale) otherAcross(c *Cluster) (told []record.Finding) {
+	crowds := crowdsOf(c.others)
+	for _, f := range c.others {
+		switch n := crowds[crowdOf(f)]; {
+		case f.Code == "left-out" && f.Labels[bench.LabelRail] != "":
+			// Each later test on a rail would tell of the blamed port again.
+			continue
+		case f.Labels[bench.LabelPeerNode] != "" && n == 0:
+			// The first of its crowd has been told.
+			continue
+		case f.Labels[bench.LabelPeerNode] != "":
+			if f.Step = join(" ", f.Benchmark, f.Labels["test"]); f.Status.Rank() < record.Incomplete.Rank() {
+				// Only a failure's message names the ends.
+				f.Step += " " + pairOf(f.Labels)
+			}
+			if n > fewPairs {
+				crowds[crowdOf(f)], f.Step = 0, l.say("%s, the first of %d like it", f.Step, n)
+			}
+			f.Labels = record.Labels{bench.LabelRail: f.Labels[bench.LabelRail], bench.LabelSize: f.Labels[bench.LabelSize]}
+			maps.DeleteFunc(f.Labels, func(_, value string) bool { return value == "" })
+			if f.Check != nil {
+				f.Mend, f.MendPhrase = l.say("Check the cables at both ends, and the switches between them."), nil
+			}
+		case f.Labels[bench.LabelNodes] != "" && f.Check != nil:
+			var blamed []string
+			for _, b := range c.Blamed {
+				if b.Benchmark == f.Benchmark && f.Status == record.Fail {
+					blamed = append(blamed, b.Node)
+				}
+			}
+			f.Step, f.Mend, f.MendPhrase = "", l.say("Look at the slowest ports of each rail, and at the switches."), nil
+			if len(blamed) > 0 {
+				f.Mend = l.say("Smaller groups traced it to %s.", l.few(blamed, 8))
+			}
+		}
+		told = append(told, f)
+	}
+	return told
+}

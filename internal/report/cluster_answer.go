@@ -1,0 +1,100 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+)
+
+// clusterAnswer says whether to accept, which nodes and parts stand in the way, and what a pass does not cover.
+func (l locale) clusterAnswer(c *Cluster) (answer string, reasons []string) {
+	switch {
+	case c.Verdict == record.VerdictFail:
+		answer = l.say("Do not accept.")
+	case c.Verdict != record.VerdictPass:
+		answer = l.say("Do not accept yet: part of the test is missing.")
+	case withoutGPU(c.Summary) == len(c.Nodes):
+		answer = l.say("Every check passed, but this run says nothing of any GPU.")
+	default:
+		answer = l.say("Accept: every node passed the suite %s.", c.Suite)
+	}
+	if names := c.with(record.Fail); len(names) > 0 {
+		reasons = append(reasons, l.say("Failed: %s", l.few(names, 8)))
+	}
+	if c.Verdict != record.VerdictPass && len(c.with(statusOf(c.Verdict))) == 0 {
+		reasons = append(reasons, l.say("No one node is to blame: see the other findings."))
+	}
+	reasons = append(reasons, l.remedies(c)...)
+	if names := c.with(record.Incomplete); len(names) > 0 {
+		reasons = append(reasons, l.say("Not fully tested: %s", l.few(names, 8)))
+	}
+	// Of a node that has no bundle, it goes without saying.
+	if names := c.names(func(n *Node) bool { return n.ID != "" && slices.Contains(c.Uncovered, n.Name) }); len(names) > 0 && len(c.Run.Series) > 0 {
+		reasons = append(reasons, l.say("Not covered by the tests across nodes: %s", l.few(names, 8)))
+	}
+	if !c.ordered && c.Verdict == record.VerdictPass {
+		reasons = append(reasons, l.say("No order was checked."))
+	}
+	if c.Claimed != c.Verdict {
+		reasons = append(reasons, l.falseClaim(&Report{Claimed: c.Claimed}))
+	}
+	return answer, reasons
+}
+
+// remedies sorts the failures by what they take, since a node that needs a cable or a flash need not go back.
+func (l locale) remedies(c *Cluster) (lines []string) {
+	names := map[string][]string{}
+	add := func(kind, name string) {
+		if n := len(names[kind]); n == 0 || names[kind][n-1] != name {
+			names[kind] = append(names[kind], name)
+		}
+	}
+	for _, a := range c.Actions {
+		switch kind := cmp.Or(string(a.Cause), a.code); {
+		case a.code == badPort && a.Status != record.Warn:
+			add(badPort, a.Node+" "+a.port)
+		case a.Status != record.Fail && a.code != unlike:
+		case a.Cause == record.CauseHardware:
+			add(kind, join(" ", a.Node, l.tell(a.Part, a.part)))
+		default:
+			add(kind, a.Node)
+		}
+	}
+	crowds := crowdsOf(c.others)
+	for _, f := range c.others {
+		if f.Status != record.Fail || f.Labels[bench.LabelPeerNode] == "" {
+			continue
+		} else if crowds[crowdOf(f)] > fewPairs {
+			add(bench.LabelRail, l.railTitle(Rail{Benchmark: f.Benchmark, Rail: f.Labels[bench.LabelRail]}))
+		} else {
+			add(bench.LabelPeerNode, pairOf(f.Labels))
+		}
+	}
+	if parts := names[string(record.CauseHardware)]; parts != nil {
+		lines = append(lines, l.say("Repair or replace: %s", l.few(parts, 3)))
+	}
+	if ports := names[badPort]; ports != nil {
+		lines = append(lines, l.say("Check the cable at: %s", l.few(ports, 6)))
+	}
+	if nodes := names[badNode]; nodes != nil {
+		lines = append(lines, l.say("At fault in the tests across nodes: %s", l.few(nodes, 8)))
+	}
+	if rails := names[bench.LabelRail]; rails != nil {
+		lines = append(lines, l.say("Many pairs fail, so check the switches: %s", l.few(rails, 4)))
+	}
+	if pairs := names[bench.LabelPeerNode]; pairs != nil {
+		lines = append(lines, l.say("Either end, or the way between: %s", l.few(pairs, 2)))
+	}
+	if nodes := names[string(record.CauseOrder)]; nodes != nil {
+		lines = append(lines, l.say("Not as ordered: %s", l.few(nodes, 8)))
+	}
+	if nodes := names[string(record.CauseConfiguration)]; nodes != nil {
+		lines = append(lines, l.say("Mend the configuration: %s", l.few(nodes, 8)))
+	}
+	if nodes := names[unlike]; nodes != nil {
+		lines = append(lines, l.say("Not built like the others: %s", l.few(nodes, 8)))
+	}
+	return lines
+}
