@@ -24,12 +24,20 @@ func checkNodeFlag(cmd *cobra.Command, node string) error {
 
 // gradeFleet grades a cluster bundle, if every bundle inside has a trusted signer.
 func gradeFleet(path string, bundle *bundles.Bundle, trusted []keys.Trusted) (diff.Fleet, error) {
-	evidence, _, err := verifyNodes(path, bundle, trusted)
+	evidence, err := fleet.Read(bundle)
 	if err != nil {
-		return diff.Fleet{}, err
+		return diff.Fleet{}, nestedError(path, err, trusted)
+	}
+	evidence.Admit = func(at fleet.Place, node *bundles.Bundle) error {
+		if signer := report.NewSigner(node.Signer, trusted); !signer.Trusted {
+			return distrustNode(path, at.Node, signer)
+		}
+		return nil
 	}
 	summary, err := evidence.Grade()
-	if err != nil {
+	if refused, ok := errors.AsType[*exitError](err); ok {
+		return diff.Fleet{}, refused
+	} else if err != nil {
 		return diff.Fleet{}, nestedError(path, err, trusted)
 	}
 	return diff.Fleet{Name: path, ID: bundle.ID, Evidence: evidence, Summary: summary}, nil
@@ -72,7 +80,7 @@ func openNode(path string, cluster *bundles.Bundle, name string, trusted []keys.
 	}
 	if signer := report.NewSigner(bundle.Signer, trusted); !signer.Trusted {
 		bundle.Close()
-		return nil, "", &exitError{exitEvidence, fmt.Errorf("%s is intact, but the bundle of node %s was signed by %s, which is not trusted", path, node.Name, signer.Fingerprint)}
+		return nil, "", distrustNode(path, node.Name, signer)
 	}
 	return bundle, path + ", node " + node.Name, nil
 }

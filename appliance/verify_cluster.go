@@ -49,11 +49,15 @@ func verifyNodes(path string, bundle *bundles.Bundle, trusted []keys.Trusted) (*
 	}
 	for _, node := range nodes {
 		if !node.Signer.Trusted {
-			return nil, nodes, &exitError{exitEvidence, fmt.Errorf("%s is intact, but the bundle of node %s was signed by %s, which is not trusted. "+
-				"Take it out with `appliance extract`, and trust its key if the vendor confirms that fingerprint", path, node.Node, node.Signer.Fingerprint)}
+			return nil, nodes, distrustNode(path, node.Node, node.Signer)
 		}
 	}
 	return evidence, nodes, nil
+}
+
+func distrustNode(path, node string, signer report.Signer) error {
+	return &exitError{exitEvidence, fmt.Errorf("in %s, the bundle of node %s was signed by %s, which is not trusted. "+
+		"Take it out with `appliance extract`, and trust its key if the vendor confirms that fingerprint", path, node, signer.Fingerprint)}
 }
 
 // nestedError blames the evidence, unless a file of this machine failed or a trusted signer used a later format.

@@ -41,6 +41,8 @@ type Evidence struct {
 	Suites *Suites
 	// Listed are the members, with their sizes.
 	Listed []bundles.Member
+	// Admit, unless nil, may refuse a bundle that Each has opened, before anything reads it.
+	Admit func(Place, *bundles.Bundle) error
 
 	files map[string]bundles.File
 }
@@ -194,7 +196,12 @@ func (e *Evidence) Each(visit func(i int, at Place, bundle *bundles.Bundle) erro
 			for i := int(next.Add(1)) - 1; i < len(places); i = int(next.Add(1)) - 1 {
 				bundle, err := e.open(nest, places[i].NodeBundle)
 				if err == nil {
-					err = visit(i, places[i], bundle)
+					if e.Admit != nil {
+						err = e.Admit(places[i], bundle)
+					}
+					if err == nil {
+						err = visit(i, places[i], bundle)
+					}
 					bundle.Close()
 				}
 				if err != nil {
