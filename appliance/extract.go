@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -38,7 +39,11 @@ func extractCommand() *cobra.Command {
 	earlier := cmd.Flags().Int("earlier", 0, "take the `n`th of the node's replaced bundles, counted from the oldest")
 	pubkey, out := pubkeyFlag(cmd), newOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		file, _, err := to.create()
+		from, _ := os.Stat(args[0])
+		if onto, _ := os.Stat(to.path); os.SameFile(from, onto) {
+			return fmt.Errorf("--bundle names %s itself, whose other nodes would be lost: choose another file", args[0])
+		}
+		file, compression, err := to.create()
 		if err != nil {
 			return err
 		}
@@ -71,7 +76,10 @@ func extractCommand() *cobra.Command {
 		if err != nil {
 			return nestedError(args[0], err, trusted)
 		}
-		inner.Close()
+		if inner.Close(); inner.Compression != compression {
+			ending := map[bundles.Compression]string{bundles.Gzip: ".tgz", bundles.Zstd: ".tar.zst"}[inner.Compression]
+			return fmt.Errorf("the bundle of %s is copied as it is, compressed with %s: give --bundle a name that ends in %s", node.Name, inner.Compression, ending)
+		}
 		r, err := bundle.Reader(at.Member)
 		if err == nil {
 			_, err = io.Copy(file, r)

@@ -13,10 +13,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/atomicfile"
+	"github.com/gpu-acceptance/appliance/internal/cluster"
 	"github.com/gpu-acceptance/appliance/internal/fleet"
 	"github.com/gpu-acceptance/appliance/internal/report"
 	"github.com/gpu-acceptance/appliance/internal/text"
@@ -66,22 +68,34 @@ type merged struct {
 	Path string `json:"path"`
 	ID   string `json:"id"`
 	// Merged names the nodes whose bundles were put in.
-	Merged    []string         `json:"merged"`
+	Merged []string `json:"merged"`
+	// Added are those of them that the cluster bundle given first did not list.
+	Added     []string         `json:"added,omitempty"`
 	Verdict   record.Verdict   `json:"verdict"`
 	Nodes     []fleet.Node     `json:"nodes"`
 	Uncovered []string         `json:"uncovered,omitempty"`
 	Findings  []record.Finding `json:"findings"`
+
+	// verdict has its caveats.
+	verdict string
 }
 
 func (m merged) write(w io.Writer) {
 	const shown = 30
-	report.Table{
-		{"Bundle", m.Path}, {"ID", m.ID}, {"Nodes", fmt.Sprintf("%d, of which %d from this merge", len(m.Nodes), len(m.Merged))}, {"Verdict", string(m.Verdict)},
-	}.Write(w)
+	head := report.Table{{"Bundle", m.Path}, {"ID", m.ID}, {"Nodes", fmt.Sprintf("%d; from this merge: %s", len(m.Nodes), cluster.Some(m.Merged))}}
+	if len(m.Added) > 0 {
+		head.Add("Added", cluster.Some(m.Added)+", which the cluster did not have. To replace a node, give its name as the report has it")
+	}
+	head.Add("Verdict", m.verdict)
+	head.Write(w)
 	var table report.Table
 	for _, f := range m.Findings {
 		if f.Status.Rank() >= record.Warn.Rank() {
-			table.Add(string(f.Status), f.Labels.String(), strings.TrimSpace(f.Message+" "+f.Mend))
+			message := strings.TrimSpace(f.Message + " " + f.Mend)
+			if node := f.Labels[bench.LabelNode]; node != "" && !strings.HasPrefix(message, node+" ") {
+				message = node + ": " + message
+			}
+			table.Add(strings.ToUpper(string(f.Status)), message)
 		}
 	}
 	if len(table) > 0 {
@@ -133,11 +147,14 @@ func mergeCommand() *cobra.Command {
 				}
 				continue
 			}
+			before := merger.Len()
 			name, err = addNode(merger, name, path, bundle)
 			if bundle.Close(); err != nil {
 				return fmt.Errorf("%s: %w", path, err)
 			}
-			result.Merged = append(result.Merged, name)
+			if result.Merged = append(result.Merged, name); merge.From != "" && merger.Len() > before {
+				result.Added = append(result.Added, name)
+			}
 		}
 		files, err := merger.Files()
 		if err != nil {
@@ -155,6 +172,9 @@ func mergeCommand() *cobra.Command {
 			return err
 		}
 		result.ID, result.Verdict, result.Nodes, result.Uncovered, result.Findings = id, summary.Verdict, summary.Nodes, summary.Uncovered, summary.Findings
+		if result.verdict = string(summary.Verdict); summary.Verdict == record.VerdictPass && report.ClusterCaveat(summary) != "" {
+			result.verdict += " (" + report.ClusterCaveat(summary) + ")"
+		}
 		if err := out.print(result, result.write); err != nil || result.Verdict == record.VerdictPass {
 			return err
 		}

@@ -62,7 +62,7 @@ func TestMergeNodesTestedApart(t *testing.T) {
 	do("audit rack.tgz").Exits(3).Says("3 PASS", "no cross-node test ran")
 	do("audit rack.tgz --suite node.yaml").Exits(0)
 	do("merge 1.tgz 2.tgz --bundle rack.tgz").Exits(2).Says("already exists")
-	do("merge 1.tgz 2.tgz --bundle rack.tgz --force --nodes-only").Exits(0).Says("no cross-node test ran")
+	do("merge 1.tgz 2.tgz --bundle rack.tgz --force --nodes-only").Exits(0).Says("no cross-node test ran", "PASS (nothing was tested across nodes")
 	do("audit rack.tgz").Exits(0)
 	do("audit rack.tgz --suite rack.yaml").Exits(3).Says("perftest")
 	do("audit rack.tgz 1-again.tgz").Exits(0).Says("two runs on the same server")
@@ -79,6 +79,7 @@ func TestMergeNodesTestedApart(t *testing.T) {
 	l.Shell("test ! -e no.tgz && rm .config/appliance/trusted/acme*")
 	do("merge 1.tgz --bundle no.tgz").Exits(4).Says("not yet trusted")
 	do("verify rack.tgz").Exits(4).Says("the bundle of node", "not trusted")
+	do("report rack.tgz").Exits(4).Says("the bundle of node", "not trusted")
 	do("audit rack.tgz").Exits(4).Says("not a trusted key")
 	do("merge rack.tgz c=3.tgz --bundle no.tgz").Exits(4).Says("not trusted")
 }
@@ -98,6 +99,9 @@ func TestMergeARepairedNode(t *testing.T) {
 	do("audit bad.tgz").Exits(1)
 	do("extract rack.tgz gpu0006 --bundle no.tgz").Exits(2).Says("no route to host")
 	do("extract rack.tgz gpu9 --bundle no.tgz").Exits(2).Says("it has gpu0001")
+	do("extract rack.tgz gpu0002 --bundle no.tar.zst").Exits(2).Says("ends in .tgz")
+	do("extract rack.tgz gpu0002 --bundle ./rack.tgz --force").Exits(2).Says("other nodes would be lost")
+	do("merge rack.tgz gpu006=6.tgz --bundle typo.tgz").Exits(1).Says("gpu006, which the cluster did not have")
 	do("extract bad.tgz gpu0002 --bundle no.tgz").Exits(2).Says("one server's bundle")
 
 	// The other node's bad cable still fails the delivery.
