@@ -27,7 +27,11 @@ func (l locale) clusterAnswer(c *Cluster) (answer string, reasons []string) {
 		reasons = append(reasons, l.say("No one node is to blame: see the other findings."))
 	}
 	reasons = append(reasons, l.remedies(c)...)
-	if names := c.with(record.Incomplete); len(names) > 0 {
+	suspect := c.suspects()
+	if names := c.names(func(n *Node) bool { return n.Status == record.Incomplete && suspect[n.Name] }); len(names) > 0 {
+		reasons = append(reasons, l.say("Neither blamed nor cleared: %s", l.few(names, 8)))
+	}
+	if names := c.names(func(n *Node) bool { return n.Status == record.Incomplete && !suspect[n.Name] }); len(names) > 0 {
 		reasons = append(reasons, l.say("Not fully tested: %s", l.few(names, 8)))
 	}
 	// Of a node that has no bundle, it goes without saying.
@@ -41,6 +45,20 @@ func (l locale) clusterAnswer(c *Cluster) (answer string, reasons []string) {
 		reasons = append(reasons, l.falseClaim(&Report{Claimed: c.Claimed}))
 	}
 	return answer, reasons
+}
+
+// suspects gives the nodes of the pairs and groups that failed with no one to blame.
+func (c *Cluster) suspects() map[string]bool {
+	suspect := map[string]bool{}
+	for _, name := range c.Suspects {
+		suspect[name] = true
+	}
+	for _, f := range c.others {
+		if peer := f.Labels[bench.LabelPeerNode]; peer != "" && f.Status == record.Fail {
+			suspect[f.Labels[bench.LabelNode]], suspect[peer] = true, true
+		}
+	}
+	return suspect
 }
 
 // remedies sorts the failures by what they take, since a node that needs a cable or a flash need not go back.
@@ -64,11 +82,11 @@ func (l locale) remedies(c *Cluster) (lines []string) {
 	}
 	crowds := crowdsOf(c.others)
 	for _, f := range c.others {
-		if f.Status != record.Fail || f.Labels[bench.LabelPeerNode] == "" {
-			continue
-		} else if crowds[crowdOf(f)] > fewPairs {
+		switch {
+		case f.Status != record.Fail || f.Labels[bench.LabelPeerNode] == "":
+		case crowds[crowdOf(f)] > fewPairs:
 			add(bench.LabelRail, l.railTitle(Rail{Benchmark: f.Benchmark, Rail: f.Labels[bench.LabelRail]}))
-		} else {
+		default:
 			add(bench.LabelPeerNode, pairOf(f.Labels))
 		}
 	}

@@ -72,6 +72,7 @@ func TestTheBannerSaysWhatGoesBack(t *testing.T) {
 func TestAFailedPairBlamesNeitherEnd(t *testing.T) {
 	holds(t, delivered(t, railSuite, sim.Delivery{Nodes: 2, Across: sim.Fabric{SlowPorts: map[string]float64{"gpu0002 mlx5_0:1": 0.5}}}), map[string]int{
 		"Either end, or the way between: gpu0001 mlx5_0:1 → gpu0002 mlx5_0:1": 1, "Check the cable at:": 0, "peer_node=": 0, "cooling": 0,
+		"Neither blamed nor cleared: gpu0001, gpu0002": 1, "Not fully tested": 0,
 		// The rail's median is as slow as they are.
 		"! gpu0001 19.* ! gpu0002 19": 1,
 	})
