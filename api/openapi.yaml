@@ -57,7 +57,9 @@ paths:
       operationId: startRun
       summary: Queue a run or a replay on this host
       x-role: run
-      description: 403 unless the server has --allow-runs, 422 for a suite or bundle that it lacks, 503 while the queue is full.
+      description: >-
+        403 unless the server has --allow-runs, 422 for a suite, bundle or node that it lacks, 503 while the queue is full.
+        Of a cluster bundle it replays one node. It reaches no other host: `appliance replay --hosts` replays a whole cluster.
       requestBody:
         required: true
         content:
@@ -554,11 +556,12 @@ components:
         within: {type: integer}
     RunRequest:
       type: object
-      description: With neither member, the default suite runs.
+      description: With no member, the default suite runs.
       additionalProperties: false
       properties:
         suite: {type: string, minLength: 1, description: A name from /v1/suites. A replay is held to it.}
         replay: {type: string, minLength: 1, description: The ID of a stored bundle}
+        node: {type: string, minLength: 1, description: "The node to replay on this host. A cluster bundle needs it, and nothing else takes it."}
     Run:
       type: object
       additionalProperties: false
@@ -567,6 +570,7 @@ components:
         id: {type: string}
         suite: {type: string}
         replay: {type: string, description: The ID of the bundle that is replayed}
+        node: {type: string, description: "Of a cluster bundle, the node that is replayed"}
         by: {type: string, description: The name of the token that asked}
         state: {type: string, enum: [queued, running, finished, cancelled, interrupted, failed]}
         created: {type: string, format: date-time}

@@ -24,7 +24,7 @@ func (p pages) runList(c echo.Context) error {
 }
 
 func (p pages) startRun(c echo.Context) error {
-	request := runs.Request{Suite: c.Request().PostFormValue("suite"), Replay: c.Request().PostFormValue("replay")}
+	request := runs.Request{Suite: c.Request().PostFormValue("suite"), Replay: c.Request().PostFormValue("replay"), Node: c.Request().PostFormValue("node")}
 	// A form that did not arrive whole must not start the default suite.
 	if request == (runs.Request{}) {
 		return problem(http.StatusBadRequest, "the form names no suite and no bundle to replay; choose one, and send it again")

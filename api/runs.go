@@ -45,7 +45,7 @@ func runProblem(c echo.Context, err error) error {
 		status = http.StatusNotFound
 	case errors.Is(err, runs.ErrEnded):
 		status = http.StatusConflict
-	case errors.Is(err, runs.ErrSuite), errors.Is(err, runs.ErrBundle), errors.Is(err, runs.ErrCluster):
+	case errors.Is(err, runs.ErrSuite), errors.Is(err, runs.ErrBundle), errors.Is(err, runs.ErrCluster), errors.Is(err, runs.ErrNode):
 		status = http.StatusUnprocessableEntity
 	case errors.Is(err, runs.ErrFull), errors.Is(err, runs.ErrStopping), errors.Is(err, runs.ErrBusy):
 		status = http.StatusServiceUnavailable
@@ -69,9 +69,9 @@ func readRunRequest(body io.Reader) (request runs.Request, err error) {
 		return request, problem(http.StatusBadRequest, `the body must be a JSON object of strings: {"suite": NAME}, {"replay": BUNDLE_ID}, both, or {} for the default suite`)
 	}
 	for name, value := range members {
-		field := map[string]*string{"suite": &request.Suite, "replay": &request.Replay}[strings.ToLower(name)]
+		field := map[string]*string{"suite": &request.Suite, "replay": &request.Replay, "node": &request.Node}[strings.ToLower(name)]
 		if field == nil {
-			return request, problem(http.StatusBadRequest, `a run takes only "suite" and "replay", not %.80q: the server's operator chooses all else`, name)
+			return request, problem(http.StatusBadRequest, `a run takes only "suite", "replay" and "node", not %.80q: the server's operator chooses all else`, name)
 		}
 		if *field != "" {
 			return request, problem(http.StatusBadRequest, "give %q only once", strings.ToLower(name))

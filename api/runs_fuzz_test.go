@@ -7,7 +7,7 @@ import (
 )
 
 func FuzzRunRequest(f *testing.F) {
-	for _, seed := range []string{`{}`, `{"suite": " auto "}`, `{"Replay": "ab", "suite": "x"}`, `{"engine": "process"}`, "\xff\xfe{\x00}\x00"} {
+	for _, seed := range []string{`{}`, `{"suite": " auto "}`, `{"Replay": "ab", "suite": "x"}`, `{"replay": "ab", "node": "gpu1"}`, `{"engine": "process"}`, "\xff\xfe{\x00}\x00"} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {

@@ -88,7 +88,7 @@ func (r *queueRig) open() {
 	r.t.Helper()
 	queue, err := runs.Open(r.config)
 	r.must(err)
-	r.queue, r.Server = queue, apitest.Start(r.t, api.Config{Runs: queue, PublicKey: new(r.key.Public())})
+	r.queue, r.Server = queue, apitest.Start(r.t, api.Config{Runs: queue, Store: r.config.Store, PublicKey: new(r.key.Public())})
 }
 
 func (r *queueRig) must(err error) {

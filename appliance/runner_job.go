@@ -41,6 +41,9 @@ func (r *runner) Run(ctx context.Context, job runs.Job, original string, tell fu
 	if job.Replay != "" {
 		args = []string{"replay", original}
 	}
+	if job.Node != "" {
+		args = append(args, "--node="+job.Node)
+	}
 	args = append(append(args, r.passed...), "--json", "--events", "--bundle", job.Bundle())
 	if suite := cmp.Or(r.named(job.Suite), r.order); suite != nil {
 		path := filepath.Join(job.Dir, "suite.yaml")

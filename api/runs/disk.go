@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/atomicfile"
@@ -149,6 +150,9 @@ func comparison(job Job) (_ json.RawMessage, _ record.Verdict, caveat string) {
 	}
 	if identity := outcome.Hardware.Identity; identity == diff.ChangedHardware || identity == diff.OtherHardware {
 		caveat = "on other hardware"
+	}
+	if job.Node != "" {
+		caveat = strings.TrimSuffix("one node of the cluster; "+caveat, "; ")
 	}
 	return printed.Outcome, outcome.Verdict, caveat
 }

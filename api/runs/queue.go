@@ -15,6 +15,8 @@ import (
 
 	"github.com/gpu-acceptance/appliance/api/store"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/fleet"
+	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 const (
@@ -108,7 +110,9 @@ func (q *Queue) check(request Request) (original string, err error) {
 	if request.Suite != "" && !slices.Contains(names, request.Suite) {
 		return "", fmt.Errorf("%w as %.80q: name one of %s", ErrSuite, request.Suite, strings.Join(names, ", "))
 	}
-	if request.Replay == "" {
+	if request.Replay == "" && request.Node != "" {
+		return "", fmt.Errorf(`%w: give the ID of its cluster's bundle as "replay"`, ErrNode)
+	} else if request.Replay == "" {
 		return "", nil
 	}
 	file, entry, err := q.cfg.Store.File(request.Replay)
@@ -118,10 +122,32 @@ func (q *Queue) check(request Request) (original string, err error) {
 		return "", err
 	}
 	defer file.Close()
-	if entry.Nodes > 0 {
+	if entry.Nodes > 0 && request.Node == "" {
 		return "", ErrCluster
+	} else if entry.Nodes == 0 && request.Node != "" {
+		return "", fmt.Errorf(`%w: bundle %.12s is one server's, not a cluster's; leave out "node"`, ErrNode, entry.ID)
 	}
 	return filepath.Abs(file.Name())
+}
+
+// nodeOf gives a node's name as its cluster spells it, if there is a bundle of it to replay.
+func (q *Queue) nodeOf(request Request) (string, error) {
+	bundle, err := q.cfg.Store.Members(context.Background(), request.Replay)
+	if err != nil {
+		return "", err
+	}
+	defer bundle.Close()
+	evidence, err := fleet.Read(bundle)
+	if err != nil {
+		return "", err
+	}
+	node, err := evidence.Node(text.Clip(request.Node, 300))
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", ErrNode, err)
+	} else if node.Bundle == nil {
+		return "", fmt.Errorf("%w: %s was not tested: %s", ErrNode, node.Name, text.Clip(node.Why, 300))
+	}
+	return node.Name, nil
 }
 
 // Add queues a run, and returns once that is on disk.
@@ -132,7 +158,11 @@ func (q *Queue) Add(request Request, by string) (Run, error) {
 	if request == (Request{}) {
 		request.Suite = q.Suites()[0].Name
 	}
-	if _, err := q.check(request); err != nil {
+	_, err := q.check(request)
+	if err == nil && request.Node != "" {
+		request.Node, err = q.nodeOf(request)
+	}
+	if err != nil {
 		return Run{}, err
 	}
 	q.mu.Lock()

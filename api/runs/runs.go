@@ -38,9 +38,11 @@ var (
 	ErrNotFound = errors.New("there is no such run")
 	ErrEnded    = errors.New("the run has ended already")
 	ErrSuite    = errors.New("this server has no such suite")
-	ErrCluster  = errors.New("the server replays one server's bundle, and this is a cluster's: use `appliance replay --node NAME`, or upload what `appliance extract` gives")
-	ErrBundle   = errors.New("the store has no such bundle")
-	ErrBusy     = errors.New("a run is using this host, and no fingerprint was taken before it: ask again when it has ended")
+	ErrCluster  = errors.New(`this is a cluster's bundle, and the server reaches no other host: add "node": NAME to replay that node here, ` +
+		"or replay the whole cluster with `appliance replay BUNDLE --hosts FILE` or `--slurm`")
+	ErrNode   = errors.New("that node cannot be replayed")
+	ErrBundle = errors.New("the store has no such bundle")
+	ErrBusy   = errors.New("a run is using this host, and no fingerprint was taken before it: ask again when it has ended")
 )
 
 // Request is all that a client may choose.
@@ -49,6 +51,8 @@ type Request struct {
 	Suite string `json:"suite,omitempty"`
 	// Replay is the ID of a stored bundle.
 	Replay string `json:"replay,omitempty"`
+	// Node names the one of a cluster's bundle whose run is replayed, on this host.
+	Node string `json:"node,omitempty"`
 }
 
 // Run is the status of a run or a replay.

@@ -29,7 +29,7 @@ func TestPageTakesClusters(t *testing.T) {
 		2: {Scale: sim.Slow(rig.HGX().GPUs[3].PCI.Address, sim.Compute, 0.6)},
 		3: {Host: func(host *record.Fingerprint) { host.System.BIOSVersion = "<b>9.9</b>" }},
 	}}))
-	s.check("cluster", "FAIL", "<b>it hung</b>", "The server does not replay a cluster")
+	s.check("cluster", "FAIL", "<b>it hung</b>", "To replay the whole cluster")
 	s.Press("gpu0002")
 	s.Shows("Repair or replace: GPU 3", "one node's own run")
 
