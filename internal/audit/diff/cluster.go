@@ -51,8 +51,12 @@ type Node struct {
 
 // CompareClusters goes node by node, with two nodes' evidence in memory at a time.
 func CompareClusters(a, b Fleet) (*Clusters, error) {
-	d := &Clusters{Kind: bundles.KindCluster, A: a.side(), B: b.side()}
-	partners, paired, names := pairNodes(a.Summary.Nodes, b.Summary.Nodes), map[int]bool{}, map[string]string{}
+	repeats, err := Repeats(a, b)
+	if err != nil {
+		return nil, err
+	}
+	d := &Clusters{Kind: bundles.KindCluster, A: a.Side(), B: b.Side()}
+	partners, paired, names := pairNodes(a.Summary.Nodes, b.Summary.Nodes, repeats), map[int]bool{}, map[string]string{}
 	for i, before := range a.Summary.Nodes {
 		node := Node{Name: before.Name, A: before.Verdict}
 		if j, ok := partners[i]; ok {
@@ -77,7 +81,8 @@ func CompareClusters(a, b Fleet) (*Clusters, error) {
 	return d, nil
 }
 
-func (f Fleet) side() Side {
+// Side says which cluster it is.
+func (f Fleet) Side() Side {
 	side := Side{Name: f.Name, ID: f.ID, Host: text.Count(len(f.Summary.Nodes), "node"), Started: "tested apart", Verdict: f.Summary.Verdict}
 	if sessions := f.Evidence.Cluster.Sessions; len(sessions) > 0 {
 		side.Started = sessions[0].Started.UTC().Format("2006-01-02 15:04 MST")
@@ -85,9 +90,12 @@ func (f Fleet) side() Side {
 	return side
 }
 
-// pairNodes pairs by name, and those that are left by serial, since a customer may rename a delivery.
-func pairNodes(a, b []fleet.Node) map[int]int {
+// pairNodes adds to the known pairs by name, and then by serial, since a customer may rename a delivery.
+func pairNodes(a, b []fleet.Node, known map[int]int) map[int]int {
 	partners, taken := map[int]int{}, map[int]bool{}
+	for i, j := range known {
+		partners[i], taken[j] = j, true
+	}
 	for _, key := range []func(fleet.Node) string{
 		func(n fleet.Node) string { return strings.ToLower(n.Name) },
 		func(n fleet.Node) string { return strings.ToLower(identifier(n.Serial)) },
@@ -109,23 +117,29 @@ func pairNodes(a, b []fleet.Node) map[int]int {
 }
 
 func (n *Node) compare(a, b Fleet, i, j int) error {
-	before, err := a.run(i)
+	before, err := a.Run(i)
 	if err != nil {
 		return err
 	}
-	after, err := b.run(j)
+	after, err := b.Run(j)
 	if err != nil {
 		return err
 	}
 	d := Compare(before, after)
 	d.A.Verdict, d.B.Verdict = n.A, n.B
-	d.Hardware.Parts = slices.Clone(slices.DeleteFunc(d.Hardware.Parts, func(p Pair) bool { return p.Fate == Kept || p.Fate == Unidentified }))
-	d.Figures, n.Within = leftTolerance(d.Figures)
-	n.Diff = &d
+	n.Diff, n.Within = &d, d.Trim()
 	return nil
 }
 
-func (f Fleet) run(i int) (Run, error) {
+// Trim drops the parts that were kept and the figures within their tolerance, and counts those figures.
+func (d *Diff) Trim() (within int) {
+	d.Hardware.Parts = slices.Clone(slices.DeleteFunc(d.Hardware.Parts, func(p Pair) bool { return p.Fate == Kept || p.Fate == Unidentified }))
+	d.Figures, within = leftTolerance(d.Figures)
+	return within
+}
+
+// Run grades the node at an index, which must have a bundle. Its raw output is not kept.
+func (f Fleet) Run(i int) (Run, error) {
 	node := f.Evidence.Cluster.Nodes[i]
 	bundle, err := f.Evidence.Open(*node.Bundle)
 	if err != nil {
@@ -154,10 +168,7 @@ func leftTolerance(figures []Figure) (moved []Figure, within int) {
 // across gives the best of each figure across nodes, by what it is of. Two runs pair the
 // nodes differently, so a figure of a pair counts for each of its ends. names maps renamed nodes.
 func (f Fleet) across(names map[string]string) map[string]Figure {
-	uses, best := map[string]string{}, map[string]Figure{}
-	for _, entry := range f.Evidence.Suite.Cluster {
-		uses[entry.Name] = Use(entry.Benchmark)
-	}
+	uses, best := f.usesAcross(), map[string]Figure{}
 	for _, m := range f.Summary.Measurements {
 		ends := []string{m.Labels[bench.LabelNode]}
 		if peer := m.Labels[bench.LabelPeerNode]; peer != "" {

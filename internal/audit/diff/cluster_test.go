@@ -13,7 +13,7 @@ import (
 func TestNodesPairByNameThenBySerial(t *testing.T) {
 	a := []fleet.Node{{Name: "a", Serial: "S1"}, {Name: "b", Serial: "S2"}, {Name: "c", Serial: "Not Specified"}}
 	b := []fleet.Node{{Name: "x", Serial: "s2"}, {Name: "A", Serial: "S9"}, {Name: "y", Serial: "Not Specified"}}
-	if got := pairNodes(a, b); !maps.Equal(got, map[int]int{0: 1, 1: 0}) {
+	if got := pairNodes(a, b, nil); !maps.Equal(got, map[int]int{0: 1, 1: 0}) {
 		t.Errorf("the pairs are %v", got)
 	}
 }

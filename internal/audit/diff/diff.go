@@ -120,6 +120,16 @@ func parameters(entry plan.Entry) facts {
 	return all
 }
 
+// Method gives an entry's parameters in a line.
+func Method(entry plan.Entry) string {
+	all := parameters(entry)
+	var words []string
+	for _, key := range keys(all, nil) {
+		words = append(words, key+": "+all[key])
+	}
+	return strings.Join(words, ", ")
+}
+
 func changes(of string, a, b facts) (found []Change) {
 	for _, what := range keys(a, b) {
 		if a[what] != b[what] {

@@ -31,8 +31,8 @@ type Figure struct {
 	Movement  Movement      `json:"movement"`
 }
 
-// uses gives the benchmark of each entry, by its name.
-func (r Run) uses() map[string]string {
+// Uses gives the benchmark of each entry, by its name.
+func (r Run) Uses() map[string]string {
 	uses := map[string]string{}
 	for _, entry := range r.Evidence.Suite.Entries {
 		uses[entry.Name] = Use(entry.Benchmark)
@@ -42,7 +42,7 @@ func (r Run) uses() map[string]string {
 
 // figures pairs the measurements, and follows a device to its new place.
 func figures(a, b Run, hardware Hardware) []Figure {
-	usesA, usesB := a.uses(), b.uses()
+	usesA, usesB := a.Uses(), b.Uses()
 	key := func(use string, m record.Measurement, labels record.Labels) string {
 		return fmt.Sprintf("%q %q", []string{use, m.Benchmark, m.Metric, m.Unit}, map[string]string(labels))
 	}

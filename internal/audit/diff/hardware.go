@@ -172,7 +172,12 @@ func (h Hardware) follow(labels record.Labels) (moved record.Labels, same bool) 
 		named, same = true, same && p.same()
 	}
 	if !named {
-		same = !slices.ContainsFunc(h.Parts, func(p Pair) bool { return p.Kind != Disk && !p.same() && p.Fate != Unidentified })
+		same = h.Unchanged()
 	}
 	return moved, same
+}
+
+// Unchanged is true unless a part that bears on the figures is known to differ.
+func (h Hardware) Unchanged() bool {
+	return !slices.ContainsFunc(h.Parts, func(p Pair) bool { return p.Kind != Disk && !p.same() && p.Fate != Unidentified })
 }

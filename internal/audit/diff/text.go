@@ -62,8 +62,11 @@ func (d Diff) WriteText(w io.Writer) {
 }
 
 // Tally counts the figures by what became of them.
-func (d Diff) Tally() string {
-	counts := map[Movement]int{}
+func (d Diff) Tally() string { return d.TallyWith(0) }
+
+// TallyWith is Tally for a comparison from which so many figures within their tolerance were left out.
+func (d Diff) TallyWith(within int) string {
+	counts := map[Movement]int{Within: within}
 	for _, f := range d.Figures {
 		counts[f.Movement]++
 	}

@@ -118,7 +118,7 @@ func toleranceOf(use string, m record.Measurement, same bool) (t Tolerance, list
 		return rate(25, 30)
 	case "host-tcp throughput":
 		return rate(50, 50)
-	case "host-tcp latency":
+	case "host-tcp latency", "tcp latency":
 		return time(100)
 	case "gemm peak", "gemm peak_share", "gemm peak_share_at_clock", "gemm peak_clock", "gemm sustained_clock", "gpu-burn products":
 		return advice(Higher, 10, 0)

@@ -72,6 +72,17 @@ func allowed() map[string]map[rule]string {
 	}
 }
 
+// allowedAcross is allowed for a suite's cluster section.
+func allowedAcross() map[string]map[rule]string {
+	rules := allowed()
+	rules["tcp"] = map[rule]string{typed: "duration first_port"}
+	rules["leaf-switches"] = map[rule]string{typed: "required", pattern: "ports except"}
+	for _, pairwise := range []string{"tcp", "perftest", "perftest-cuda", "perftest-ascend"} {
+		rules[pairwise][word] += " rounds"
+	}
+	return rules
+}
+
 func ruleOf(rules map[rule]string, key string) rule {
 	for r, keys := range rules {
 		if slices.Contains(strings.Fields(keys), key) {
@@ -145,19 +156,30 @@ func method(b bench.Benchmark) []byte {
 
 // checkSuite looks at every entry, since one that the vendor's host left out may fit this one. own may be nil.
 func checkSuite(suite, own *plan.Suite) error {
-	definitions := all.Benchmarks()
-	for _, entry := range suite.Entries {
-		mend := "If you ordered it, give your own suite with --suite"
-		if own != nil {
-			if ours := own.Entry(entry.Name); ours != nil && bytes.Equal(method(ours.Benchmark), method(entry.Benchmark)) {
-				continue
-			}
-			mend = "Your suite has no entry of this name with the same parameters"
+	mend := "Your suite has no entry of this name with the same parameters"
+	if own == nil {
+		own, mend = &plan.Suite{}, "If you ordered it, give your own suite with --suite"
+	}
+	if err := checkEntries(suite.Entries, own.Entries, all.Benchmarks(), allowed()); err != nil {
+		return fmt.Errorf("%w. %s", err, mend)
+	}
+	if err := checkEntries(suite.Cluster, own.Cluster, all.Cluster(), allowedAcross()); err != nil {
+		return fmt.Errorf("cluster %w. %s", err, mend)
+	}
+	return nil
+}
+
+func checkEntries(entries, own []plan.Entry, definitions []bench.Definition, rules map[string]map[rule]string) error {
+	for _, entry := range entries {
+		if slices.ContainsFunc(own, func(ours plan.Entry) bool {
+			return ours.Name == entry.Name && bytes.Equal(method(ours.Benchmark), method(entry.Benchmark))
+		}) {
+			continue
 		}
 		use := diff.Use(entry.Benchmark)
 		definition := definitions[slices.IndexFunc(definitions, func(d bench.Definition) bool { return d.Name == use })]
-		if err := checkParameters(use, allowed()[use], entry.Benchmark, definition.New()); err != nil {
-			return fmt.Errorf("entry %s: %w. %s", entry.Name, err, mend)
+		if err := checkParameters(use, rules[use], entry.Benchmark, definition.New()); err != nil {
+			return fmt.Errorf("entry %s: %w", entry.Name, err)
 		}
 	}
 	return nil

@@ -38,6 +38,9 @@ func fill(v reflect.Value) {
 		fill(v.Index(0))
 	case kind == reflect.Struct:
 		for field, value := range v.Fields() {
+			if !field.IsExported() && !field.Anonymous {
+				continue
+			}
 			if fill(value); slices.Contains([]string{"Ports", "Except", "Fabrics"}, field.Name) {
 				for _, port := range leaves("", value, map[string][]reflect.Value{})[""] {
 					port.SetString("mlx5_*")
@@ -48,12 +51,17 @@ func fill(v reflect.Value) {
 }
 
 func TestEveryParameterIsListedAndNoTextGetsThrough(t *testing.T) {
+	t.Run("benchmarks", func(t *testing.T) { checkListed(t, all.Benchmarks(), allowed()) })
+	t.Run("cluster", func(t *testing.T) { checkListed(t, all.Cluster(), allowedAcross()) })
+}
+
+func checkListed(t *testing.T, definitions []bench.Definition, listed map[string]map[rule]string) {
 	hostile := []string{
 		"a; touch sentinel", "$(touch sentinel)", "`id`", "a|b", "a&", "a>b", "a\nb", "a\n", "a b", "'a'", "a\x00", "a,b", "a=b", "^a",
 		"--help", "-x", "/opt/evil", "/usr/lib64/libevil.so", "../a", "a/b", "~", "evil.example/image:1",
 	}
-	for _, definition := range all.Benchmarks() {
-		rules, b := allowed()[definition.Name], definition.New()
+	for _, definition := range definitions {
+		rules, b := listed[definition.Name], definition.New()
 		fill(reflect.ValueOf(b))
 		check := func() error { return checkParameters(definition.Name, rules, b, definition.New()) }
 		if err := check(); (err != nil) != (definition.Name == "custom") {

@@ -25,10 +25,29 @@ type Outcome struct {
 	Notes   []string      `json:"notes"`
 	// Findings are those that kept the replay's own run from passing.
 	Findings []record.Finding `json:"findings"`
+
+	// refuted is true if any of Unreproduced was shown to be untrue.
+	refuted bool
 }
 
 func rank(v record.Verdict) int {
 	return slices.Index([]record.Verdict{record.VerdictPass, record.VerdictIncomplete, record.VerdictFail}, v)
+}
+
+func worst(verdicts ...record.Verdict) record.Verdict {
+	return slices.MaxFunc(verdicts, func(a, b record.Verdict) int { return rank(a) - rank(b) })
+}
+
+// shortfall counts the figures that do not bear their claim out.
+func shortfall(figures []diff.Figure) (worse, missing int) {
+	for _, f := range figures {
+		if f.Movement == diff.Worse && !f.Tolerance.Advisory {
+			worse++
+		} else if f.Movement == diff.Missing {
+			missing++
+		}
+	}
+	return worse, missing
 }
 
 // Judge compares the run of this plan with the bundle. audited is the verdict of the bundle's audit.
@@ -38,19 +57,12 @@ func (p *Plan) Judge(theirs, ours diff.Run, audited record.Verdict) Outcome {
 	add := func(format string, args ...any) {
 		o.Unreproduced = append(o.Unreproduced, fmt.Sprintf(format, args...))
 	}
-	var worse, missing int
-	for _, f := range o.Figures {
-		if f.Movement == diff.Worse && !f.Tolerance.Advisory {
-			worse++
-		} else if f.Movement == diff.Missing {
-			missing++
-		}
-	}
+	worse, missing := shortfall(o.Figures)
 	if worse > 0 {
 		add("%s worse than claimed, by more than the tolerance", text.Count(worse, "figure"))
 	}
-	sessions, open := ours.Evidence.Run.Sessions, 0
-	stopped := sessions[len(sessions)-1].Stopped != "" && ours.Results.Verdict == record.VerdictIncomplete
+	run, open := ours.Evidence.Run, 0
+	stopped := run.Sessions[run.LastOfSuite()-1].Stopped != "" && ours.Results.Verdict == record.VerdictIncomplete
 	// leaveOpen marks the last line as one that stopping the replay explains.
 	leaveOpen := func(explained bool) {
 		if stopped && explained {
@@ -90,25 +102,31 @@ func (p *Plan) Judge(theirs, ours diff.Run, audited record.Verdict) Outcome {
 		}
 	}
 	if o.Reproduced, o.Verdict = len(o.Unreproduced) == 0, record.VerdictFail; len(o.Unreproduced) == open {
-		o.Verdict = slices.MaxFunc([]record.Verdict{audited, ours.Results.Verdict}, func(a, b record.Verdict) int { return rank(a) - rank(b) })
+		o.Verdict = worst(audited, ours.Results.Verdict)
 	}
+	o.refuted = len(o.Unreproduced) > open
 	return o
 }
 
-func (o Outcome) headline() string {
-	if !o.Reproduced && o.Verdict == record.VerdictIncomplete {
-		return "INCOMPLETE: the replay was stopped"
-	} else if !o.Reproduced {
+// headline gives the result in a line. unfinished says why a replay that refuted nothing did not reproduce everything.
+func headline(reproduced, otherHardware bool, verdict record.Verdict, unfinished string) string {
+	if !reproduced && verdict == record.VerdictIncomplete {
+		return "INCOMPLETE: " + unfinished
+	} else if !reproduced {
 		return "NOT REPRODUCED"
 	}
 	line := "REPRODUCED"
-	if o.Hardware.Identity == diff.ChangedHardware || o.Hardware.Identity == diff.OtherHardware {
+	if otherHardware {
 		line += ", ON OTHER HARDWARE"
 	}
-	if o.Verdict != record.VerdictPass {
-		line += ", but the verdict is " + string(o.Verdict)
+	if verdict != record.VerdictPass {
+		line += ", but the verdict is " + string(verdict)
 	}
 	return line
+}
+
+func isOther(identity diff.Identity) bool {
+	return identity == diff.ChangedHardware || identity == diff.OtherHardware
 }
 
 // WriteText prints the outcome, with the result last.
@@ -124,7 +142,7 @@ func (o Outcome) WriteText(w io.Writer) {
 		fmt.Fprintln(w, "\nFindings of the replay")
 		report.FindingTable(o.Findings).Write(w)
 	}
-	fmt.Fprintf(w, "\n%s\n", o.headline())
+	fmt.Fprintf(w, "\n%s\n", headline(o.Reproduced, isOther(o.Hardware.Identity), o.Verdict, "the replay was stopped"))
 	for _, line := range o.Unreproduced {
 		fmt.Fprintf(w, "  %s\n", text.Safe(line))
 	}

@@ -52,7 +52,7 @@ func Prepare(theirs diff.Run, here Local) (*Plan, error) {
 	}
 	err := checkSuite(theirs.Evidence.Suite, here.Suite)
 	if err == nil {
-		err = p.takeImages(run, here)
+		err = p.takeImages(run.Sessions, here)
 	}
 	if err == nil {
 		err = p.takeSuite(theirs, here.Suite)
@@ -68,6 +68,16 @@ func Prepare(theirs diff.Run, here Local) (*Plan, error) {
 	return p, nil
 }
 
+// Finished gives the IDs of the steps that a run finished.
+func Finished(results record.Results) (ids []string) {
+	for _, step := range results.Steps {
+		if step.Finished {
+			ids = append(ids, step.ID)
+		}
+	}
+	return ids
+}
+
 func (p *Plan) note(format string, args ...any) {
 	if note := fmt.Sprintf(format, args...); !slices.Contains(p.Notes, note) {
 		p.Notes = append(p.Notes, note)
@@ -75,8 +85,8 @@ func (p *Plan) note(format string, args ...any) {
 }
 
 // takeImages only compares: the bundle's references, origins and digests never say what to fetch.
-func (p *Plan) takeImages(run record.Run, here Local) error {
-	for _, session := range run.Sessions {
+func (p *Plan) takeImages(sessions []record.Session, here Local) error {
+	for _, session := range sessions {
 		if session.Engine.Kind != record.EngineDocker {
 			p.note("The bundle's run used plain processes, so its programs cannot be shown to be the same as these.")
 		}

@@ -17,39 +17,55 @@ func editable(suite *plan.Suite) (manifests.Suite, error) {
 	for i := range written.Benchmarks {
 		written.Benchmarks[i].With = suite.Entries[i].Benchmark
 	}
+	for i := range written.Cluster {
+		written.Cluster[i].With = suite.Cluster[i].Benchmark
+	}
 	return written, err
 }
 
-// takeSuite writes the suite again, with what GEMM tuned as fixed parameters.
-// If the customer has one, the bundle adds only its further entries.
-func (p *Plan) takeSuite(theirs diff.Run, own *plan.Suite) error {
-	own = cmp.Or(own, theirs.Evidence.Suite)
-	written, ownErr := editable(own)
-	bundled, err := editable(theirs.Evidence.Suite)
-	if err := cmp.Or(ownErr, err); err != nil {
-		return err
+// combine gives the bundle's suite. If the customer has one, the bundle adds only its further entries.
+func combine(theirs, own *plan.Suite) (manifests.Suite, error) {
+	written, ownErr := editable(cmp.Or(own, theirs))
+	bundled, err := editable(theirs)
+	further := func(have, more []manifests.Entry) []manifests.Entry {
+		return append(have, slices.DeleteFunc(more, func(entry manifests.Entry) bool {
+			return slices.ContainsFunc(have, func(other manifests.Entry) bool { return other.Name == entry.Name })
+		})...)
 	}
-	for _, entry := range bundled.Benchmarks {
-		if own.Entry(entry.Name) == nil {
-			written.Benchmarks = append(written.Benchmarks, entry)
-		}
-	}
-	for i, entry := range written.Benchmarks {
-		params, ok := entry.With.(*gemm.Params)
-		if !ok {
+	written.Benchmarks, written.Cluster = further(written.Benchmarks, bundled.Benchmarks), further(written.Cluster, bundled.Cluster)
+	return written, cmp.Or(ownErr, err)
+}
+
+// tuned gives what GEMM chose in a run.
+func tuned(theirs diff.Run) (plan.Shapes, error) {
+	shapes, uses := plan.Shapes{}, theirs.Uses()
+	for _, step := range theirs.Results.Steps {
+		if uses[step.Benchmark] != "gemm" {
 			continue
 		}
-		var chosen []gemm.Fixed
-		for _, step := range theirs.Results.Steps {
-			if step.Benchmark == entry.Name {
-				if chosen, err = gemm.FixedFrom(step.Facts); err != nil {
-					return fmt.Errorf("entry %s: %w", entry.Name, err)
-				}
-			}
+		chosen, err := gemm.FixedFrom(step.Facts)
+		if err != nil {
+			return nil, fmt.Errorf("entry %s: %w", step.Benchmark, err)
+		} else if len(chosen) > 0 {
+			shapes[step.Benchmark] = chosen
 		}
-		fixed := *params
-		fixed.Fixed = p.place(slices.Concat(chosen, params.Fixed))
-		written.Benchmarks[i].With = &fixed
+	}
+	return shapes, nil
+}
+
+// takeSuite writes the suite again, with what GEMM tuned as fixed parameters.
+func (p *Plan) takeSuite(theirs diff.Run, own *plan.Suite) error {
+	written, suiteErr := combine(theirs.Evidence.Suite, own)
+	shapes, err := tuned(theirs)
+	if err := cmp.Or(suiteErr, err); err != nil {
+		return err
+	}
+	for i, entry := range written.Benchmarks {
+		if params, ok := entry.With.(*gemm.Params); ok {
+			fixed := *params
+			fixed.Fixed = p.place(slices.Concat(shapes[entry.Name], params.Fixed))
+			written.Benchmarks[i].With = &fixed
+		}
 	}
 	p.Suite, err = plan.Load(written.YAML())
 	return err
