@@ -2,6 +2,7 @@ package nccl
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -82,6 +83,42 @@ func TestReadGroup(t *testing.T) {
 	step, outputs := groupRun(defaults(), nodes, strings.ReplaceAll(overIB, "IB", "Socket"))
 	expect(t, defaults().ReadGroup(nodes, step, outputs), record.Pass, "")
 	expect(t, defaults().ReadGroup(nodes, step, make([]bench.Output, 3)), record.Incomplete, "no result")
+}
+
+// The logs are real, with repeated tuning lines left out: three network namespaces shared one H100, over TCP.
+func TestThreeRealNodes(t *testing.T) {
+	logs, err := os.ReadFile("testdata/three-nodes.logs")
+	if err != nil {
+		t.Fatal(err)
+	}
+	streams, err := record.ParseLogs(string(logs))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, adapters := range []bool{false, true} {
+		nodes, p := rig.Group(3, rig.HGX), defaults()
+		p.MaxSize = 16 << 20
+		for i := range nodes {
+			nodes[i].Name, nodes[i].Host.GPUs = fmt.Sprint("n", i+1), nodes[i].Host.GPUs[:1]
+			if nodes[i].Host.GPUs[0].PCI.Address = "0000:00:06.0"; !adapters {
+				nodes[i].Host.RDMA = nil
+			}
+		}
+		step := p.PlanGroup(nodes, manifests.Hardware{}, 1).Steps[0]
+		var outputs []bench.Output
+		for _, process := range step.Processes {
+			outputs = append(outputs, bench.Output{Stdout: streams["1-"+process.Name].Stdout, Stderr: streams["1-"+process.Name].Stderr})
+		}
+		r := p.ReadGroup(nodes, step, outputs)
+		busbw := values(r, "busbw", "size=16777216")
+		if adapters {
+			if expect(t, r, record.Fail, "fell back to TCP sockets"); len(busbw) > 0 {
+				t.Errorf("sockets gave the figure %v", busbw)
+			}
+		} else if expect(t, r, record.Pass, ""); !slices.Equal(busbw, []float64{0.58}) || r.Facts["algorithms"] != "RING, TREE" || r.Facts["transport"] != "NET/Socket" {
+			t.Errorf("got %v and %v", busbw, r.Facts)
+		}
+	}
 }
 
 func TestOffloadsAreThoseThatWereChosen(t *testing.T) {
