@@ -133,10 +133,12 @@ func (c *coordinator) checkSerials() error {
 }
 
 func (c *coordinator) diagnose() *Survey {
-	s := &Survey{Suite: c.ledger.Suite.Name, Across: c.across()}
-	s.Findings = []record.Finding{}
+	s := &Survey{Suite: c.ledger.Suite.Name}
+	var ofNode map[string][]record.Finding
+	s.Across, ofNode = c.foresee()
+	s.Findings = append([]record.Finding{}, ofNode[""]...)
 	for _, n := range c.nodes {
-		found := c.findings(n)
+		found := append(c.findings(n), ofNode[n.host.Name]...)
 		about := NodeSurvey{Name: n.host.Name, Verdict: grade.Judge(found), Preview: n.Preview}
 		if n.machine != nil {
 			about.SkewSeconds = new(n.skew.Round(time.Millisecond).Seconds())
@@ -204,7 +206,9 @@ func (s *Survey) Grouped() (grouped []record.Finding) {
 		names[i] = append(names[i], name)
 	}
 	for i := range grouped {
-		grouped[i].Message = Some(slices.Compact(names[i])) + ": " + grouped[i].Message
+		if names[i][0] != "" {
+			grouped[i].Message = Some(slices.Compact(names[i])) + ": " + grouped[i].Message
+		}
 	}
 	return grouped
 }

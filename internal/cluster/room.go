@@ -5,7 +5,6 @@ import (
 	"io/fs"
 
 	"github.com/gpu-acceptance/appliance/bundles"
-	"github.com/gpu-acceptance/appliance/internal/fabric"
 )
 
 const (
@@ -43,22 +42,17 @@ func (r *room) holds(rounds, processes int) bool {
 
 // checkFits refuses a new run whose cross-node steps could not be sealed even if none had to be repeated.
 func (c *coordinator) checkFits() error {
-	l := c.ledger
-	if l.Resume {
+	if c.ledger.Resume {
 		return nil
-	}
-	var nodes []fabric.Node
-	for _, n := range c.where((*node).alive) {
-		nodes = append(nodes, fabric.Node{Name: n.host.Name, Host: n.Host})
 	}
 	room, err := c.room()
 	if err != nil {
 		return err
 	}
 	room.members -= len(c.nodes)
-	if rounds, processes := fabric.New(l.Suite, l.Cluster.Seed, nodes, l.Only...).Least(); !room.holds(rounds, processes) {
+	if rounds, processes := c.foreseen().Least(); !room.holds(rounds, processes) {
 		return fmt.Errorf("the tests between these %d nodes take %d rounds and leave about %d GiB, and a bundle's limits are %d rounds and %d GiB: %s",
-			len(nodes), rounds, int64(processes)*processBytes>>30, room.members/2, room.bytes>>30, mendRoom)
+			len(c.where((*node).alive)), rounds, int64(processes)*processBytes>>30, room.members/2, room.bytes>>30, mendRoom)
 	}
 	return nil
 }

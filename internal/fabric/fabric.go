@@ -159,15 +159,6 @@ func beforeResuming(f record.Finding) record.Finding {
 	return f
 }
 
-// Least is how many rounds and processes the steps come to if nothing fails.
-func (m *Machine) Least() (rounds, processes int) {
-	for _, s := range m.stages {
-		r, p := s.least()
-		rounds, processes = rounds+r, processes+p
-	}
-	return rounds, processes
-}
-
 // Replay records the attempts of earlier sessions, and resumes wherever their session changes.
 // read gives nil once there is no attempt at a step. each, unless nil, is shown every planned step beside its attempt.
 func (m *Machine) Replay(read func(step string) (*record.Attempt, map[string]record.Streams, error), each func(record.Step, record.Attempt)) error {

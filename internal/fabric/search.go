@@ -58,13 +58,6 @@ func (s *search) forget() (dropped []outcome) {
 	return dropped
 }
 
-func (s *search) least() (rounds, processes int) {
-	if s.survey {
-		return 1, 1
-	}
-	return 1, len(s.nodes)
-}
-
 // members leaves out a node with a blamed port too, which would slow any group that it is in.
 func (s *search) members(out standing) (members group, left []string) {
 	for i, node := range s.nodes {

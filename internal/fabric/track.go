@@ -44,28 +44,17 @@ func (t *track) forget() (dropped []outcome) {
 	return dropped
 }
 
-func (t *track) least() (rounds, processes int) {
-	switch n := len(t.ends); {
-	case n < 2:
-		return 0, 0
-	case n > 2 && t.benchmark.AllPairs():
-		return turns(n), n * (n - 1)
-	default:
-		return 2 + n%2, 2 * n
-	}
-}
-
 func (t *track) name(i int) Blame {
 	return Blame{Node: t.ends[i].Node.Name, Port: t.ends[i].Labels[bench.LabelPort]}
 }
 
 func (t *track) onRail() bool { return t.name(0).Port != "" }
 
-func (t *track) String() string {
+func (t *track) title() *record.Phrase {
 	if !t.onRail() {
-		return t.entry.Name
+		return say("the connection test")
 	}
-	return fmt.Sprintf("%s on rail %d", t.test, t.rail)
+	return say("%s on rail %d", t.test, t.rail)
 }
 
 func (t *track) labels() record.Labels {
@@ -111,7 +100,10 @@ func (t *track) owed(out standing) []pair {
 
 func (t *track) next(m *Machine) *round {
 	for {
-		r, pairs := &round{entry: t.entry, title: t.String()}, t.owed(m.out)
+		r, pairs := &round{entry: t.entry, title: t.entry.Name}, t.owed(m.out)
+		if t.onRail() {
+			r.title = t.title().String()
+		}
 		if len(pairs) == 0 {
 			r.title, pairs = r.title+", to tell which end is bad", t.weigh(m.out).rematches()
 		}
@@ -173,17 +165,17 @@ func (t *track) conclude(out standing) Result {
 		case out.isBlamed(end.Node, end.Port):
 			left = append(left, end.String())
 		case len(w.live) == 1 && w.live[0] == i && score == [2]tally{}:
-			say(record.Incomplete, "no-partner", t.ends[i].Labels.With(nodeLabel(end.Node)), "%s: %s had no partner", t, end)
+			say(record.Incomplete, "no-partner", t.ends[i].Labels.With(nodeLabel(end.Node)), "%s: %s had no partner", t.title(), end)
 		}
 	}
 	if len(left) > 0 {
-		say(record.Note, "left-out", nil, "%s left out what was already blamed: %s", t, some(left))
+		say(record.Note, "left-out", nil, "%s left out what was already blamed: %s", t.title(), some(left))
 	}
 	switch {
 	case len(t.owed(out)) > 0 || len(t.pairs) == 0:
-		say(record.Incomplete, "not-run", nil, "%s did not run to its end: %d pairs have met", t, len(t.pairs))
+		say(record.Incomplete, "not-run", nil, "%s did not run to its end: %d pairs have met", t.title(), len(t.pairs))
 	case passed > 0:
-		say(record.Pass, "pairs", nil, "%s: %d of %d pairs passed, with %d checks against limits", t, passed, len(t.pairs), w.checked)
+		say(record.Pass, "pairs", nil, "%s: %d of %d pairs passed, with %d checks against limits", t.title(), passed, len(t.pairs), w.checked)
 	}
 	return r
 }

@@ -108,7 +108,7 @@ func (w weighing) blames() []Blame {
 			b, cause := w.name(end), reason(failures[end])
 			b.Status, b.Origin = cause.Status, cause.Origin
 			b.because("%s went wrong in %d of its %d pairs, with partners that pass with others: %s",
-				w.track, len(failures[end]), len(failures[end])+score[client].passes+score[server].passes, said(cause))
+				w.title(), len(failures[end]), len(failures[end])+score[client].passes+score[server].passes, said(cause))
 			all = append(all, b)
 		}
 	}

@@ -61,6 +61,14 @@ func TestNodeThatLostItsRunBeginsAnew(t *testing.T) {
 	}
 }
 
+func TestDoctorTellsWhatCouldNotRunBetweenNodes(t *testing.T) {
+	l := localNodes(lab.New(t), "n1", "n2")
+	text := gatedSuite() + tcpAcross + "  - {use: hpl-cpu, with: {p: 1, q: 1, ranks: 1}}\n  - {use: nccl-tests, when: gpu}\n"
+	l.Appliance("doctor", "--offline", "--hosts", "hosts", "--engine", "process", "--suite", l.Write("suite.yaml", text)).Exits(3).
+		Says("hpl-cpu between nodes: p, q and dat fit one number of ranks")
+	l.Appliance(onNodes(l, text, "--dry-run")...).Says("on the results: tcp, hpl-cpu\n")
+}
+
 func TestOnlyNamesTestsBetweenNodes(t *testing.T) {
 	l := localNodes(lab.New(t), "n1", "n2")
 	l.Run(gatedSuite()+tcpAcross, "--only", "cluster.tcp").Exits(2)

@@ -1,0 +1,42 @@
+package cluster
+
+import (
+	"slices"
+
+	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/fabric"
+)
+
+// foreseen plans the cross-node steps from the nodes as they are now. The run plans them from their bundles.
+func (c *coordinator) foreseen() *fabric.Machine {
+	var nodes []fabric.Node
+	for _, n := range c.where(func(n *node) bool { return n.alive() && n.Host != nil }) {
+		nodes = append(nodes, fabric.Node{Name: n.host.Name, Host: n.Host})
+	}
+	return fabric.New(c.ledger.Suite, c.ledger.Cluster.Seed, nodes, c.ledger.Only...)
+}
+
+// foresee names the cross-node entries that some node has the hardware for, and gives what stands in their
+// way, which would otherwise show only once every suite had run. Findings that name no node are under "".
+func (c *coordinator) foresee() (entries []string, byNode map[string][]record.Finding) {
+	nodes := c.where(func(n *node) bool { return n.alive() && n.Host != nil })
+	chosen := c.across()
+	for _, entry := range c.ledger.Suite.Cluster {
+		if slices.Contains(chosen, entry.Name) && slices.ContainsFunc(nodes, func(n *node) bool { return entry.Lacks(n.Host) == "" }) {
+			entries = append(entries, entry.Name)
+		}
+	}
+	if len(nodes) < 2 {
+		return entries, nil
+	}
+	byNode = map[string][]record.Finding{}
+	for _, f := range c.foreseen().Obstacles() {
+		if !slices.Contains(chosen, f.Benchmark) {
+			continue
+		}
+		f.Message, f.Phrase, f.Origin = f.Benchmark+" between nodes: "+f.Message, nil, record.Origin{}
+		byNode[f.Labels[bench.LabelNode]] = append(byNode[f.Labels[bench.LabelNode]], f)
+	}
+	return entries, byNode
+}
