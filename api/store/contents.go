@@ -189,7 +189,7 @@ func headline(r *audit.Result) string {
 }
 
 func whoseLimits(r *audit.Result) record.Finding {
-	return record.Finding{Status: record.Note, Code: "whose-limits", Message: headline(r)}
+	return record.Finding{Status: record.Note, Code: report.WhoseLimits, Message: headline(r)}
 }
 
 // report is under the limits that decided the audit, so that the two cannot disagree.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/bench"
@@ -17,6 +18,7 @@ const (
 	shownOfACode    = 3
 	shownDepartures = 30
 	shownFindings   = 6
+	shownNodes      = 12
 )
 
 // Headline is the audit's answer in one sentence.
@@ -137,7 +139,21 @@ func (r *Result) verdictLines() []string {
 	if r.Exit == ExitBreach {
 		return []string{"do not accept the " + map[bool]string{true: "server", false: "delivery"}[r.Kind == ""] + " on this bundle"}
 	}
-	var reasons []string
+	var named, reasons []string
+	for _, verdict := range []record.Verdict{record.VerdictFail, record.VerdictIncomplete} {
+		var names []string
+		for _, node := range r.Nodes {
+			if node.Verdict == verdict {
+				names = append(names, node.Name)
+			}
+		}
+		if more := len(names) - shownNodes; more > 1 {
+			names = append(names[:shownNodes], fmt.Sprint("and ", more, " more"))
+		}
+		if len(names) > 0 {
+			named = append(named, string(verdict)+": "+strings.Join(names, ", "))
+		}
+	}
 	for _, part := range r.Results.Parts {
 		if part.Status == record.Fail {
 			reasons = append(reasons, part.Name+": "+part.Message)
@@ -153,7 +169,7 @@ func (r *Result) verdictLines() []string {
 			}
 		}
 	}
-	return append([]string{"worked out from the raw output; `appliance report` shows the figures"}, first(shownFindings, reasons)...)
+	return slices.Concat([]string{"worked out from the raw output; `appliance report` shows the figures"}, named, first(shownFindings, reasons))
 }
 
 func first(n int, lines []string) []string {

@@ -15,6 +15,11 @@ type Across struct {
 	Host *record.Fingerprint
 }
 
+const (
+	mendPair  = "Check the cables at both ends, and the switches between them."
+	mendGroup = "Look at the slowest ports of each rail, and at the switches."
+)
+
 // HoldAcross holds measurements, which are each other's peers, to a cluster entry's limits.
 // For each it gives the findings that are no pass. checked counts the bounds that were held.
 func HoldAcross(suite *plan.Suite, entry plan.Entry, all []Across) (missed [][]record.Finding, checked int) {
@@ -37,7 +42,12 @@ func HoldAcross(suite *plan.Suite, entry plan.Entry, all []Across) (missed [][]r
 			for _, b := range slices.Concat(g.bounds(own, near), peers[kindOfTest(m.Measurement)]) {
 				checked++
 				if status, _ := b.judge(m.Value); status != record.Pass {
-					missed[i] = append(missed[i], b.check(m.Measurement))
+					finding := b.check(m.Measurement)
+					finding.Mend = mendGroup
+					if m.Labels[bench.LabelPeerNode] != "" {
+						finding.Mend = mendPair
+					}
+					missed[i] = append(missed[i], finding)
 				}
 			}
 		}

@@ -100,7 +100,7 @@ func NewCluster(bundle Bundle, evidence *fleet.Evidence, summary *fleet.Summary)
 		name := f.Labels[bench.LabelNode]
 		// A slow pair blames neither of its ends.
 		if name == "" || f.Labels[bench.LabelPeerNode] != "" || f.Status.Rank() < record.Warn.Rank() {
-			if f.Status != record.Pass && f.Code != "firmware-differs" {
+			if f.Status != record.Pass && f.Code != "firmware-differs" && f.Code != WhoseLimits {
 				c.others = append(c.others, f)
 			}
 			continue

@@ -134,9 +134,6 @@ func (l locale) otherAcross(c *Cluster) (told []record.Finding) {
 			}
 			f.Labels = record.Labels{bench.LabelRail: f.Labels[bench.LabelRail], bench.LabelSize: f.Labels[bench.LabelSize]}
 			maps.DeleteFunc(f.Labels, func(_, value string) bool { return value == "" })
-			if f.Check != nil {
-				f.Mend, f.MendPhrase = l.say("Check the cables at both ends, and the switches between them."), nil
-			}
 		case f.Labels[bench.LabelNodes] != "" && f.Check != nil:
 			var blamed []string
 			for _, b := range c.Blamed {
@@ -144,8 +141,7 @@ func (l locale) otherAcross(c *Cluster) (told []record.Finding) {
 					blamed = append(blamed, b.Node)
 				}
 			}
-			f.Step, f.Mend, f.MendPhrase = "", l.say("Look at the slowest ports of each rail, and at the switches."), nil
-			if len(blamed) > 0 {
+			if f.Step = ""; len(blamed) > 0 {
 				f.Mend = l.say("Smaller groups traced it to %s.", l.few(blamed, 8))
 			}
 		}

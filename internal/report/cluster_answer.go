@@ -41,10 +41,7 @@ func (l locale) clusterAnswer(c *Cluster) (answer string, reasons []string) {
 	if !c.ordered && c.Verdict == record.VerdictPass {
 		reasons = append(reasons, l.say("No order was checked."))
 	}
-	if c.Claimed != c.Verdict {
-		reasons = append(reasons, l.falseClaim(&Report{Claimed: c.Claimed}))
-	}
-	return answer, reasons
+	return answer, append(reasons, l.standing(c.Results, c.Claimed)...)
 }
 
 // suspects gives the nodes of the pairs and groups that failed with no one to blame.

@@ -36,7 +36,7 @@ func (row csvRow) from(origin record.Origin, labels record.Labels) csvRow {
 func (l locale) csvRows(r *Report) []csvRow {
 	rows := []csvRow{{"kind": "verdict", "status": string(statusOf(r.Verdict)), "source": r.Bundle.ID, "message": l.verdict(r)}}
 	if r.Claimed != r.Verdict {
-		rows[0]["message"] = l.verdict(r) + ". " + l.falseClaim(r)
+		rows[0]["message"] = l.verdict(r) + ". " + l.standing(r.Results, r.Claimed)[0]
 	}
 	rows = append(rows, l.resultRows(r.Results, r.devices)...)
 	for _, row := range rows {

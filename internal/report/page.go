@@ -138,10 +138,7 @@ func (l locale) answer(r *Report) (answer string, reasons []string) {
 	if i := slices.IndexFunc(r.Findings, func(f record.Finding) bool { return f.Code == inCluster }); i >= 0 {
 		reasons = append(reasons, l.tell(r.Findings[i].Message, r.Findings[i].Phrase))
 	}
-	if r.Claimed != r.Verdict {
-		reasons = append(reasons, l.falseClaim(r))
-	}
-	return answer, reasons
+	return answer, append(reasons, l.standing(r.Results, r.Claimed)...)
 }
 
 // maxStatements keeps a flood of findings from burying the rest. They come worst first.

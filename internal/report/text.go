@@ -16,8 +16,8 @@ func (r *Report) WriteText(w io.Writer) { locale{}.writeText(w, r) }
 func (l locale) writeText(w io.Writer, r *Report) {
 	slices.Concat(l.heading(r), l.provenance(r), l.imageLines(r)).Write(w)
 	closing := Table{{l.say("Bundle"), r.Bundle.Path}, {"ID", r.Bundle.ID}, {l.say("Signer"), l.signer(r.Bundle.Signer)}, {l.say("Verdict"), l.verdict(r)}}
-	if r.Claimed != r.Verdict {
-		closing.Add("", l.falseClaim(r))
+	for _, line := range l.standing(r.Results, r.Claimed) {
+		closing.Add("", line)
 	}
 	for _, table := range []Table{
 		l.measurementTable(r.Measurements, r.Findings, r.headlines), l.ornnLine(r.Ornn), l.findingTable(r.untold(false)),
@@ -30,8 +30,17 @@ func (l locale) writeText(w io.Writer, r *Report) {
 	}
 }
 
-func (l locale) falseClaim(r *Report) string {
-	return l.say("The bundle claims %s, which its raw output does not bear out. `appliance audit` says where they differ.", r.Claimed)
+// WhoseLimits is the code of a note that an audit adds. It tells the claim too, which other limits may have overturned.
+const WhoseLimits = "whose-limits"
+
+// standing says what the verdict rests on, where that is not simply the bundle's own claim. It has one line or none.
+func (l locale) standing(results record.Results, claimed record.Verdict) []string {
+	if i := slices.IndexFunc(results.Findings, func(f record.Finding) bool { return f.Code == WhoseLimits }); i >= 0 {
+		return []string{results.Findings[i].Message}
+	} else if claimed == results.Verdict {
+		return nil
+	}
+	return []string{l.say("The bundle claims %s, which its raw output does not bear out. `appliance audit` says where they differ.", claimed)}
 }
 
 func (l locale) heading(r *Report) Table {

@@ -79,7 +79,7 @@ func TestHonestClusters(t *testing.T) {
 	}{
 		"healthy":   {sim.Delivery{}, 0, "PASS PASS PASS PASS", "4 nodes and "},
 		"slow GPU":  {sim.Delivery{Faults: map[int]sim.Fault{2: slow().Fault}}, 1, "PASS FAIL PASS PASS", gpu3},
-		"bad cable": {sim.Delivery{Across: sim.Fabric{SlowPorts: map[string]float64{"gpu0003 mlx5_0:1": 0.5}}}, 1, "PASS PASS FAIL PASS", "gpu0003 mlx5_0:1"},
+		"bad cable": {sim.Delivery{Across: sim.Fabric{SlowPorts: map[string]float64{"gpu0003 mlx5_0:1": 0.5}}}, 1, "PASS PASS FAIL PASS", "FAIL: gpu0003\n"},
 		"slow node": {sim.Delivery{Across: sim.Fabric{SlowNodes: map[string]float64{"gpu0001": 0.5}}}, 1, "FAIL PASS PASS PASS", "gpu0001 is at fault"},
 		"dead node": {sim.Delivery{Absent: map[int]string{4: "no route to host"}}, 3, "PASS PASS PASS INCOMPLETE", "may be in a node that was not tested"},
 	} {
