@@ -61,6 +61,8 @@ func TestBundlesAuditAsTheyDid(t *testing.T) {
 		"cluster-false-claim.tgz":  "634109482af5 exit 4, breach of recomputation",
 		"cluster-pass.tgz":         "7c81a6195070 exit 0, 28 steps, 89 figures, gpu0001 PASS, gpu0002 PASS, gpu0003 PASS",
 		"cluster-repaired.tar.zst": "28b5e07fa3f5 exit 3, 28 steps, 89 figures, gpu0001 PASS, gpu0002 INCOMPLETE, gpu0003 PASS",
+		"cluster-watched-fail.tgz": "6c5222e6b8a4 exit 1, 19 steps, 80 figures, gpu0001 PASS, gpu0002 FAIL",
+		"cluster-watched-pass.tgz": "e03c95b439b2 exit 0, 19 steps, 80 figures, gpu0001 PASS, gpu0002 PASS",
 		"node-fail.tgz":            "2f8a61af0a5d exit 1, 1 steps, 72 figures",
 		"node-false-claim.tgz":     "0ac5e3d1d8f2 exit 4, breach of recomputation",
 	}
