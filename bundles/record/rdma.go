@@ -42,6 +42,7 @@ type Port struct {
 	// GIDs holds the entries of the GID table that are in use.
 	GIDs []GID `json:"gids,omitempty"`
 	// Counters holds counters/ and hw_counters/ under their sysfs names, unscaled.
+	// An Ethernet port also has carrier_down_count and rx_crc_errors of its network interface.
 	Counters map[string]uint64 `json:"counters,omitempty"`
 }
 

@@ -119,6 +119,14 @@ func (t *tree) port(adapter string, number int) record.Port {
 	if port.LinkLayer == record.InfiniBand {
 		port.LID, port.SubnetManagerLID = parseLID(t.need(what, dir, "lid")), parseLID(t.need(what, dir, "sm_lid"))
 	}
+	if port.LinkLayer == record.Ethernet && port.Counters != nil && len(port.GIDs) > 0 && port.GIDs[0].Interface != "" {
+		// On Ethernet, it is the network interface that counts what a bad cable does.
+		for _, file := range []string{"carrier_down_count", "statistics/rx_crc_errors"} {
+			if count := scaled(t.text("sys/class/net", port.GIDs[0].Interface, file), 1); count != nil {
+				port.Counters[filepath.Base(file)] = *count
+			}
+		}
+	}
 	// The first GID ends in the port's GUID, unless it was made from an IP address.
 	if len(port.GIDs) > 0 && port.GIDs[0].Index == 0 {
 		gid := netip.MustParseAddr(port.GIDs[0].Address)

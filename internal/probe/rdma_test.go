@@ -27,6 +27,7 @@ func TestSoftRoCE(t *testing.T) {
 		port + "hw_counters/lifespan": "12\n", port + "hw_counters/link_downed": "0\n",
 		port + "lid": "0x0\n", port + "sm_lid": "0x0\n", port + "link_layer": "Ethernet\n",
 		port + "state": "4: ACTIVE\n", port + "phys_state": "5: LinkUp\n", port + "rate": "2.5 Gb/sec (1X SDR)\n",
+		"sys/class/net/roce0/carrier_down_count": "2\n", "sys/class/net/roce0/statistics/rx_crc_errors": "7\n",
 		verbsClass + "/abi_version": "6\n", verbsClass + "/uverbs0/ibdev": "rxe0\n",
 		"proc/net/route": "Iface\tDestination\tGateway\tFlags\tRefCnt\tUse\tMetric\tMask\tMTU\tWindow\tIRTT\n" +
 			"roce0\t00000000\t00000000\t0001\t0\t0\t0\t00000000\t0\t0\t0\n" +
@@ -36,7 +37,7 @@ func TestSoftRoCE(t *testing.T) {
 		Name: "rxe0", GUID: "c4c6:edff:fef9:0229", Verbs: "uverbs0",
 		Ports: []record.Port{{
 			Number: 1, GUID: "c4c6:edff:fef9:0229", LinkLayer: "ethernet", State: "active", PhysicalState: "linkup",
-			RateGbps: new(2.5), Lanes: "1X SDR", Counters: map[string]uint64{"link_downed": 0},
+			RateGbps: new(2.5), Lanes: "1X SDR", Counters: map[string]uint64{"link_downed": 0, "carrier_down_count": 2, "rx_crc_errors": 7},
 			GIDs: []record.GID{
 				{Index: 0, Address: "fe80::c4c6:edff:fef9:229", Type: "RoCE v2", Interface: "roce0"},
 				{Index: 1, Address: "::ffff:192.0.2.1", Type: "RoCE v2", Interface: "roce0", Subnet: "192.0.2.0/24"},

@@ -169,7 +169,8 @@ func checkSoftRoCEFingerprint(t *testing.T, member string) {
 		port.State != record.PortActive || port.RateGbps == nil || !slices.Contains(port.GIDs, gid) {
 		t.Errorf("rxe1 was read as %+v", adapter)
 	}
-	if _, counted := port.Counters["sent_pkts"]; !counted {
+	_, ofInterface := port.Counters["carrier_down_count"]
+	if _, counted := port.Counters["sent_pkts"]; !counted || !ofInterface {
 		t.Errorf("rxe1 has the counters %v", port.Counters)
 	}
 }

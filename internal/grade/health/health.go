@@ -142,7 +142,9 @@ func follow[T any](c *checker, find func(*record.Fingerprint) *T, get func(*T) *
 // tooMany reports whether self-mending errors rose by more than a few, and faster than so many a minute. A day's burn-in
 // gathers more than a short run. The suite and the tests between nodes count apart, so that neither waters the other down.
 func (c *checker) tooMany(n counter, few uint64, aMinute float64) bool {
-	over := func(rose uint64, minutes float64) bool { return rose > few && float64(rose) > min(aMinute*minutes, 1<<31) }
+	over := func(rose uint64, minutes float64) bool {
+		return rose > few && float64(rose) > min(aMinute*minutes, 1<<31)
+	}
 	return over(n.rose-n.across, c.Minutes) || over(n.across, c.MinutesAcross)
 }
 

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
@@ -171,5 +172,40 @@ func TestUnreadIsNotInapplicable(t *testing.T) {
 		{"GeForce", "", model("2684", "NVIDIA GeForce RTX 4090", "8.9", func(g *record.GPU) { g.ECC, g.Remaps, g.NVLinks, g.Serial = record.ECC{}, nil, nil, "" })},
 		{"L40S", "", model("26b9", "NVIDIA L40S", "8.9", func(g *record.GPU) { g.NVLinks = nil })},
 		{"V100", "", model("1db5", "Tesla V100-SXM2-32GB", "7.0", func(g *record.GPU) { g.Remaps, g.NVLinks = nil, g.NVLinks[:6] })},
+	})
+}
+
+func TestABadCableShowsOnEthernetToo(t *testing.T) {
+	rises := func(counter string, by uint64) func(*scene) {
+		return func(s *scene) {
+			s.before.RDMA[2].Ports[0].Counters[counter], s.after.RDMA[2].Ports[0].Counters[counter] = 3, 3+by
+		}
+	}
+	const finding = " port-errors hardware port=mlx5_2:1"
+	try(t, []trial{
+		{"flaps from before", "", rises("carrier_down_count", 0)},
+		{"a flap", "fail" + finding, rises("carrier_down_count", 1)},
+		{"a few bad frames", "warn" + finding, rises("rx_crc_errors", 5)},
+		{"many", "fail" + finding, rises("rx_crc_errors", 5000)},
+	})
+}
+
+func TestQuietTestsBetweenNodesWaterNothingDown(t *testing.T) {
+	errors := func(own, across uint64, minutes, minutesAcross float64) func(*scene) {
+		return func(s *scene) {
+			s.Minutes, s.MinutesAcross, s.after.RDMA[2].Ports[0].Counters["symbol_error"] = minutes, minutesAcross, own
+			end := *s.after
+			end.RDMA = slices.Clone(end.RDMA)
+			end.RDMA[2].Ports = slices.Clone(end.RDMA[2].Ports)
+			end.RDMA[2].Ports[0].Counters = map[string]uint64{"link_downed": 1, "symbol_error": own + across}
+			s.Looks = append(s.Looks, session(s.after, &end)...)
+			s.Looks[2].Across = true
+		}
+	}
+	const finding = " port-errors hardware port=mlx5_2:1"
+	try(t, []trial{
+		{"a short suite, and a day between nodes", "fail" + finding, errors(200, 0, 10, 1440)},
+		{"the reverse", "fail" + finding, errors(0, 200, 1440, 10)},
+		{"spread over that day", "warn" + finding, errors(0, 200, 10, 1440)},
 	})
 }

@@ -71,7 +71,7 @@ func (c *checker) portCounters(port manifests.HostPort, find func(*record.Finger
 		{"local_link_integrity_errors", 15, 0, 0}, {"excessive_buffer_overrun_errors", 15, 0, 0},
 		{"symbol_error", 65535, 0, many}, {"port_rcv_errors", 65535, 0, many},
 		{"port_rcv_remote_physical_errors", 65535, 0, never}, {"port_xmit_discards", 65535, fewDiscards, never},
-		{"rx_icrc_encapsulated", never, 0, many},
+		{"rx_icrc_encapsulated", never, 0, many}, {"carrier_down_count", never, 0, 0}, {"rx_crc_errors", never, 0, many},
 	} {
 		n := follow(c, find, func(p *manifests.HostPort) *uint64 { return entry(p.Port.Counters, kind.name) })
 		switch {
