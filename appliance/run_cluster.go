@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
+	"github.com/gpu-acceptance/appliance/internal/audit/diff"
 	"github.com/gpu-acceptance/appliance/internal/cluster"
 	"github.com/gpu-acceptance/appliance/internal/cluster/reach"
 	"github.com/gpu-acceptance/appliance/internal/fleet"
@@ -22,7 +23,7 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
-// clusterFlags are those of `run` and `doctor` that name nodes.
+// clusterFlags are those of `run`, `replay` and `doctor` that name nodes.
 type clusterFlags struct {
 	hosts    string
 	slurm    bool
@@ -76,13 +77,29 @@ func (c *clusterFlags) words() string {
 	return ""
 }
 
-// survey visits the nodes for `doctor`, or for a dry run.
-func (f *runFlags) survey(cmd *cobra.Command, cfg cluster.Config, out *output) error {
+// examine visits the nodes, and runs no benchmark.
+func (f *runFlags) examine(cmd *cobra.Command, cfg cluster.Config) (*cluster.Survey, error) {
+	if err := f.keepRows(); err != nil {
+		return nil, err
+	}
 	ctx, stop := untilSignal(cmd.Context(), func(string) {})
 	defer stop()
+	defer f.progress.out.flush()
 	cfg.Config = f.Config
-	survey, err := cluster.Examine(ctx, cfg, f.dryRun)
-	f.progress.out.flush()
+	return cluster.Examine(ctx, cfg, f.dryRun)
+}
+
+// keepRows loads the hardware table for a resumed run, since a node that was not reached before will need its rows.
+func (f *runFlags) keepRows() (err error) {
+	if f.Resume && f.Challenge == nil {
+		f.Hardware, err = loadHardware()
+	}
+	return err
+}
+
+// survey visits the nodes for `doctor`, or for a dry run.
+func (f *runFlags) survey(cmd *cobra.Command, cfg cluster.Config, out *output) error {
+	survey, err := f.examine(cmd, cfg)
 	if err != nil {
 		return err
 	}
@@ -95,18 +112,43 @@ func (f *runFlags) survey(cmd *cobra.Command, cfg cluster.Config, out *output) e
 	return exitWith(survey.Verdict)
 }
 
-func (f *runFlags) runCluster(cmd *cobra.Command, cfg cluster.Config, out *output) (err error) {
-	// A node that was not reached before will need its rows.
-	if f.Resume && f.Challenge == nil {
-		if f.Hardware, err = loadHardware(); err != nil {
-			return err
-		}
-	}
+func (f *runFlags) runCluster(cmd *cobra.Command, cfg cluster.Config, out *output) error {
 	if f.dryRun {
 		return f.survey(cmd, cfg, out)
 	}
+	return f.runClusterThen(cmd, cfg, func(sealed *sealedCluster) error {
+		// The bundle is sealed, so from here on nothing changes the exit code.
+		err := sealed.unread
+		if err == nil {
+			err = sealed.report.Render(cmd.OutOrStdout(), map[bool]string{true: report.JSON, false: report.Text}[out.json], report.English)
+			f.writeClusterReport(sealed)
+			if replayed := sealed.Fleet.Evidence.Cluster.Replays; replayed != nil {
+				f.Progress.Note(fmt.Sprintf("This is the replay's own verdict. To compare it with bundle %.12s, which it repeats: appliance diff THAT %s",
+					replayed.ID, text.ShellWord(f.Bundle)))
+			}
+		}
+		if err != nil {
+			f.Progress.Note(fmt.Sprintf("The bundle is sealed and %s, but its report cannot be shown: %v", sealed.Summary.Verdict, err))
+		}
+		if sealed.Resumable {
+			f.noteResume()
+		}
+		return exitWith(sealed.Summary.Verdict)
+	})
+}
+
+// sealedCluster is a run's bundle, open again unless unread says why not.
+type sealedCluster struct {
+	*cluster.Sealed
+	Fleet  diff.Fleet
+	report *report.Cluster
+	unread error
+}
+
+// runClusterThen is runThen for a cluster.
+func (f *runFlags) runClusterThen(cmd *cobra.Command, cfg cluster.Config, then func(*sealedCluster) error) error {
 	store, err := keyStore()
-	if err != nil {
+	if err := cmp.Or(err, f.keepRows()); err != nil {
 		return err
 	}
 	ctx, stop := untilSignal(cmd.Context(), func(why string) { f.Progress.Note("Stopping: " + why + ". Whatever has been measured will be sealed") })
@@ -114,46 +156,39 @@ func (f *runFlags) runCluster(cmd *cobra.Command, cfg cluster.Config, out *outpu
 	defer f.progress.out.flush()
 	f.Signer = func(name string) (keys.Private, error) { return f.signer(ctx, store, name) }
 	cfg.Config = f.Config
-	sealed, err := cluster.Run(ctx, cfg)
-	if errors.Is(err, run.ErrUnsealed) {
+	sealed := &sealedCluster{}
+	if sealed.Sealed, err = cluster.Run(ctx, cfg); errors.Is(err, run.ErrUnsealed) {
 		return &exitError{exitIncomplete, err}
 	} else if err != nil {
 		return err
 	}
-
-	// The bundle is sealed, so from here on nothing changes the exit code.
-	trusted, _ := store.Trusted()
 	f.Progress.Note("")
 	f.progress.out.flush()
-	result, err := sealedReport(report.Bundle{Path: f.Bundle, ID: sealed.ID, Signer: report.NewSigner(sealed.Signer, trusted)}, sealed)
-	if err == nil {
-		err = result.Render(cmd.OutOrStdout(), map[bool]string{true: report.JSON, false: report.Text}[out.json], report.English)
-		f.writePage(sealed.EarlierIDs, func(page *bytes.Buffer) error { return result.Render(page, report.HTML, f.lang) })
+	bundle, err := readBundle(f.Bundle, nil, bundles.Open)
+	if sealed.unread = err; err == nil {
+		defer bundle.Close()
+		trusted, _ := store.Trusted()
+		sealed.unread = sealed.read(report.Bundle{Path: f.Bundle, ID: sealed.ID, Signer: report.NewSigner(sealed.Signer, trusted)}, bundle)
 	}
-	if err != nil {
-		f.Progress.Note(fmt.Sprintf("The bundle is sealed and %s, but its report cannot be shown: %v", sealed.Summary.Verdict, err))
-	}
-	if sealed.Resumable {
-		f.noteResume()
-	}
-	return exitWith(sealed.Summary.Verdict)
+	return then(sealed)
 }
 
-// sealedReport takes the summary as it was sealed, so that no node is graded a third time.
-func sealedReport(about report.Bundle, sealed *cluster.Sealed) (*report.Cluster, error) {
-	bundle, err := readBundle(about.Path, nil, bundles.Open)
-	if err != nil {
-		return nil, err
-	}
-	defer bundle.Close()
+// read takes the summary as it was sealed, so that no node is graded a third time.
+func (s *sealedCluster) read(about report.Bundle, bundle *bundles.Bundle) error {
 	if bundle.ID != about.ID {
-		return nil, fmt.Errorf("%s is no longer the bundle that this run sealed", about.Path)
+		return fmt.Errorf("%s is no longer the bundle that this run sealed", about.Path)
 	}
 	evidence, err := fleet.Read(bundle)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return report.NewCluster(about, evidence, sealed.Summary)
+	s.Fleet = diff.Fleet{Name: about.Path, ID: about.ID, Evidence: evidence, Summary: s.Summary}
+	s.report, err = report.NewCluster(about, evidence, s.Summary)
+	return err
+}
+
+func (f *runFlags) writeClusterReport(sealed *sealedCluster) {
+	f.writePage(sealed.EarlierIDs, func(page *bytes.Buffer) error { return sealed.report.Render(page, report.HTML, f.lang) })
 }
 
 // nodeCommand is what the coordinator starts on each node.

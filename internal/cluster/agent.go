@@ -94,7 +94,7 @@ func (a *agent) join(ctx context.Context, o order) (_ joined, err error) {
 	// Nodes may share a home folder.
 	cfg.StateDir = filepath.Join(cfg.StateDir, "nodes", fmt.Sprintf("%s-%.6x", filepath.Base(o.Cluster), sha256.Sum256([]byte(strings.ToLower(o.Name)))))
 	cfg.Only, cfg.Retries, cfg.Engine, cfg.Passthrough = o.Only, o.Retries, o.Engine, o.Passthrough
-	cfg.Offline, cfg.Force, cfg.Kit = o.Offline, o.Force, o.Kit
+	cfg.Offline, cfg.Force, cfg.Kit, cfg.Replays = o.Offline, o.Force, o.Kit, o.Replays
 	// With no registry, a node never fetches.
 	cfg.Sources = images.Options{Catalogue: o.Catalogue}
 	if cfg.Sources.Lock, err = images.ParseLock(o.Lock); err != nil {
@@ -121,6 +121,9 @@ func (a *agent) examine(ctx context.Context, e examination) (examined, error) {
 	suite, err := plan.Load(e.Suite)
 	if err != nil {
 		return examined{}, err
+	}
+	if e.Repeats != nil {
+		a.node.Repeat(*e.Repeats)
 	}
 	if e.DryRun {
 		preview, err := run.DryRun(ctx, a.node.Config(suite))

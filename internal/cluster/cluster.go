@@ -20,6 +20,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/audit/replay"
 	"github.com/gpu-acceptance/appliance/internal/cluster/reach"
 	"github.com/gpu-acceptance/appliance/internal/fleet"
 	"github.com/gpu-acceptance/appliance/internal/run"
@@ -45,6 +46,10 @@ type Config struct {
 	Silence time.Duration
 	// Slack is how long past its deadline a node's work may go on, while its heart beats.
 	Slack time.Duration
+	// Replay, if set, is the plan that the run repeats. Its nodes are paired once they have been reached.
+	Replay *replay.Cluster
+	// Announce, unless nil, is shown what will run, and tells of the doctor's findings itself.
+	Announce func(*Survey)
 }
 
 // Sealed describes the bundle that a run wrote.
@@ -137,6 +142,9 @@ func Run(ctx context.Context, cfg Config) (*Sealed, error) {
 		return nil, err
 	}
 	c.tell(survey)
+	if err := c.checkStartable(); err != nil {
+		return nil, err
+	}
 	if len(c.where((*node).alive)) == 0 && !c.Resume {
 		return nil, fmt.Errorf("%w: no node can take part. %s %s", run.ErrUnsealed, c.nodes[0].host.Name, *c.nodes[0].lost.Load())
 	}
@@ -153,6 +161,10 @@ func Run(ctx context.Context, cfg Config) (*Sealed, error) {
 
 // tell prints the doctor's findings. The run goes on, since they will be in its evidence.
 func (c *coordinator) tell(survey *Survey) {
+	if c.Announce != nil {
+		c.Announce(survey)
+		return
+	}
 	found := slices.DeleteFunc(survey.Grouped(), func(f record.Finding) bool { return f.Code == "node-lost" || f.Status.Rank() < record.Warn.Rank() })
 	for _, f := range found[:min(len(found), manyLines)] {
 		c.Progress.Note(text.Clip(strings.TrimSpace(strings.ToUpper(string(f.Status))+" "+f.Message+" "+f.Mend), 1000))

@@ -51,6 +51,9 @@ func Examine(ctx context.Context, cfg Config, dryRun bool) (*Survey, error) {
 }
 
 func (c *coordinator) survey(ctx context.Context, dryRun bool) (*Survey, error) {
+	if err := c.recallReplay(); err != nil {
+		return nil, err
+	}
 	if err := c.recall(); err != nil {
 		return nil, err
 	}
@@ -63,6 +66,9 @@ func (c *coordinator) survey(ctx context.Context, dryRun bool) (*Survey, error) 
 			c.lose(n, "cannot take part", err)
 		}
 	})
+	if err := c.pairNodes(); err != nil {
+		return nil, err
+	}
 	c.lender.fit(c.where((*node).alive))
 	each(c.where((*node).alive), func(n *node) {
 		if err := c.examine(ctx, n, dryRun); err != nil {
@@ -102,12 +108,16 @@ func (c *coordinator) examine(ctx context.Context, n *node, dryRun bool) error {
 	if err != nil {
 		return err
 	}
+	suite, original, err := n.repeat(suite)
+	if err != nil {
+		return err
+	}
 	n.suite, n.images = suite.Resolved(), run.ImagesOf(plan.Build(suite, n.Host, l.Cluster.Seed).Next(l.Only, nil)...)
 	if err := c.call(ctx, n, 0, opLend, c.lender.offer(lendable(n, n.images)), nil); err != nil {
 		return err
 	}
 	var found examined
-	if err := c.call(ctx, n, 0, opExamine, examination{n.suite, dryRun}, &found); err != nil {
+	if err := c.call(ctx, n, 0, opExamine, examination{n.suite, dryRun, original}, &found); err != nil {
 		return err
 	}
 	if found.Preview == nil || slices.ContainsFunc(found.Preview.Steps, func(s run.PreviewStep) bool { return len(s.Launches) != len(s.Processes) }) {

@@ -53,9 +53,11 @@ func (l *lender) fit(nodes []*node) {
 // capability is the only form of a node's word that reaches the compiler.
 var capability = regexp.MustCompile(`^\d{1,2}\.\d$`)
 
-// lendable leaves out what a node makes itself.
+// lendable leaves out what a node makes itself, and what a replay may not use.
 func lendable(n *node, names []string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == images.Host || n.Engine.Kind != record.EngineDocker })
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return name == images.Host || n.Engine.Kind != record.EngineDocker || n.unpinned(name)
+	})
 }
 
 func (l *lender) loan(image *images.Image) loan {

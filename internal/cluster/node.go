@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/audit/replay"
 	"github.com/gpu-acceptance/appliance/internal/cluster/link"
 	"github.com/gpu-acceptance/appliance/internal/cluster/reach"
 	"github.com/gpu-acceptance/appliance/internal/run"
@@ -32,6 +33,9 @@ type node struct {
 	suite  []byte
 	images []string
 	examined
+	// task and pins are set in a replay.
+	task *replay.Task
+	pins map[string]string
 	// tested is nil until it has a bundle.
 	tested *tested
 	// loaded holds the images that its engine has been given.
@@ -139,7 +143,7 @@ func (c *coordinator) join(ctx context.Context, n *node, dryRun bool) error {
 	o := order{
 		Membership: run.Membership{Cluster: l.Cluster.ID, First: len(n.machine.nodes) == 0, DryRun: dryRun},
 		Name:       n.host.Name, Only: l.Only, Retries: &l.Cluster.Options.Retries, Lock: l.Sources.Lock.Bytes(), Catalogue: l.Sources.Entries(),
-		Engine: l.Engine, Passthrough: l.Passthrough, Offline: l.Offline, Force: l.Force && l.Resume, Kit: l.Kit,
+		Engine: l.Engine, Passthrough: l.Passthrough, Offline: l.Offline, Force: l.Force && l.Resume, Kit: l.Kit, Replays: l.Cluster.Replays,
 	}
 	if l.Resume {
 		// A node that was cut off stays until it has missed the heartbeat, and then cleans up.

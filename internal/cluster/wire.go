@@ -64,6 +64,8 @@ type order struct {
 	Passthrough     passthrough.Method
 	Offline, Force  bool
 	Kit             *record.Kit
+	// Replays names the cluster bundle that the run repeats, if it does.
+	Replays *record.Replayed
 	// EngineFiles name the parts of the kit's own engine, which takes between the two sizes.
 	EngineFiles []string
 	EngineRoom  [2]int64
@@ -93,6 +95,8 @@ type loans struct {
 type examination struct {
 	Suite  []byte
 	DryRun bool
+	// Repeats is set in a replay.
+	Repeats *run.Original
 }
 
 type examined struct {

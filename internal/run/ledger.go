@@ -32,6 +32,8 @@ type Ledger struct {
 	Private keys.Private
 	// Overdue is true of a resumed run that only seals, since its challenge's window has closed.
 	Overdue bool
+	// ReplayPlan is what a replay keeps of its original for --resume. It is not sealed.
+	ReplayPlan []byte
 
 	s      *session
 	target target
@@ -52,7 +54,7 @@ func OpenLedger(cfg Config) (_ *Ledger, err error) {
 	if cfg.Resume {
 		err = l.reopen()
 	} else if err = s.open(); err == nil {
-		l.Cluster = record.Cluster{ID: s.run.ID, Seed: s.run.Seed, Options: s.run.Options}
+		l.Cluster = record.Cluster{ID: s.run.ID, Seed: s.run.Seed, Options: s.run.Options, Replays: s.run.Replays}
 		s.tellIfUnfinished()
 	}
 	l.Overdue = s.overdue
@@ -68,6 +70,9 @@ func (l *Ledger) reopen() (err error) {
 	fitted, suiteErr := loadSuite(s.journal.path(record.SuiteMember))
 	cluster, clusterErr := l.Read(record.ClusterMember)
 	err = cmp.Or(orderErr, suiteErr, clusterErr, json.Unmarshal(cluster, &l.Cluster))
+	if err == nil && l.Cluster.Replays != nil {
+		l.ReplayPlan, err = os.ReadFile(l.replayFile())
+	}
 	if err != nil || len(l.Cluster.Sessions) == 0 {
 		return fmt.Errorf("the unfinished run in %s cannot be read: %w; start a new run", s.journal.dir, cmp.Or(err, errors.New("it records no session")))
 	}
@@ -100,6 +105,8 @@ func (l *Ledger) reopen() (err error) {
 
 // orderFile holds the suite with all its own hardware rows, which a node that joins later may need.
 func (l *Ledger) orderFile() string { return filepath.Join(l.Dir(), "order.yaml") }
+
+func (l *Ledger) replayFile() string { return filepath.Join(l.Dir(), "replay.json") }
 
 func loadSuite(path string) (*plan.Suite, error) {
 	data, err := os.ReadFile(path)
@@ -158,6 +165,11 @@ func (l *Ledger) Begin() error {
 			return err
 		}
 		if err := cmp.Or(l.take(), atomicfile.Write(l.orderFile(), l.Suite.Resolved(), 0o600)); err != nil {
+			return err
+		}
+	}
+	if l.ReplayPlan != nil {
+		if err := atomicfile.Write(l.replayFile(), l.ReplayPlan, 0o600); err != nil {
 			return err
 		}
 	}

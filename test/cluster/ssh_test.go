@@ -29,6 +29,7 @@ func TestThreeHostsOfWhichOneIsCutOff(t *testing.T) {
 			t.Errorf("a node holds the keys %s", keys)
 		}
 	}
+	d.replayed()
 }
 
 func TestKilledCoordinatorLeavesNoContainer(t *testing.T) {

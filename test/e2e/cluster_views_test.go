@@ -58,8 +58,7 @@ func TestReplayOfOneNodeKeepsEveryRule(t *testing.T) {
 	replay := func(bundle string, flags ...string) lab.Result {
 		return l.Appliance(append([]string{"replay", bundle, "--offline", "--bundle", "ours.tgz"}, flags...)...)
 	}
-	replay("rack.tgz").Exits(2).Says("nothing was run", "--node NAME")
-	replay("rack.tgz", "--slurm").Exits(2).Says("a whole cluster cannot be replayed")
+	replay("rack.tgz").Exits(2).Says("nothing was run", "--hosts FILE or --slurm", "--node NAME")
 	replay("out.tgz", "--node", "one").Exits(2).Says("leave out --node")
 	replay("rack.tgz", "--node", "two").Exits(2).Says("no node")
 	replay("rack.tgz", "--node", "one", "--suite", "suite.yaml").Exits(2).Says("image shell, which you have not pinned")

@@ -25,7 +25,7 @@ type Cluster struct {
 	Seed    uint64      `json:"seed,string"`
 	Only    []string    `json:"only,omitempty"`
 	Retries int         `json:"retries"`
-	// Images is as in a Plan. ImagesAcross names those of them that ran between nodes.
+	// Images is as in a Plan. ImagesAcross names those that the bundle's finished tests between nodes need in a container.
 	Images       map[string]string `json:"images"`
 	ImagesAcross []string          `json:"images_across,omitempty"`
 	// Nodes has those of the bundle, and then those that only the customer lists.
@@ -82,7 +82,6 @@ func (c *Cluster) take(e *fleet.Evidence, here Local) (*fleet.Summary, error) {
 	if err := all.takeImages(e.Cluster.Sessions, here); err != nil {
 		return nil, fmt.Errorf("between nodes, %w", err)
 	}
-	c.Seed, c.ImagesAcross = e.Cluster.Seed, slices.Sorted(maps.Keys(all.Images))
 	var options []record.Options
 	if len(e.Cluster.Sessions) > 0 {
 		options = append(options, e.Cluster.Options)
@@ -96,11 +95,24 @@ func (c *Cluster) take(e *fleet.Evidence, here Local) (*fleet.Summary, error) {
 		}
 		options = append(options, run.Options)
 	}
-	c.Images, c.Notes = all.Images, all.Notes
+	c.Seed, c.Images, c.Notes = e.Cluster.Seed, all.Images, all.Notes
 	if err := c.takeOptions(options); err != nil {
 		return nil, err
 	}
-	return e.Summarize(tested, nil)
+	summary, err := e.Summarize(tested, nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range e.Suite.Cluster {
+		if name := entry.Benchmark.Needs().Image; name != hostImage && finishedAcross(summary, entry) && !slices.Contains(c.ImagesAcross, name) {
+			c.ImagesAcross = append(c.ImagesAcross, name)
+		}
+	}
+	return summary, nil
+}
+
+func finishedAcross(summary *fleet.Summary, entry plan.Entry) bool {
+	return slices.ContainsFunc(summary.Steps, func(s record.StepResult) bool { return s.Benchmark == entry.Name && s.Finished })
 }
 
 // takeNodes gives what a summary needs of every bundle inside, and each node's run.

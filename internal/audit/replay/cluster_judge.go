@@ -206,9 +206,8 @@ func (o *ClusterOutcome) conclude(theirs, ours diff.Fleet, cut bool) {
 	}
 	// An entry may claim no figure, only that it found nothing wrong.
 	for _, entry := range theirs.Evidence.Suite.Cluster {
-		finished := func(s record.StepResult) bool { return s.Benchmark == entry.Name && s.Finished }
 		measured := slices.ContainsFunc(theirs.Summary.Measurements, func(m record.Measurement) bool { return m.Benchmark == entry.Name })
-		if !measured && slices.ContainsFunc(theirs.Summary.Steps, finished) && !slices.ContainsFunc(ours.Summary.Steps, finished) {
+		if !measured && finishedAcross(theirs.Summary, entry) && !finishedAcross(ours.Summary, entry) {
 			add(cut, "%s ran between the bundle's nodes, and not here", entry.Name)
 		}
 	}

@@ -108,7 +108,11 @@ func TestClusterRefusals(t *testing.T) {
 			t.Errorf("want %q: %v", want, err)
 		}
 	}
-	bundle, _ := hostile.open(t, hostile.members)
+	bundle, _ := usual.open(t, usual.members)
+	if p, _, err := PrepareCluster("rack.tgz", bundle, without("")); err != nil || !slices.Equal(p.ImagesAcross, []string{"perftest", "nccl-tests"}) {
+		t.Errorf("the plan is %+v: %v", p, err)
+	}
+	bundle, _ = hostile.open(t, hostile.members)
 	if _, _, err := PrepareCluster("rack.tgz", bundle, Local{Suite: load(t, path)}); err != nil {
 		t.Error(err)
 	}

@@ -1,0 +1,40 @@
+//go:build linux
+
+package cluster
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/audit/diff"
+	"github.com/gpu-acceptance/appliance/internal/audit/replay"
+)
+
+// replayed repeats out.tgz on the same nodes, listed backwards, and checks that every claim was measured again.
+func (d delivery) replayed() {
+	d.t.Helper()
+	d.Appliance("images", "lock", "--stored", "shell", "hpl-cpu", "--lock", "own.lock").Exits(0)
+	d.Shell("mv out.tgz rack.tgz; rm out.html")
+	run := d.Start("replay", "rack.tgz", "--hosts", d.Write("backwards", "n3\nn2\nn1\n"), "--suite", "suite.yaml", "--lock", "own.lock", "--offline", "--bundle", "out.tgz", "--json")
+	d.open(d.await(run, "sleep", d.Nodes))
+	result := run.Wait()
+	var printed struct{ Outcome replay.ClusterOutcome }
+	d.decode(result.Stdout, &printed)
+	o := printed.Outcome
+	// No test may depend on this machine's speed, so a slower replay is let through, and nothing else.
+	result.Exits(map[bool]int{false: 1}[o.Reproduced])
+	lines := slices.DeleteFunc(o.Unreproduced, func(line string) bool { return strings.Contains(line, "not reproduced: ") })
+	for _, node := range o.Nodes {
+		if lines = append(lines, node.Unreproduced...); node.Name != node.Here || node.Diff == nil {
+			d.t.Errorf("the node is %+v", node)
+		}
+	}
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, "worse than claimed") })
+	// Three pairs, and HPL.
+	if measured := o.Within + len(o.Figures) - len((diff.Diff{Figures: o.Figures}).Moved(diff.Missing)); len(lines) > 0 || len(o.Nodes) != len(d.Nodes) || measured < 4 {
+		d.t.Errorf("the outcome is %+v, with %q", o, lines)
+	}
+	d.audited(record.VerdictPass)
+	d.becomesIdle()
+}
