@@ -120,6 +120,18 @@ func TestRealPerftestLogsAddUp(t *testing.T) {
 	}
 }
 
+func TestPerftestThatCouldNotTimeItselfIsNoForgery(t *testing.T) {
+	const header = " #bytes     #iterations    BW peak[Gb/sec]    BW average[Gb/sec]   MsgRate[Mpps]\n"
+	for row, breaches := range map[string]int{" 4096 6708 0.00 0.00 0.000000\n": 0, " 4096 6708 0.00 0.00 0.000010\n": 1, " 4096 6708 0.00 390.00 0.000000\n": 1} {
+		p := process{stdout: header + row, exit: record.Exit{Seconds: new(13.0)}}
+		a := &attempt{checker: &checker{}, said: map[[2]string]bool{}}
+		a.Step.Processes = []record.Process{p.Process}
+		if a.perftest(p); len(a.Breaches) != breaches {
+			t.Errorf("%q gives %q", row, a.Breaches)
+		}
+	}
+}
+
 func TestRealLogsNameTheirDevices(t *testing.T) {
 	host := &record.Fingerprint{Hostname: "vm.example", GPUs: []record.GPU{{Name: "NVIDIA H200", PCI: record.PCIDevice{Address: "0000:00:06.0"}}}}
 	for _, path := range []string{"nccl/testdata/allreduce.txt", "nvbandwidth/testdata/h200.txt"} {

@@ -145,7 +145,11 @@ func (a *attempt) perftestRow(p process, header string, cells []string) float64 
 	if rate := mpps * perMpps; math.Abs(average-rate) > 0.06*rate+lastDigit*perMpps+0.01 {
 		a.breach(RateDisagrees, p.device(), "it gives %s %s, but %s million messages of %s bytes a second make %.5g", cells[3], unit, cells[4], cells[0], rate)
 	}
-	return iterations / (max(mpps, 0) + lastDigit) / 1e6
+	// perftest prints a rate of zero when it fails to time its messages. That claims nothing, and grading takes no figure from it.
+	if mpps <= 0 {
+		return 0
+	}
+	return iterations / (mpps + lastDigit) / 1e6
 }
 
 func (a *attempt) rdmaCeilings(p process) {
