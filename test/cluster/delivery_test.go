@@ -147,7 +147,7 @@ func (d delivery) passed(before fleet.Summary) {
 		if name := fmt.Sprint("n", i+1); node.Name != name || node.Hostname != name || node.Own != record.VerdictPass {
 			d.t.Errorf("%s is listed as %+v", name, node)
 		}
-		if finished := before.Nodes[i].ID; finished != "" && finished != node.ID {
+		if before.Nodes[i].ID != "" && len(node.Earlier) > 0 {
 			d.t.Errorf("%s had finished, and was tested again", node.Name)
 		}
 	}
@@ -167,7 +167,8 @@ func (d delivery) passed(before fleet.Summary) {
 	d.becomesIdle()
 }
 
-// resumed checks that the node at a place ran in containers, in so many sessions, and repeated no finished step.
+// resumed checks that the node at a place ran in containers, in so many sessions, repeated no finished step,
+// and then recorded its health between nodes.
 func (d delivery) resumed(place, sessions int) {
 	d.t.Helper()
 	var cluster record.Cluster
@@ -176,7 +177,7 @@ func (d delivery) resumed(place, sessions int) {
 	d.Appliance("audit", "node.bundle").Exits(0)
 	var run record.Run
 	d.decode(d.Shell("tar -xOf node.bundle "+record.RunMember), &run)
-	if len(run.Sessions) != sessions || run.Sessions[1].Engine.Kind != record.EngineDocker {
+	if run.LastOfSuite() != sessions || len(run.Sessions) != sessions+1 || run.Sessions[1].Engine.Kind != record.EngineDocker {
 		d.t.Errorf("the node had the sessions %+v", run.Sessions)
 	}
 	if members := d.Shell("tar -tf node.bundle"); !strings.Contains(members, "steps/host-gemm/1/") || strings.Contains(members, "steps/host-gemm/2/") {
