@@ -31,7 +31,7 @@ func extractCommand() *cobra.Command {
 		Use:     "extract CLUSTER-BUNDLE NODE --bundle FILE",
 		Short:   "Take one node's bundle out of a cluster bundle",
 		Long:    "Copies a node's bundle out of a cluster bundle, byte for byte. It is a whole bundle, with its own signature.",
-		Example: "  appliance extract rack.tgz gpu017 --bundle gpu017.tgz",
+		Example: "  appliance extract rack.tgz gpu017 --bundle gpu017.tar.zst",
 		Args:    arguments(2, 2),
 	}
 	var to newBundle

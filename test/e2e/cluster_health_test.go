@@ -38,9 +38,9 @@ func TestXidBetweenNodesFailsTheNodeThoughTheCoordinatorDies(t *testing.T) {
 				running = l.Start(append(args, "--resume")...)
 			}
 			running.Wait().Exits(1).Says("n1: its health during the tests between nodes makes it FAIL")
-			l.Appliance("extract", "out.tgz", "n1", "--bundle", "n1.tgz").Exits(0)
-			l.Appliance("audit", "n1.tgz").Exits(1).Says("Xid 74 during the run", host.GPUs[2].PCI.Address)
-			if sensors := l.Shell("tar -xOf n1.tgz " + record.SensorsMember(3)); !strings.Contains(sensors, host.GPUs[2].UUID) {
+			l.Appliance("extract", "out.tgz", "n1", "--bundle", "n1.tar.zst").Exits(0)
+			l.Appliance("audit", "n1.tar.zst").Exits(1).Says("Xid 74 during the run", host.GPUs[2].PCI.Address)
+			if sensors := l.Shell("tar -xOf n1.tar.zst " + record.SensorsMember(3)); !strings.Contains(sensors, host.GPUs[2].UUID) {
 				t.Errorf("the sensors' record is:\n%s", sensors)
 			}
 		})
@@ -88,4 +88,21 @@ func TestOnlyNamesTestsBetweenNodes(t *testing.T) {
 	if summary, _ := auditedCluster(t, l, 0); len(summary.Steps) != 4 {
 		t.Errorf("these ran between nodes: %+v", summary.Steps)
 	}
+}
+
+func TestNodeThatDiedInItsSuiteHandsOverOnlyItsHealth(t *testing.T) {
+	l := localNodes(lab.New(t), "n1", "n2")
+	args := onNodes(l, suite(script("one", "echo score 1", ""), script("gate", "gate; echo score 2", ""), script("last", "echo score 3", ""))+tcpAcross)
+	l.Appliance(append(args, "--only", "one")...).Exits(3)
+	l.Write("n1.shut", "")
+	running := l.Start(append(args, "--resume")...)
+	awaitFile(l, "n1.ran")
+	l.Shell("kill -STOP $(cat n1.pid)")
+	running.Kill()
+	l.Shell("kill -KILL $(cat n1.pid); rm n1.shut")
+
+	l.Appliance(append(args, "--resume", "--only", "cluster.tcp")...).Exits(3)
+	auditedCluster(t, l, 3)
+	l.Appliance(append(args, "--resume")...).Exits(0)
+	auditedCluster(t, l, 0)
 }
