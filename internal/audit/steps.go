@@ -139,7 +139,9 @@ func (l *ledger) checkMissing(claimed record.Results) {
 		}
 	}
 	// A run that is resumed by force, on other hardware or past its window, seals at once.
-	stopped := l.Run.Sessions[n-1].Stopped != "" || n > 1 && reached < 0
+	// A node of a cluster that died in its suite may come back only for the tests between nodes.
+	last := l.Run.Sessions[n-1]
+	stopped := last.Stopped != "" || n > 1 && reached < 0 || last.After == 0 && n < len(l.Run.Sessions)
 	for i, step := range l.Plan.Steps {
 		switch held := len(l.attempts[step.ID]); {
 		case held > 0 && counted[step.ID] > held:
