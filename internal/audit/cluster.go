@@ -46,6 +46,9 @@ func (r *Result) examineCluster(bundle *bundles.Bundle, o Options) error {
 		return err
 	}
 	r.Claimed = claimed.Verdict
+	if replayed := evidence.Cluster.Replays; replayed != nil {
+		order.remark(OK, "replay", "it says that it replays cluster bundle %.12s, so its nodes may have run GEMM with fixed shapes that its signer chose", replayed.ID)
+	}
 	if whole, err := d.auditNodes(o); err != nil || !whole {
 		return err
 	}

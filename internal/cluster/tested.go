@@ -34,7 +34,7 @@ func (c *coordinator) grade(members record.Members) (t *tested, written []byte, 
 	if err != nil {
 		return nil, nil, err
 	}
-	if !c.suites.Same(evidence.Suite, c.ledger.Suite) {
+	if !c.suites.Same(evidence.Suite, c.ledger.Suite, c.Replay != nil) {
 		return nil, nil, errors.New("it ran another suite than it was given")
 	}
 	results, err := evidence.Results()

@@ -108,7 +108,7 @@ func (m *Merger) holdToOrder(bundle *bundles.Bundle, suite *plan.Suite) error {
 		return err
 	case m.suite == nil:
 		m.suite, m.challenge = suite, challenge
-	case !m.suites.Same(suite, m.suite):
+	case !m.suites.Same(suite, m.suite, m.cluster.Replays != nil):
 		return fmt.Errorf("its suite, %+q, is not the same as the others', %+q: test it again with their suite", suite.Name, m.suite.Name)
 	case m.challenge == nil || bytes.Equal(challenge, m.challenge):
 	case m.fresh:

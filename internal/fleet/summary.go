@@ -79,11 +79,7 @@ func Digest(evidence *grade.Evidence, results record.Results) *Tested {
 	t := &Tested{Host: evidence.Hosts[0], run: evidence.Run.ID, suite: evidence.Suite, verdict: results.Verdict}
 	t.started, t.figures = evidence.Run.Sessions[0].Started, figuresOf(evidence, results.Measurements)
 	t.system, t.parts, _ = grade.Identities(evidence.Hosts)
-	for _, session := range evidence.Run.Sessions {
-		if session.Across != nil {
-			t.watches = append(t.watches, *session.Across)
-		}
-	}
+	t.watches = watchesOf(evidence.Run)
 	for _, f := range results.Findings {
 		t.noGPU = t.noGPU || f.Code == "no-gpu-tested"
 		if f.Status == record.Warn {
@@ -142,7 +138,7 @@ func (e *Evidence) Summarize(tested []*Tested, watch Watcher) (*Summary, error) 
 			status := map[bool]record.Status{true: record.Fail, false: record.Incomplete}[t.verdict == record.VerdictFail]
 			s.add(status, "node", at.Node, "%s", t.why)
 		}
-		if !e.Suites.Same(t.suite, e.Suite) {
+		if !e.Suites.Same(t.suite, e.Suite, e.Cluster.Replays != nil) {
 			s.add(record.Incomplete, "node-suite-differs", at.Node, "It ran another suite than the cluster's.")
 		}
 	}

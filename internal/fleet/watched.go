@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/gpu-acceptance/appliance/bench"
@@ -11,20 +12,32 @@ import (
 type work map[string]map[int]float64
 
 func (w work) add(step record.Step, attempt record.Attempt) {
+	// A node's processes of one step run side by side.
+	longest := map[string]float64{}
 	for i, exit := range attempt.Exits[:min(len(attempt.Exits), len(step.Processes))] {
 		// The others never started, or their node could not say.
 		if exit.Seconds == nil && exit.Ending != record.Exited {
 			continue
 		}
-		node, seconds := step.Processes[i].Node, 0.0
-		if exit.Seconds != nil {
-			seconds = max(*exit.Seconds, 0)
-		}
+		node := step.Processes[i].Node
+		longest[node] = max(longest[node], *cmp.Or(exit.Seconds, new(0.0)))
+	}
+	for node, seconds := range longest {
 		if w[node] == nil {
 			w[node] = map[int]float64{}
 		}
 		w[node][attempt.Session] += seconds
 	}
+}
+
+// watchesOf lists a run's records of its health. Only one that the node did not outlive may lack a length.
+func watchesOf(run record.Run) (watches []record.Across) {
+	for _, session := range run.Sessions {
+		if session.Across != nil && (session.Across.Seconds != nil || session.After == 0) {
+			watches = append(watches, *session.Across)
+		}
+	}
+	return watches
 }
 
 // watched reports whether the bundle has a record of its health from each session of this cluster's run in which it worked.

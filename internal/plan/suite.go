@@ -182,6 +182,13 @@ func (s *Suite) ChooseAcross(names []string) error {
 	return s.choose(names, known)
 }
 
+// OfNodes leaves out of a cluster's choice the names that mean only tests between nodes.
+func (s *Suite) OfNodes(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return s.Entry(name) == nil && (name == acrossName || strings.HasPrefix(name, acrossName+"."))
+	})
+}
+
 // ChosenAcross reports whether an entry of the cluster section is to run. With no names, all are.
 func (e Entry) ChosenAcross(names []string) bool {
 	return len(names) == 0 || slices.Contains(names, acrossName) || slices.Contains(names, acrossName+"."+e.Name)

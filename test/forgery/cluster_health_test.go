@@ -68,6 +68,7 @@ func TestHealthBetweenNodesCannotBeLeftOut(t *testing.T) {
 		"the bundle ends before":  {cut, true, "no record of its health"},
 		"it is of another run":    {clean(func(a *record.Across) { a.Cluster = "0123456789ab" }), true, "no record of its health"},
 		"it ends before the work": {clean(func(a *record.Across) { *a.Seconds = 2 }), true, "no record of its health"},
+		"it has no length":        {clean(func(a *record.Across) { a.Seconds = nil }), true, "no record of its health"},
 		"none was to be kept":     {cut, false, "health was not recorded"},
 	} {
 		t.Run(name, func(t *testing.T) {

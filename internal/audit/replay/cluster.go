@@ -42,6 +42,9 @@ type original struct {
 	Seed     uint64           `json:"seed,string"`
 	Shapes   plan.Shapes      `json:"shapes,omitempty"`
 	Finished []string         `json:"finished,omitempty"`
+
+	// chosen is needed only to prepare.
+	chosen []string
 }
 
 // PrepareCluster plans the replay of a cluster bundle that has passed its audit, and grades it by its own suite.
@@ -84,7 +87,7 @@ func (c *Cluster) take(e *fleet.Evidence, here Local) (*fleet.Summary, error) {
 	}
 	var options []record.Options
 	if len(e.Cluster.Sessions) > 0 {
-		options = append(options, e.Cluster.Options)
+		options, c.Only = append(options, e.Cluster.Options), slices.Clone(e.Cluster.Options.Only)
 	}
 	for i, run := range runs {
 		if c.originals[i].Replays == nil {
@@ -93,7 +96,7 @@ func (c *Cluster) take(e *fleet.Evidence, here Local) (*fleet.Summary, error) {
 		if err := all.takeImages(run.Sessions, here); err != nil {
 			return nil, fmt.Errorf("node %s: %w", c.originals[i].Name, err)
 		}
-		options = append(options, run.Options)
+		options, c.Only = append(options, run.Options), append(c.Only, c.originals[i].chosen...)
 	}
 	c.Seed, c.Images, c.Notes = e.Cluster.Seed, all.Images, all.Notes
 	if err := c.takeOptions(options); err != nil {
@@ -132,28 +135,29 @@ func (c *Cluster) takeNodes(e *fleet.Evidence) ([]*fleet.Tested, []record.Run, e
 			return err
 		}
 		// The allow list has seen only the cluster's suite.
-		if !e.Suites.Same(evidence.Suite, e.Suite) {
+		if !e.Suites.Same(evidence.Suite, e.Suite, e.Cluster.Replays != nil) {
 			return fmt.Errorf("it ran another suite than the cluster's: replay it by itself, with --node %s", text.ShellWord(at.Node))
 		}
 		i := index[at.Node]
 		o := &c.originals[i]
 		o.Host, o.Replays, o.Seed, runs[i] = evidence.Hosts[0], new(replayed(bundle)), evidence.Run.Seed, evidence.Run
-		o.Finished = Finished(results)
-		o.Shapes, err = tuned(diff.Run{Evidence: evidence, Results: results})
+		theirs := diff.Run{Evidence: evidence, Results: results}
+		o.Finished, o.chosen = Finished(results), chosen(theirs)
+		o.Shapes, err = tuned(theirs)
 		return err
 	})
 }
 
-// takeOptions runs all that any node ran, since nodes that were tested apart may differ.
+// takeOptions runs everything if any node did, since nodes that were tested apart may differ.
 func (c *Cluster) takeOptions(options []record.Options) error {
 	retries := 0
 	for _, o := range options {
-		c.Only, retries = append(c.Only, o.Only...), max(retries, o.Retries)
+		retries = max(retries, o.Retries)
 	}
 	if slices.ContainsFunc(options, func(o record.Options) bool { return len(o.Only) == 0 }) {
 		c.Only = nil
 	}
-	err := c.Suite.Choose(c.Only)
+	err := c.Suite.ChooseAcross(c.Only)
 	c.Only = slices.Compact(slices.Sorted(slices.Values(c.Only)))
 	c.Retries, _ = c.Suite.Retries(&retries)
 	return err

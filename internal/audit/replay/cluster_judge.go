@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 
+	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit/diff"
@@ -201,6 +203,10 @@ func (o *ClusterOutcome) conclude(theirs, ours diff.Fleet, cut bool) {
 	if worse > 0 {
 		add(false, "%s between nodes worse than claimed, by more than the tolerance", text.Count(worse, "figure"))
 	}
+	if n := outgrown(o.Figures, theirs.Summary, ours.Summary); n > 0 {
+		missing -= n
+		add(true, "%s claimed for a group without some of the bundle's nodes, which took part here", text.Count(n, "figure"))
+	}
 	if missing > 0 {
 		add(cut, "%s between nodes claimed and not measured again", text.Count(missing, "figure"))
 	}
@@ -229,6 +235,24 @@ func (o *ClusterOutcome) conclude(theirs, ours diff.Fleet, cut bool) {
 	} else if !o.Reproduced {
 		o.Verdict = worst(o.Verdict, record.VerdictIncomplete)
 	}
+}
+
+// outgrown counts the missing figures of collectives that left out nodes of the bundle, and that ran here with up to so many more.
+func outgrown(figures []diff.Figure, theirs, ours *fleet.Summary) (count int) {
+	size := func(labels record.Labels) int {
+		n, _ := strconv.Atoi(labels[bench.LabelNodes])
+		return n
+	}
+	largest := map[string]int{}
+	for _, m := range ours.Measurements {
+		largest[m.Benchmark] = max(largest[m.Benchmark], size(m.Labels))
+	}
+	for _, f := range figures {
+		if more := largest[f.Benchmark] - size(f.Labels); f.Movement == diff.Missing && size(f.Labels) > 0 && more > 0 && more <= len(theirs.Uncovered) {
+			count++
+		}
+	}
+	return count
 }
 
 func (o *ClusterOutcome) named(result string) (names []string) {

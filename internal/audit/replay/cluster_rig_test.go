@@ -41,14 +41,14 @@ type vendor struct {
 	members sim.Members
 }
 
-func deliver(t *testing.T, suite string, d sim.Delivery) vendor {
+func deliver(t testing.TB, suite string, d sim.Delivery) vendor {
 	v := vendor{key: ok(keys.Generate(keys.Ed25519))}
 	d.Suite, d.Nodes, d.Noise, d.SampleSeconds = suite, cmp.Or(d.Nodes, 3), 0.005, 5
 	v.members = sim.Cluster(t, d, v.key)
 	return v
 }
 
-func (v vendor) open(t *testing.T, members sim.Members) (*bundles.Bundle, *audit.Result) {
+func (v vendor) open(t testing.TB, members sim.Members) (*bundles.Bundle, *audit.Result) {
 	t.Helper()
 	bundle := ok(bundles.Open(bytes.NewReader(members.SealCluster(t, v.key))))
 	t.Cleanup(func() { bundle.Close() })
@@ -60,7 +60,7 @@ func (v vendor) open(t *testing.T, members sim.Members) (*bundles.Bundle, *audit
 }
 
 // pins are those of the simulator's images.
-func pins(t *testing.T, members sim.Members) map[string]string {
+func pins(t testing.TB, members sim.Members) map[string]string {
 	var cluster record.Cluster
 	var run record.Run
 	node := ok(bundles.Open(bytes.NewReader(members[record.NodeMember(1, 1)])))
@@ -88,7 +88,7 @@ type site struct {
 	edit func(name string, task *Task)
 }
 
-func (s site) run(t *testing.T, c *Cluster, v vendor) sim.Members {
+func (s site) run(t testing.TB, c *Cluster, v vendor) sim.Members {
 	var here []Server
 	for j, name := range s.nodes {
 		if here = append(here, Server{Name: name}); s.servers[j] > 0 {
@@ -133,7 +133,7 @@ func (s site) run(t *testing.T, c *Cluster, v vendor) sim.Members {
 	return members
 }
 
-func (s site) runNode(t *testing.T, c *Cluster, node Server, server int) sim.Members {
+func (s site) runNode(t testing.TB, c *Cluster, node Server, server int) sim.Members {
 	task := c.Task(node)
 	if s.edit != nil {
 		s.edit(node.Name, &task)

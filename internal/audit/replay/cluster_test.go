@@ -82,6 +82,18 @@ func TestAReplayDoesNotMakeUpForAnIncompleteBundle(t *testing.T) {
 	}
 }
 
+func TestACollectiveThatLeftANodeOutIsNotRefuted(t *testing.T) {
+	v := deliver(t, rackSuite, sim.Delivery{Absent: map[int]string{2: "it hung"}})
+	s := site{nodes: []string{"a", "b", "c"}, servers: []int{1, 2, 3}}
+	if o, printed := s.replay(t, v); o.Verdict != record.VerdictIncomplete || o.Reproduced || !strings.Contains(printed, "without some of the bundle's nodes") {
+		t.Errorf("the verdict is %s: %q", o.Verdict, o.Unreproduced)
+	}
+	s.across.SlowSenders = map[string]float64{"a mlx5_0:1": 0.9}
+	if o, _ := s.replay(t, v); o.Verdict != record.VerdictFail {
+		t.Errorf("with a slower port, the verdict is %s", o.Verdict)
+	}
+}
+
 func TestClusterRefusals(t *testing.T) {
 	const plain = "name: rack\nbenchmarks: [{use: host-tcp}]\n"
 	const path = plain + "cluster: [{use: perftest-ascend, when: [npu], with: {toolkit: /home/vendor}}]"

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit/diff"
 	"github.com/gpu-acceptance/appliance/internal/report"
 	"github.com/gpu-acceptance/appliance/internal/text"
@@ -142,7 +143,11 @@ func (o *ClusterOutcome) WriteText(w io.Writer) {
 	section("Findings of the replay", nil, report.FindingTable(o.Findings))
 
 	other := slices.ContainsFunc(o.Nodes, func(n NodeOutcome) bool { return isOther(n.Hardware) })
-	fmt.Fprintf(w, "\n%s\n", headline(o.Reproduced, other, o.Verdict, "the replay did not finish"))
+	unfinished := "the replay did not finish"
+	if o.B.Verdict == record.VerdictPass {
+		unfinished = "not every claim could be tried"
+	}
+	fmt.Fprintf(w, "\n%s\n", headline(o.Reproduced, other, o.Verdict, unfinished))
 	for _, line := range o.Unreproduced {
 		fmt.Fprintf(w, "  %s\n", text.Safe(line))
 	}

@@ -47,10 +47,13 @@ var ErrRefused = errors.New("nothing was run")
 func Prepare(theirs diff.Run, here Local) (*Plan, error) {
 	run := theirs.Evidence.Run
 	p := &Plan{
-		Seed: run.Seed, Only: slices.Clone(run.Options.Only), Images: map[string]string{}, Notes: []string{},
+		Seed: run.Seed, Only: chosen(theirs), Images: map[string]string{}, Notes: []string{},
 		Hardware: diff.CompareHosts(theirs.Evidence.Hosts[0], here.Host),
 	}
 	err := checkSuite(theirs.Evidence.Suite, here.Suite)
+	if err == nil && len(run.Options.Only) > 0 && len(p.Only) == 0 {
+		err = errors.New("its run was limited to only tests between nodes: replay its cluster with --hosts or --slurm")
+	}
 	if err == nil {
 		err = p.takeImages(run.Sessions, here)
 	}
@@ -66,6 +69,21 @@ func Prepare(theirs diff.Run, here Local) (*Plan, error) {
 	// A number that the suite does not allow is cut down, as in grading.
 	p.Retries, _ = p.Suite.Retries(&run.Options.Retries)
 	return p, nil
+}
+
+// chosen gives a node's own entries that --only named. The run records its last session's choice, and earlier ones may have run others.
+func chosen(theirs diff.Run) []string {
+	only := theirs.Evidence.Run.Options.Only
+	if len(only) == 0 {
+		return nil
+	}
+	only = theirs.Evidence.Suite.OfNodes(only)
+	for _, step := range theirs.Results.Steps {
+		if step.Attempts > 0 && !slices.Contains(only, step.Benchmark) {
+			only = append(only, step.Benchmark)
+		}
+	}
+	return only
 }
 
 // Finished gives the IDs of the steps that a run finished.

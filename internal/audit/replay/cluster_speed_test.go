@@ -1,0 +1,40 @@
+package replay
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/gpu-acceptance/appliance/bundles/keys"
+	"github.com/gpu-acceptance/appliance/internal/audit"
+	"github.com/gpu-acceptance/appliance/test/sim"
+)
+
+// BenchmarkAuditOfAReplay audits a cluster, and a replay of it in which no two nodes have the same shapes, and so the same suite.
+func BenchmarkAuditOfAReplay(b *testing.B) {
+	const nodes = 12
+	v, turn := deliver(b, "hgx-h100", sim.Delivery{Nodes: nodes}), 0
+	s := site{edit: func(_ string, task *Task) {
+		turn++
+		task.Shapes["gemm"][0].Algorithm = fmt.Sprint(turn, ".1.1.1.1.1.1.1.1")
+	}}
+	for n := 1; n <= nodes; n++ {
+		s.nodes, s.servers = append(s.nodes, sim.NodeName(n)), append(s.servers, n)
+	}
+	original, _ := v.open(b, v.members)
+	c, _, err := PrepareCluster("rack.tgz", original, Local{Pins: pins(b, v.members)})
+	if err != nil {
+		b.Fatal(err)
+	}
+	again, _ := v.open(b, s.run(b, c, v))
+	options := audit.Options{Trusted: []keys.Trusted{{Key: v.key.Public()}}}
+	b.Run("original", func(b *testing.B) {
+		for b.Loop() {
+			audit.Audit(original, options)
+		}
+	})
+	b.Run("replay", func(b *testing.B) {
+		for b.Loop() {
+			audit.Audit(again, options)
+		}
+	})
+}
