@@ -13,20 +13,20 @@ import (
 )
 
 // builtInLike finds the built-in suite to compare with: the one of that name, or of that order of GPUs, or the default.
-func builtInLike(suite *plan.Suite) (*plan.Suite, error) {
+func builtInLike(suite *plan.Suite) []byte {
 	if data, ok := manifests.BuiltIn(suite.Name); ok {
-		return plan.Load(data)
+		return data
 	}
 	if order := suite.Expect(); order != nil {
 		for _, name := range manifests.BuiltInNames() {
 			data, _ := manifests.BuiltIn(name)
 			if other, _, err := manifests.ParseSuite(data); err == nil && other.Expect != nil && order.GPU != nil && reflect.DeepEqual(other.Expect.GPU, order.GPU) {
-				return plan.Load(data)
+				return data
 			}
 		}
 	}
 	data, _ := manifests.BuiltIn(manifests.DefaultSuite)
-	return plan.Load(data)
+	return data
 }
 
 // departures lists where a suite differs from a reference, but for its words.

@@ -20,7 +20,7 @@ type comparison struct {
 }
 
 func (s *shared) builtInLike(suite *plan.Suite) (*plan.Suite, error) {
-	return s.builtIn.Get(suite, func() (*plan.Suite, error) { return builtInLike(suite) })
+	return s.builtIn.Get(suite, func() (*plan.Suite, error) { return s.Load(builtInLike(suite)) })
 }
 
 func (s *shared) compare(suite, reference *plan.Suite) (comparison, error) {
