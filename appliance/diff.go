@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,7 +20,7 @@ func diffCommand() *cobra.Command {
 		Args:  arguments(2, 2),
 	}
 	pubkeys, out := cmd.Flags().StringArray("pubkey", nil, "trust only the public key in this `file`; give it twice for two signers"), newOutput(cmd)
-	node := cmd.Flags().String("node", "", "of each cluster bundle, take only the node with this `name`")
+	node := cmd.Flags().String("node", "", "of a cluster bundle, take only the node with this `name`; of two, that is its name in A")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if err := checkNodeFlag(cmd, *node); err != nil {
 			return err
@@ -61,9 +62,15 @@ func diffCommand() *cobra.Command {
 			}
 			return out.print(changes, changes.WriteText)
 		}
+		names := [2]string{*node, *node}
+		if clusters == 2 {
+			if names[1], err = counterpart(args, sides, *node, trusted); err != nil {
+				return err
+			}
+		}
 		var runs [2]diff.Run
 		for i, path := range args {
-			if runs[i], err = readRun(path, sides[i], *node, trusted); err != nil {
+			if runs[i], err = readRun(path, sides[i], names[i], trusted); err != nil {
 				return err
 			}
 		}
@@ -81,6 +88,27 @@ func diffClusters(paths []string, sides [2]*bundles.Bundle, trusted []keys.Trust
 		}
 	}
 	return diff.CompareClusters(fleets[0], fleets[1])
+}
+
+// counterpart gives the second cluster's name for a node of the first. Their own summaries serve to find it, so no node is graded.
+func counterpart(paths []string, sides [2]*bundles.Bundle, node string, trusted []keys.Trusted) (string, error) {
+	var fleets [2]diff.Fleet
+	for i, path := range paths {
+		evidence, err := readFleet(path, sides[i], trusted)
+		if err != nil {
+			return "", err
+		}
+		claimed, err := evidence.Claimed()
+		if err != nil {
+			return "", nestedError(path, err, trusted)
+		}
+		fleets[i] = diff.Fleet{ID: sides[i].ID, Evidence: evidence, Summary: &claimed}
+	}
+	name, err := diff.Counterpart(fleets[0], fleets[1], node)
+	if err != nil {
+		return "", fleetError(strings.Join(paths, " or "), err, trusted)
+	}
+	return name, nil
 }
 
 // readRun grades a server's bundle, or that of one node in a cluster's.

@@ -22,11 +22,11 @@ func checkNodeFlag(cmd *cobra.Command, node string) error {
 	return nil
 }
 
-// gradeFleet grades a cluster bundle, if every bundle inside has a trusted signer.
-func gradeFleet(path string, bundle *bundles.Bundle, trusted []keys.Trusted) (diff.Fleet, error) {
+// readFleet reads a cluster bundle. A bundle inside is refused as it is opened, unless its signer is trusted.
+func readFleet(path string, bundle *bundles.Bundle, trusted []keys.Trusted) (*fleet.Evidence, error) {
 	evidence, err := fleet.Read(bundle)
 	if err != nil {
-		return diff.Fleet{}, nestedError(path, err, trusted)
+		return nil, nestedError(path, err, trusted)
 	}
 	evidence.Admit = func(at fleet.Place, node *bundles.Bundle) error {
 		if signer := report.NewSigner(node.Signer, trusted); !signer.Trusted {
@@ -34,11 +34,26 @@ func gradeFleet(path string, bundle *bundles.Bundle, trusted []keys.Trusted) (di
 		}
 		return nil
 	}
-	summary, err := evidence.Grade()
+	return evidence, nil
+}
+
+// fleetError is nestedError, but that a refused signer keeps its own words.
+func fleetError(path string, err error, trusted []keys.Trusted) error {
 	if refused, ok := errors.AsType[*exitError](err); ok {
-		return diff.Fleet{}, refused
-	} else if err != nil {
-		return diff.Fleet{}, nestedError(path, err, trusted)
+		return refused
+	}
+	return nestedError(path, err, trusted)
+}
+
+// gradeFleet grades a cluster bundle, if every bundle inside has a trusted signer.
+func gradeFleet(path string, bundle *bundles.Bundle, trusted []keys.Trusted) (diff.Fleet, error) {
+	evidence, err := readFleet(path, bundle, trusted)
+	if err != nil {
+		return diff.Fleet{}, err
+	}
+	summary, err := evidence.Grade()
+	if err != nil {
+		return diff.Fleet{}, fleetError(path, err, trusted)
 	}
 	return diff.Fleet{Name: path, ID: bundle.ID, Evidence: evidence, Summary: summary}, nil
 }

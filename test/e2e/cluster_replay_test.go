@@ -79,6 +79,9 @@ func TestReplayOfAClusterComparesEveryNode(t *testing.T) {
 	}
 	repeatsInOrder(t, l)
 	l.Appliance("diff", "rack.tgz", "out.tgz").Exits(0).Says("now n2")
+	l.Appliance("diff", "rack.tgz", "out.tgz", "--node", "V2").Exits(0).Says("rack.tgz, node v2", "out.tgz, node n2")
+	l.Appliance("diff", "out.tgz", "rack.tgz", "--node", "n2").Exits(0).Says("rack.tgz, node v2", "out.tgz, node n2")
+	l.Appliance("diff", "rack.tgz", "out.tgz", "--node", "n2").Exits(2).Says("n2")
 
 	l.Write("n2/sh", "#!/bin/sh\ncase $2 in gate*) echo score 50;; *) exec /bin/sh \"$@\";; esac\n")
 	l.Appliance(plainReplay("--force")...).Exits(1).Says("-50.0%", "NOT REPRODUCED\n  1 node not reproduced: n2 (the bundle's v2)")
@@ -137,6 +140,26 @@ func TestReplayRepeatsThePairsThatMet(t *testing.T) {
 		t.Errorf("the nodes are not in the bundle's order: %+v", run.Nodes)
 	}
 	repeatsInOrder(t, l)
+}
+
+func TestReplayRunsWhatOnlyChoseInAnySession(t *testing.T) {
+	l := localNodes(lab.New(t), "v1", "v2")
+	args := onNodes(l, suite(script("one", "echo score 1", ""), script("two", "echo score 2", ""), script("gate", "gate; echo score 3", ""))+tcpAcross)
+	l.Appliance(append(args, "--only", "one")...).Exits(3)
+	l.Appliance(append(args, "--resume", "--only", "two,cluster.tcp")...).Exits(3)
+	l.Shell("mv out.tgz rack.tgz; rm out.html")
+	for want, where := range map[string][]string{"cluster.tcp one two": {"--hosts", "hosts"}, "one two": {"--node", "v2"}} {
+		var printed struct{ Plan struct{ Only []string } }
+		result := l.Appliance(append([]string{"replay", "rack.tgz", "--offline", "--engine", "process", "--suite", "suite.yaml", "--dry-run", "--json"}, where...)...)
+		if err := json.Unmarshal([]byte(result.Stdout), &printed); err != nil || strings.Join(slices.Sorted(slices.Values(printed.Plan.Only)), " ") != want {
+			t.Errorf("with %s, the replay runs %q: %v\n%s", where[0], printed.Plan.Only, err, result.Stderr)
+		}
+	}
+
+	l.Appliance(append(args, "--only", "cluster")...).Exits(3)
+	l.Shell("mv out.tgz rack.tgz")
+	l.Appliance(plainReplay("--dry-run")...).Exits(0).Says("on the results: tcp")
+	l.Appliance("replay", "rack.tgz", "--offline", "--suite", "suite.yaml", "--node", "v1", "--dry-run").Exits(2).Says("only tests between nodes")
 }
 
 func TestReplayOfAClusterRunsOnlyPinnedImages(t *testing.T) {

@@ -3,11 +3,9 @@ package diff
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/fleet"
@@ -51,12 +49,12 @@ type Node struct {
 
 // CompareClusters goes node by node, with two nodes' evidence in memory at a time.
 func CompareClusters(a, b Fleet) (*Clusters, error) {
-	repeats, err := Repeats(a, b)
+	partners, err := partnersOf(a, b)
 	if err != nil {
 		return nil, err
 	}
 	d := &Clusters{Kind: bundles.KindCluster, A: a.Side(), B: b.Side()}
-	partners, paired, names := pairNodes(a.Summary.Nodes, b.Summary.Nodes, repeats), map[int]bool{}, map[string]string{}
+	paired, names := map[int]bool{}, map[string]string{}
 	for i, before := range a.Summary.Nodes {
 		node := Node{Name: before.Name, A: before.Verdict}
 		if j, ok := partners[i]; ok {
@@ -77,7 +75,7 @@ func CompareClusters(a, b Fleet) (*Clusters, error) {
 			d.Nodes = append(d.Nodes, Node{Name: after.Name, B: after.Verdict})
 		}
 	}
-	d.Figures, d.Within = leftTolerance(acrossFigures(a, b, names))
+	d.Figures, d.Within = leftTolerance(shortenSweeps(acrossFigures(a, b, names)))
 	return d, nil
 }
 
@@ -88,6 +86,25 @@ func (f Fleet) Side() Side {
 		side.Started = sessions[0].Started.UTC().Format("2006-01-02 15:04 MST")
 	}
 	return side
+}
+
+// Counterpart gives b's name for a node of a, or the same name if none pairs with it. It needs only the summaries' nodes.
+func Counterpart(a, b Fleet, name string) (string, error) {
+	partners, err := partnersOf(a, b)
+	if j, paired := partners[slices.IndexFunc(a.Summary.Nodes, func(n fleet.Node) bool { return strings.EqualFold(n.Name, name) })]; paired {
+		name = b.Summary.Nodes[j].Name
+	}
+	return name, err
+}
+
+// partnersOf gives the index in b for that of each node of a that has one. Either may be a replay of the other.
+func partnersOf(a, b Fleet) (map[int]int, error) {
+	known, err := Repeats(a, b)
+	reversed, reversedErr := Repeats(b, a)
+	for j, i := range reversed {
+		known[i] = j
+	}
+	return pairNodes(a.Summary.Nodes, b.Summary.Nodes, known), cmp.Or(err, reversedErr)
 }
 
 // pairNodes adds to the known pairs by name, and then by serial, since a customer may rename a delivery.
@@ -163,52 +180,4 @@ func leftTolerance(figures []Figure) (moved []Figure, within int) {
 		}
 	}
 	return moved, len(figures) - len(moved)
-}
-
-// across gives the best of each figure across nodes, by what it is of. Two runs pair the
-// nodes differently, so a figure of a pair counts for each of its ends. names maps renamed nodes.
-func (f Fleet) across(names map[string]string) map[string]Figure {
-	uses, best := f.usesAcross(), map[string]Figure{}
-	for _, m := range f.Summary.Measurements {
-		ends := []string{m.Labels[bench.LabelNode]}
-		if peer := m.Labels[bench.LabelPeerNode]; peer != "" {
-			ends = append(ends, peer)
-		}
-		tolerance, _ := toleranceOf(uses[m.Benchmark], m, false)
-		for _, end := range ends {
-			labels := m.Labels.With(nil)
-			if end != "" {
-				labels[bench.LabelNode] = cmp.Or(names[end], end)
-			}
-			if len(ends) > 1 {
-				for _, key := range append(bench.DeviceLabels(), bench.LabelPeerNode) {
-					delete(labels, key)
-				}
-			}
-			key := fmt.Sprintf("%q", []string{m.Benchmark, m.Metric, m.Unit, labels.String()})
-			if known, ok := best[key]; !ok || (m.Value < *known.A) == (tolerance.Better == Lower) {
-				best[key] = Figure{Benchmark: m.Benchmark, Metric: m.Metric, Labels: labels, Unit: m.Unit, A: &m.Value, Tolerance: tolerance, Movement: Missing}
-			}
-		}
-	}
-	return best
-}
-
-func acrossFigures(a, b Fleet, names map[string]string) (all []Figure) {
-	before, after := a.across(nil), b.across(names)
-	for _, key := range slices.Sorted(maps.Keys(before)) {
-		f := before[key]
-		if again, ok := after[key]; ok {
-			f.B, f.Movement = again.A, f.Tolerance.judge(*f.A, *again.A)
-		}
-		all = append(all, f)
-	}
-	for _, key := range slices.Sorted(maps.Keys(after)) {
-		if _, ok := before[key]; !ok {
-			f := after[key]
-			f.A, f.B, f.Movement = nil, f.A, New
-			all = append(all, f)
-		}
-	}
-	return all
 }

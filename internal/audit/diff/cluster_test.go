@@ -43,3 +43,28 @@ func TestFiguresAcrossNodesFollowThePortWhoeverItsPartners(t *testing.T) {
 		t.Errorf("got:\n%s", &text)
 	}
 }
+
+func TestASweepThatOneSideLacksShowsItsLargestSize(t *testing.T) {
+	sweep := func(nodes string, sizes ...string) Fleet {
+		f := Fleet{Evidence: &fleet.Evidence{Suite: &plan.Suite{}}, Summary: &fleet.Summary{}}
+		for _, size := range sizes {
+			f.Summary.Measurements = append(f.Summary.Measurements, record.Measurement{Metric: "busbw", Value: 1, Labels: record.Labels{"nodes": nodes, "size": size}})
+		}
+		return f
+	}
+	for want, b := range map[string]Fleet{
+		"missing 4 1024, new 5 1024, ": sweep("5", "8", "64", "1024"), "missing 4 1024, missing 4 64, ": sweep("4", "8"),
+	} {
+		d, err := CompareClusters(sweep("4", "8", "64", "1024"), b)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got strings.Builder
+		for _, f := range d.Figures {
+			got.WriteString(string(f.Movement) + " " + f.Labels["nodes"] + " " + f.Labels["size"] + ", ")
+		}
+		if got.String() != want {
+			t.Errorf("got %q, want %q", &got, want)
+		}
+	}
+}
