@@ -30,8 +30,8 @@ func extractCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "extract CLUSTER-BUNDLE NODE --bundle FILE",
 		Short:   "Take one node's bundle out of a cluster bundle",
-		Long:    "Copies a node's bundle out of a cluster bundle, byte for byte. It is a whole bundle, with its own signature.",
-		Example: "  appliance extract rack.tgz gpu017 --bundle gpu017.tar.zst",
+		Long:    "Copies a node's bundle out of a cluster bundle. It is a whole bundle, with its own ID and signature.",
+		Example: "  appliance extract rack.tgz gpu017 --bundle gpu017.tgz",
 		Args:    arguments(2, 2),
 	}
 	var to newBundle
@@ -76,13 +76,10 @@ func extractCommand() *cobra.Command {
 		if err != nil {
 			return nestedError(args[0], err, trusted)
 		}
-		if inner.Close(); inner.Compression != compression {
-			ending := map[bundles.Compression]string{bundles.Gzip: ".tgz", bundles.Zstd: ".tar.zst"}[inner.Compression]
-			return fmt.Errorf("the bundle of %s is copied as it is, compressed with %s: give --bundle a name that ends in %s", node.Name, inner.Compression, ending)
-		}
+		inner.Close()
 		r, err := bundle.Reader(at.Member)
 		if err == nil {
-			_, err = io.Copy(file, r)
+			err = compression.Rewrap(file, r, inner.Compression)
 		}
 		if err == nil {
 			err = file.Commit(to.force)

@@ -46,6 +46,27 @@ func (c Compression) compress(w io.Writer) (io.WriteCloser, error) {
 	return nil, fmt.Errorf("unknown compression %q", string(c))
 }
 
+// Rewrap copies a verified bundle with this compression, and byte for byte if it has that already. Its ID and signature stay the same.
+func (c Compression) Rewrap(w io.Writer, bundle io.Reader, has Compression) error {
+	if has == c {
+		_, err := io.Copy(w, bundle)
+		return err
+	}
+	tar, _, err := decompress(bufio.NewReader(bundle))
+	if err != nil {
+		return err
+	}
+	defer tar.Close()
+	wrapped, err := c.compress(w)
+	if err != nil {
+		return err
+	}
+	if _, err := io.Copy(wrapped, tar); err != nil {
+		return err
+	}
+	return wrapped.Close()
+}
+
 // decompress reads one gzip member or zstd frame, and not a byte past its end.
 func decompress(in *bufio.Reader) (io.ReadCloser, Compression, error) {
 	const gzipMagic, zstdMagic = "\x1f\x8b", "\x28\xb5\x2f\xfd"

@@ -16,8 +16,8 @@ func (r *Report) WriteText(w io.Writer) { locale{}.writeText(w, r) }
 func (l locale) writeText(w io.Writer, r *Report) {
 	slices.Concat(l.heading(r), l.provenance(r), l.imageLines(r)).Write(w)
 	closing := Table{{l.say("Bundle"), r.Bundle.Path}, {"ID", r.Bundle.ID}, {l.say("Signer"), l.signer(r.Bundle.Signer)}, {l.say("Verdict"), l.verdict(r)}}
-	for _, line := range l.standing(r.Results, r.Claimed) {
-		closing.Add("", line)
+	if r.Claimed != r.Verdict {
+		closing.Add("", l.standing(r.Results, r.Claimed)[0])
 	}
 	for _, table := range []Table{
 		l.measurementTable(r.Measurements, r.Findings, r.headlines), l.ornnLine(r.Ornn), l.findingTable(r.untold(false)),

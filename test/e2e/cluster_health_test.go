@@ -38,9 +38,9 @@ func TestXidBetweenNodesFailsTheNodeThoughTheCoordinatorDies(t *testing.T) {
 				running = l.Start(append(args, "--resume")...)
 			}
 			running.Wait().Exits(1).Says("n1: its health during the tests between nodes makes it FAIL")
-			l.Appliance("extract", "out.tgz", "n1", "--bundle", "n1.tar.zst").Exits(0)
-			l.Appliance("audit", "n1.tar.zst").Exits(1).Says("Xid 74 during the run", host.GPUs[2].PCI.Address)
-			if sensors := l.Shell("tar -xOf n1.tar.zst " + record.SensorsMember(3)); !strings.Contains(sensors, host.GPUs[2].UUID) {
+			l.Appliance("extract", "out.tgz", "n1", "--bundle", "n1.tgz").Exits(0)
+			l.Appliance("audit", "n1.tgz").Exits(1).Says("Xid 74 during the run", host.GPUs[2].PCI.Address)
+			if sensors := l.Shell("tar -xzOf n1.tgz " + record.SensorsMember(3)); !strings.Contains(sensors, host.GPUs[2].UUID) {
 				t.Errorf("the sensors' record is:\n%s", sensors)
 			}
 		})
