@@ -11,12 +11,12 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/audit/replay"
 )
 
-// replayed repeats out.tgz on the same nodes, listed backwards, and checks that every claim was measured again.
-func (d delivery) replayed() {
+// replayed repeats out.tgz on the same nodes, which the flags name, and checks that every claim was measured again.
+func (d delivery) replayed(flags ...string) {
 	d.t.Helper()
 	d.Appliance("images", "lock", "--stored", "shell", "hpl-cpu", "--lock", "own.lock").Exits(0)
 	d.Shell("mv out.tgz rack.tgz; rm out.html")
-	run := d.Start("replay", "rack.tgz", "--hosts", d.Write("backwards", "n3\nn2\nn1\n"), "--suite", "suite.yaml", "--lock", "own.lock", "--offline", "--bundle", "out.tgz", "--json")
+	run := d.Start(append([]string{"replay", "rack.tgz", "--suite", "suite.yaml", "--lock", "own.lock", "--offline", "--bundle", "out.tgz", "--json"}, flags...)...)
 	d.open(d.await(run, "sleep", d.Nodes))
 	result := run.Wait()
 	var printed struct{ Outcome replay.ClusterOutcome }
@@ -31,8 +31,8 @@ func (d delivery) replayed() {
 		}
 	}
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, "worse than claimed") })
-	// Three pairs, and HPL.
-	if measured := o.Within + len(o.Figures) - len((diff.Diff{Figures: o.Figures}).Moved(diff.Missing)); len(lines) > 0 || len(o.Nodes) != len(d.Nodes) || measured < 4 {
+	// A pair for each node, and HPL.
+	if measured := o.Within + len(o.Figures) - len((diff.Diff{Figures: o.Figures}).Moved(diff.Missing)); len(lines) > 0 || len(o.Nodes) != len(d.Nodes) || measured <= len(d.Nodes) {
 		d.t.Errorf("the outcome is %+v, with %q", o, lines)
 	}
 	d.audited(record.VerdictPass)

@@ -45,4 +45,8 @@ func TestSlurmJobThatIsKilledAndLosesANode(t *testing.T) {
 	d.passed(before)
 	d.resumed(0, 2)
 	d.resumed(1, 3)
+
+	d.Shell("salloc --no-shell --nodes 2")
+	d.Env = append(d.Env, "SLURM_JOB_ID=3", "SLURM_JOB_NODELIST=n[1-2]")
+	d.replayed("--slurm")
 }

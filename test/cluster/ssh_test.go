@@ -29,7 +29,7 @@ func TestThreeHostsOfWhichOneIsCutOff(t *testing.T) {
 			t.Errorf("a node holds the keys %s", keys)
 		}
 	}
-	d.replayed()
+	d.replayed("--hosts", d.Write("backwards", "n3\nn2\nn1\n"))
 }
 
 func TestKilledCoordinatorLeavesNoContainer(t *testing.T) {
