@@ -95,6 +95,23 @@ func (s *Sampler) Record(emit func(record.Sample)) (stop func() error) {
 	})
 }
 
+// Await returns once every GPU has given a sample, to any recording in progress too, so that no load begins
+// unwatched. It returns as well if the child fails or is overdue, which recordings report.
+func (s *Sampler) Await(ctx context.Context) {
+	seen := map[string]bool{}
+	stop := s.Record(func(sample record.Sample) { seen[sample.GPU] = true })
+	defer func() { _ = stop() }()
+	settled := func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.review(s.feed) != nil || s.feed.ready && len(seen) >= len(s.feed.gpus)
+	}
+	// Silence sends no event, so this has to look.
+	for ctx.Err() == nil && s.ctx.Err() == nil && !settled() {
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
 // patience is how long a GPU may leave a request unanswered.
 func (s *Sampler) patience() time.Duration { return min(5*time.Second, s.prober.deadline()) }
 

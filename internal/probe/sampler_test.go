@@ -3,6 +3,7 @@
 package probe
 
 import (
+	"context"
 	"maps"
 	"strings"
 	"sync"
@@ -91,6 +92,27 @@ func TestShortRecordingIsSampledAtOnce(t *testing.T) {
 	must(t, tape.stop())
 }
 
+func TestAwaitOutlastsASlowStart(t *testing.T) {
+	helper := append([]string{"sh", "-c", `sleep 0.3; exec "$@"`, "sh"}, stubbed(t, rig.H100(), rig.Stub{})...)
+	s := Prober{Helper: helper}.Watch(t.Context(), time.Hour)
+	tape := startTape(s)
+	s.Await(t.Context())
+	must(t, tape.stop())
+	same(t, len(tape.samples), 8)
+}
+
+func TestAwaitEndsWithItsContextOrItsSampler(t *testing.T) {
+	s := Prober{Helper: stubbed(t, rig.H100(), rig.Stub{Hang: "nvmlInit_v2"}), Deadline: time.Hour}.Watch(t.Context(), time.Hour)
+	tape := startTape(s)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	s.Await(ctx)
+	s.Close()
+	s.Await(t.Context())
+	must(t, tape.stop())
+	same(t, len(tape.samples), 0)
+}
+
 func TestDeadChildIsReportedAndReplaced(t *testing.T) {
 	helper, pid := withPID(t, stubbed(t, rig.H100(), rig.Stub{}))
 	s := Prober{Helper: helper}.Watch(t.Context(), 10*time.Millisecond)
@@ -134,6 +156,7 @@ func TestSamplerFaults(t *testing.T) {
 			helper, pid := withPID(t, stubbed(t, rig.H100(), c.stub))
 			s := Prober{Helper: helper, Deadline: 3 * time.Second}.Watch(t.Context(), 20*time.Millisecond)
 			tape := startTape(s)
+			s.Await(t.Context())
 			awaitFailure(t, s)
 			tape.await(t, c.gpus, 3)
 			wantError(t, tape.stop(), c.why)

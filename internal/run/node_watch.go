@@ -53,6 +53,7 @@ func (n *Node) Watch(ctx context.Context, nth int) (err error) {
 			s.sampler.Close()
 			return err
 		}
+		s.sampler.Await(ctx)
 	}
 	n.watch = w
 	return nil

@@ -145,6 +145,9 @@ func (s *session) runSteps(ctx context.Context) {
 		defer s.sampler.Close()
 	}
 	s.prepare(ctx)
+	if s.sampler != nil {
+		s.sampler.Await(ctx)
+	}
 	err := s.saveRun()
 	if err == nil {
 		err = s.runAll(ctx)
