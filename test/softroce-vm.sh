@@ -142,11 +142,13 @@ cd /mnt
 END
 
 touch "$run/output"
+# For speed: the plainest CPU has no vector units to emulate, code at fixed addresses is translated once, and a
+# small TCP table is quick to search for a server's port.
 timeout --foreground "${SOFTROCE_TIMEOUT:-1800}" qemu-system-x86_64 \
-	-accel tcg,thread=multi -cpu max -smp "${SOFTROCE_CPUS:-2}" -m "${SOFTROCE_MEM:-2048}" \
+	-accel tcg,thread=multi -cpu qemu64 -smp "${SOFTROCE_CPUS:-2}" -m "${SOFTROCE_MEM:-2048}" \
 	-nodefaults -nic none -display none -no-reboot -serial "file:$run/console" \
 	-kernel "$guest/vmlinuz" -initrd "$guest/initrd" \
-	-append 'console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests' \
+	-append 'console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests norandmaps thash_entries=256' \
 	-drive "file=${guest//,/,,}/root.img,format=raw,if=virtio,snapshot=on" \
 	-virtfs "local,path=${dir//,/,,},mount_tag=share,security_model=none,multidevs=remap" \
 	-virtfs "local,path=$run/control,mount_tag=control,security_model=none" \

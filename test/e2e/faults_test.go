@@ -123,7 +123,8 @@ func TestSignals(t *testing.T) {
 
 func TestDroppedTerminal(t *testing.T) {
 	l := withShell(t)
-	command := "stty cols 100 rows 24; exec " + lab.Binary() + " " + strings.Join(l.RunArgs(stalling("")), " ")
+	// The tests themselves may run under nohup.
+	command := "stty cols 100 rows 24; exec env --default-signal=HUP " + lab.Binary() + " " + strings.Join(l.RunArgs(stalling("")), " ")
 	terminal := l.Begin(l.Command("script", "--quiet", "--command", command, "/dev/null"))
 	awaitStall(l)
 	_ = terminal.Cmd.Process.Kill()

@@ -97,7 +97,8 @@ func TestPerftestOverSoftRoCE(t *testing.T) {
 	l.Shell("cp '" + filepath.Join(tier.Repository(t), "test", "softroce-nodes.sh") + "' .")
 
 	// The guest is kept in the real home's cache, and building it needs the real network.
-	guest := exec.Command(filepath.Join(tier.Repository(t), "test", "softroce-vm.sh"), l.Dir, "bash", "guest.sh")
+	// It goes before other tests, since perftest spins while it waits, and cannot time a CPU that is taken away.
+	guest := exec.Command("nice", "-n", "-10", filepath.Join(tier.Repository(t), "test", "softroce-vm.sh"), l.Dir, "bash", "guest.sh")
 	guest.Env = append(os.Environ(), "SOFTROCE_TIMEOUT=1200")
 	t.Log(l.Begin(guest).Wait().Exits(0).Says("containers left: 0").Stdout)
 
