@@ -108,6 +108,10 @@ func (s *Server) pace(next echo.HandlerFunc) echo.HandlerFunc {
 			_ = control.SetWriteDeadline(time.Now().Add(limits.Stall))
 			if !body.ended.Load() {
 				_ = control.SetReadDeadline(time.Now().Add(time.Second))
+				// HTTP/2 resets a stream that the client has not ended, and curl may then drop the answer.
+				if r.ProtoMajor == 2 && control.Flush() == nil {
+					_, _ = io.Copy(io.Discard, body.ReadCloser)
+				}
 			}
 			if r.MultipartForm != nil {
 				_ = r.MultipartForm.RemoveAll()

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -66,6 +67,32 @@ func TestBodiesAreBounded(t *testing.T) {
 	// A refusal does not wait for the body.
 	f.announce(api.RoleSubmit, 1001).gets(http.StatusRequestEntityTooLarge).isClosed()
 	f.dial("POST /t/upload HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n").gets(http.StatusUnauthorized).isClosed()
+}
+
+// lateBody notes what had been sent when it was first read.
+type lateBody struct {
+	answer *httptest.ResponseRecorder
+	sent   string
+}
+
+func (b *lateBody) Read([]byte) (int, error) {
+	if b.answer.Flushed {
+		b.sent = b.answer.Body.String()
+	}
+	return 0, io.EOF
+}
+
+func TestRefusalOverHTTP2LetsTheClientEndItsStream(t *testing.T) {
+	f := newFrame(t, api.Config{Limits: api.Limits{UploadBytes: 1000}})
+	for token, status := range map[string]int{f.Token(api.RoleSubmit): http.StatusRequestEntityTooLarge, "wrong": http.StatusUnauthorized} {
+		body := &lateBody{answer: httptest.NewRecorder()}
+		request := httptest.NewRequest(http.MethodPost, f.URL+"/t/upload", body)
+		request.ProtoMajor, request.ContentLength = 2, 1001
+		request.Header.Set("Authorization", "Bearer "+token)
+		if f.API.ServeHTTP(body.answer, request); !strings.Contains(body.sent, fmt.Sprintf(`"status":%d`, status)) {
+			t.Errorf("of the answer %s, %q was sent before the rest of the body was awaited", body.answer.Body, body.sent)
+		}
+	}
 }
 
 func TestUploadsAreBoundedAndShared(t *testing.T) {
