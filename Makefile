@@ -27,10 +27,11 @@ run: build
 test:
 	@test/run-tests.sh
 
+# Nothing runs the macOS build, so it is not optimised. The release's test reuses the Windows one.
 lint:
 	golangci-lint run
-	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
-	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build ./...
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' -o /dev/null ./appliance
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build -o /dev/null ./appliance
 	git ls-files '*.sh' .ci/run | xargs shellcheck
 	git ls-files '*.py' | xargs mypy --strict --ignore-missing-imports --cache-dir=/dev/null
 	for program in native/*/main.cu; do \

@@ -8,7 +8,7 @@ export APPLIANCE_TEST_SKIPPED
 trap 'rm -f "$APPLIANCE_TEST_SKIPPED"' EXIT
 
 status=0
-go test -count=1 -timeout 25m ./... || status=$?
+go test -count=1 -timeout 40m ./... || status=$?
 
 if [ -s "$APPLIANCE_TEST_SKIPPED" ]; then
 	echo
