@@ -14,7 +14,7 @@ import (
 )
 
 // Rules must rise when the same measurements and facts give other findings, and when a built-in suite changes.
-const Rules = 2
+const Rules = 3
 
 // Today gives the revisions of this release.
 func Today() record.Revisions {
