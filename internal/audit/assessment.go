@@ -42,6 +42,8 @@ type Assessment struct {
 	// Kind and Nodes are set for a cluster alone.
 	Kind  bundles.Kind    `json:"kind,omitempty"`
 	Nodes []delivery.Node `json:"nodes,omitempty"`
+	// Repairs are a cluster's, the oldest first.
+	Repairs []delivery.Repair `json:"repairs,omitempty"`
 
 	// Results are those of the whole, under the limits that decided.
 	Results record.Results `json:"-"`
@@ -133,6 +135,7 @@ func (a *Assessment) Trim() {
 func (a *Assessment) conclude() *Assessment {
 	if slices.ContainsFunc(a.Checks, func(c Check) bool { return c.Status == Breached || c.Status == Unchecked }) {
 		a.Verdict, a.Exit, a.Nodes, a.Coverage = "", ExitBreach, nil, nil
+		a.Repairs = nil
 		return a
 	}
 	a.Verdict = a.Results.Verdict

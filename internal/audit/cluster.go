@@ -76,7 +76,7 @@ func (x *examination) examineCluster(bundle *bundles.Bundle) error {
 	}
 	x.Summary.Findings = append(x.Summary.Findings, x.added...)
 	x.Summary.Judge()
-	x.Nodes = x.Summary.Nodes
+	x.Nodes, x.Repairs = x.Summary.Nodes, x.Summary.Repairs
 	x.decide(x.Summary.Results, nil)
 	x.Coverage = x.clusterCoverage()
 

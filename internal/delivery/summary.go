@@ -31,6 +31,7 @@ type Summary struct {
 	Outliers   []Outlier    `json:"outliers,omitempty"`
 	Firmware   []Difference `json:"firmware,omitempty"`
 	Duplicates []Duplicate  `json:"duplicates,omitempty"`
+	Repairs    []Repair     `json:"repairs,omitempty"`
 }
 
 // Node is one server's line in a summary.
