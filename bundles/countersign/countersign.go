@@ -33,6 +33,10 @@ type Statement struct {
 	Remark string    `json:"remark,omitempty"`
 	// Time is by the signer's own clock.
 	Time time.Time `json:"time"`
+	// Decision is empty unless the customer records one.
+	Decision Decision `json:"decision,omitempty"`
+	// Exceptions are the points that the customer names with a decision. They never change a verdict.
+	Exceptions []string `json:"exceptions,omitempty"`
 }
 
 // Signed is a statement whose signature is good.
@@ -44,12 +48,19 @@ type Signed struct {
 
 func kind() signed.Kind[Statement] {
 	return signed.Kind[Statement]{
-		Name: "countersign", Format: 1, Damaged: ErrDamaged, Newer: ErrNewer, Check: (*Statement).check,
+		Name: "countersign", Format: 2, Damaged: ErrDamaged, Newer: ErrNewer, Check: (*Statement).check,
 	}
 }
 
 // Sign returns the countersignature's file.
-func Sign(s Statement, key keys.Private) ([]byte, error) { return kind().Sign(s, key) }
+func Sign(s Statement, key keys.Private) ([]byte, error) {
+	k := kind()
+	// Only a decision needs format 2, which a release that would take a rejection for consent refuses to read.
+	if s.Decision == "" {
+		k.Format = 1
+	}
+	return k.Sign(s, key)
+}
 
 // Open checks a countersignature's file. The error wraps ErrDamaged or ErrNewer, or neither for another kind of file.
 func Open(data []byte) (*Signed, error) {
@@ -80,5 +91,5 @@ func (s *Statement) check() error {
 	case s.Time.IsZero():
 		return errors.New("it has no time")
 	}
-	return nil
+	return s.checkDecision()
 }

@@ -2,6 +2,7 @@ package countersign_test
 
 import (
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -76,7 +77,7 @@ func FuzzOpen(f *testing.F) {
 	data, want := frozen(f)
 	f.Add(data)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if s, err := countersign.Open(data); err == nil && s.Statement != want.Statement {
+		if s, err := countersign.Open(data); err == nil && !reflect.DeepEqual(s.Statement, want.Statement) {
 			t.Errorf("an altered file opened as %+v", s)
 		}
 	})

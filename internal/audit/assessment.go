@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gpu-acceptance/appliance/bundles"
+	"github.com/gpu-acceptance/appliance/bundles/countersign"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit/plausible"
@@ -38,6 +39,11 @@ type Assessment struct {
 	Findings []record.Finding `json:"findings,omitempty"`
 	// Exit is 4 after a breach, and else 0, 1 or 3 for PASS, FAIL or INCOMPLETE.
 	Exit int `json:"exit"`
+
+	// Countersignatures are all that the reader has, whether or not they count. None changes the verdict.
+	Countersignatures []countersign.Evaluated `json:"countersignatures,omitempty"`
+	// Decision is the one that stands among those of trusted customers. It is empty if there is none.
+	Decision countersign.Decision `json:"decision,omitempty"`
 
 	// Kind and Nodes are set for a cluster alone.
 	Kind  bundles.Kind    `json:"kind,omitempty"`

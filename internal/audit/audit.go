@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/challenge"
@@ -33,6 +32,8 @@ type Options struct {
 	// One of the Countersignatures must count for each role in Require.
 	Countersignatures []*countersign.Signed
 	Require           []keys.Role
+	// Unread says why files that lie among the countersignatures could not be read.
+	Unread []string
 
 	// Visit, unless nil, sees each server while its bundle is open, so that nobody has to unpack a cluster again.
 	// Several calls run at once, and a breach may still be found afterwards. i is the index in Assessment.Servers.
@@ -119,23 +120,10 @@ func (x *examination) checkSigner(key keys.Public) bool {
 	x.Signer = new(keys.NewSigner(key, o.Signers))
 	if !x.Signer.Trusted {
 		check.breach("signer-untrusted", "it was signed by %s, which is not a trusted key", x.Signer.Fingerprint)
-		return false
 	}
-	all, err := countersign.Check(x.ID, key, o.Countersignatures, o.Trusted, o.Require...)
-	if err != nil {
-		check.breach("countersignature-missing", "%v", err)
-	}
-	for _, c := range all {
-		if c.Counts {
-			said := fmt.Sprintf("countersigned by %s (%s): %s", c.Name, c.Role, c.Remark)
-			check.remark(OK, "countersigned", "%s", strings.TrimSuffix(said, ": "))
-		} else if err == nil {
-			check.remark(OK, "countersignature-ignored",
-				"the countersignature of %s does not count: %s", c.Fingerprint, c.Why)
-		}
-	}
+	x.checkCountersignatures(key)
 	check.finish("%s", x.Signer)
-	return true
+	return x.Signer.Trusted
 }
 
 // shortfall records what accuses nobody, but keeps the bundle from passing.
