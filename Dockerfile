@@ -1,4 +1,4 @@
-# The appliance's own image. docs/dockerfiles.md says how to run it.
+# The appliance's own image. docs/reference/dockerfiles.md says how to run it.
 ARG GO=docker.io/library/golang:1.26
 # The binary runs with the host's glibc, which must be no older than this image's: 2.28.
 ARG COMPILER=docker.io/library/buildpack-deps:buster

@@ -1,5 +1,5 @@
 // Package bundles seals a run's evidence into one signed file, and checks such
-// files. docs/bundle-format.md is the specification.
+// files. docs/reference/bundle-format.md is the specification.
 package bundles
 
 import (

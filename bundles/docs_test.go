@@ -19,7 +19,7 @@ import (
 // documented returns the one shell block of the specification that holds a phrase.
 func documented(t *testing.T, phrase string) string {
 	t.Helper()
-	page := string(ok(os.ReadFile("../docs/bundle-format.md")))
+	page := string(ok(os.ReadFile("../docs/reference/bundle-format.md")))
 	blocks := regexp.MustCompile("(?s)```(?:ba)?sh\n(.*?)```").FindAllStringSubmatch(page, -1)
 	blocks = slices.DeleteFunc(blocks, func(block []string) bool { return !strings.Contains(block[1], phrase) })
 	if len(blocks) != 1 {

@@ -27,7 +27,7 @@ images:
 `
 
 func TestCatalogueIsWellFormedSourcedAndDocumented(t *testing.T) {
-	manual := string(must(os.ReadFile(filepath.Join(tier.Repository(t), "docs/pinning.md")))(t))
+	manual := string(must(os.ReadFile(filepath.Join(tier.Repository(t), "docs/reference/pinning.md")))(t))
 	for _, entry := range Catalogue() {
 		ours := entry.Name == Host || slices.Contains(Buildable(), entry.Name)
 		if ours != (len(entry.References) == 0) {

@@ -1,4 +1,4 @@
-# What devices are rated at. docs/hardware.md describes the keys.
+# What devices are rated at. docs/reference/hardware.md describes the keys.
 # Rates are dense. FP64 is the tensor cores' rate where they have one, since cuBLAS uses it.
 gpus:
   - id: 10de:1db1

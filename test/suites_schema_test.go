@@ -55,7 +55,8 @@ func checkSuite(suite string) (*plan.Suite, error) {
 func suiteExamples(t *testing.T) map[string][]string {
 	t.Helper()
 	examples := map[string][]string{}
-	for _, pattern := range []string{"../manifests/suites/*.yaml", "../*.md", "../docs/*.md", "../docs/*/*.md"} {
+	for _, pattern := range []string{"../manifests/suites/*.yaml", "../*.md", "../docs/*.md", "../docs/*/*.md",
+		"../docs/*/*/*.md"} {
 		paths, _ := filepath.Glob(pattern)
 		for _, path := range paths {
 			data, err := os.ReadFile(path)

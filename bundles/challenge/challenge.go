@@ -1,5 +1,5 @@
 // Package challenge writes and reads a customer's signed order for a run.
-// docs/challenge.md describes the file.
+// docs/reference/challenge.md describes the file.
 package challenge
 
 import (

@@ -1,5 +1,5 @@
 // Package countersign writes, reads and evaluates detached signatures over a
-// bundle's ID. docs/countersign.md describes the file.
+// bundle's ID. docs/reference/countersign.md describes the file.
 package countersign
 
 import (

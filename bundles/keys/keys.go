@@ -1,5 +1,5 @@
 // Package keys holds the keys that sign bundles, and the public keys that a
-// user trusts. docs/keys.md describes the files.
+// user trusts. docs/reference/keys.md describes the files.
 package keys
 
 import (

@@ -1,5 +1,5 @@
 // Package kit writes and reads the one file that carries a run over the air
-// gap: a signed tar that is an OCI layout too. docs/kit.md describes it.
+// gap: a signed tar that is an OCI layout too. docs/reference/kit.md describes it.
 package kit
 
 import (

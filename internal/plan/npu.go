@@ -25,6 +25,6 @@ func untestedNPUs(suite *Suite, host *record.Fingerprint) []record.Finding {
 	said := record.Say("NPU compute was not tested")
 	return []record.Finding{{
 		Status: record.Warn, Code: "npu-compute-untested", Message: said.String(), Phrase: said,
-		Fix: "Extend the suite with ascend-dmi or hccl_test as custom steps; docs/suites.md shows how.",
+		Fix: "Extend the suite with ascend-dmi or hccl_test as custom steps; docs/reference/suites.md shows how.",
 	}}
 }

@@ -10,7 +10,8 @@ import (
 // NotCalibrated is the source of a level that is our own judgement.
 const NotCalibrated = "not calibrated"
 
-// Table says how the counters or sensors of one kind of part are graded. docs/health.md is checked against it.
+// Table says how the counters or sensors of one kind of part are graded.
+// docs/reference/health.md is checked against it.
 type Table struct {
 	Title string
 	Rows  []Row

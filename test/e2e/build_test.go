@@ -153,7 +153,7 @@ const (
 )
 
 func TestOwnImageTestsItsHost(t *testing.T) {
-	manual := pages(t)[tier.Repository(t)+"/docs/dockerfiles.md"]
+	manual := pages(t)[tier.Repository(t)+"/docs/reference/dockerfiles.md"]
 	for _, options := range []string{hostOptions, capabilities, deviceRule, unconfined} {
 		if !strings.Contains(manual, options) {
 			t.Errorf("the manual lacks %s", options)

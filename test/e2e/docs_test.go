@@ -17,7 +17,7 @@ import (
 func pages(t *testing.T) map[string]string {
 	t.Helper()
 	all := map[string]string{}
-	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md", "docs/*/*/*.md"} {
 		paths, _ := filepath.Glob(filepath.Join(tier.Repository(t), pattern))
 		for _, path := range paths {
 			data, err := os.ReadFile(path)
@@ -65,8 +65,8 @@ func TestManualsCustomBenchmarkRuns(t *testing.T) {
 	l := lab.New(t).StartDocker()
 	l.Appliance("images", "pack", "fio", "fio").Exits(0)
 	// Its limit is left out, since no test may depend on this machine's speed.
-	example, _, _ := strings.Cut(suitesIn(pages(t)[filepath.Join(tier.Repository(t), "docs/benchmarks/custom.md")])[0],
-		"    limits:")
+	page := pages(t)[filepath.Join(tier.Repository(t), "docs/reference/benchmarks/custom.md")]
+	example, _, _ := strings.Cut(suitesIn(page)[0], "    limits:")
 	l.Run(example).Exits(0)
 	if values := l.Report().Values("fio", "read"); len(values) != 1 || values[0] <= 0 {
 		t.Errorf("fio measured %v", values)

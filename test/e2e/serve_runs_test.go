@@ -103,7 +103,8 @@ func (s *runServer) leftNoContainer() {
 // followManual runs the manual's set-up and its examples of a run and a replay, and wants what their "#>" lines show.
 func (s *runServer) followManual() {
 	s.t.Helper()
-	before, after, _ := strings.Cut(pages(s.t)[filepath.Join(tier.Repository(s.t), "docs/api.md")], "\n## Runs")
+	manual := pages(s.t)[filepath.Join(tier.Repository(s.t), "docs/reference/api.md")]
+	before, after, _ := strings.Cut(manual, "\n## Runs")
 	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```")
 	var source, want string
 	for _, block := range append(blocks.FindAllStringSubmatch(before, 1), blocks.FindAllStringSubmatch(after, -1)...) {

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures the programs of native/ beside their peers, in turns, on the first GPU.
 
-It prints a row for each target of docs/figures.md. PROGRAMS is a folder that build.sh has filled.
+It prints a row for each target of docs/reference/figures.md. PROGRAMS is a folder that build.sh has filled.
 `sustained` and `shape` need PyTorch, `transfers` needs nvbandwidth on PATH, and the last three need a Docker engine.
 """
 

@@ -14,7 +14,7 @@ import (
 	"github.com/gpu-acceptance/appliance/test/tier"
 )
 
-// TestManual runs the shell examples of docs/api.md, and wants the output that their "#>" lines show.
+// TestManual runs the shell examples of docs/reference/api.md, and wants the output that their "#>" lines show.
 func TestManual(t *testing.T) {
 	tier.Need(t, tier.Curl)
 	l := lab.New(t)
@@ -27,7 +27,8 @@ func TestManual(t *testing.T) {
 		must(os.WriteFile(l.Path(name), sim.Run(t, c).Seal(t, vendor), 0o600))
 	}
 	url, _ := serve(t, l)
-	page, _, _ := strings.Cut(string(ok(os.ReadFile(filepath.Join(tier.Repository(t), "docs/api.md")))), "\n## Runs")
+	whole := ok(os.ReadFile(filepath.Join(tier.Repository(t), "docs/reference/api.md")))
+	page, _, _ := strings.Cut(string(whole), "\n## Runs")
 	var script, want string
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(page, -1) {
 		script += strings.ReplaceAll(block[1], "http://127.0.0.1:8080", url)

@@ -143,11 +143,11 @@ func TestTheManualShowsTheTables(t *testing.T) {
 		}
 		want.WriteString("\n")
 	}
-	page, err := os.ReadFile("../../../docs/health.md")
+	page, err := os.ReadFile("../../../docs/reference/health.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	if !strings.Contains(string(page), "\n\n"+want.String()+"## ") {
-		t.Errorf("the section on counters and sensors in docs/health.md must end with:\n%s", want.String())
+		t.Errorf("the section on counters and sensors in docs/reference/health.md must end with:\n%s", want.String())
 	}
 }
