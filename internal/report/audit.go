@@ -36,7 +36,7 @@ func AuditHeadline(r *audit.Assessment) string {
 		return "REJECTED: the evidence fails on " + strings.Join(failed, ", ") + ", so it gives no verdict"
 	case r.Limits == audit.OfVendor:
 		const limits = "by the vendor's own limits, since you gave no --challenge or --suite"
-		return sentence(r, join("; ", limits, locale{}.departures(r)))
+		return sentence(r, text.Join("; ", limits, locale{}.departures(r)))
 	default:
 		return sentence(r, "by the limits of "+r.Reference)
 	}
@@ -44,7 +44,7 @@ func AuditHeadline(r *audit.Assessment) string {
 
 // WriteAudit prints the headline, what it covers, and a line for each check with what it found.
 func WriteAudit(w io.Writer, r *audit.Assessment) {
-	fmt.Fprintf(w, "%s\n\n", join("\n", text.Safe(AuditHeadline(r)), text.Safe(Covers(r))))
+	fmt.Fprintf(w, "%s\n\n", text.Join("\n", text.Safe(AuditHeadline(r)), text.Safe(Covers(r))))
 	var about text.Table
 	server := r.Host
 	if r.Serial != "" {

@@ -51,7 +51,7 @@ func choose(groups []*group, most int) []*group {
 	return groups[:min(len(groups), most)]
 }
 
-func (g *group) caption() string { return join(", ", g.title(), g.unit) }
+func (g *group) caption() string { return text.Join(", ", g.title(), g.unit) }
 
 // lesser is true of a figure that is not graded, or that is only told beside another.
 func (r *Report) lesser(g *group) bool {

@@ -63,7 +63,7 @@ func (c *cluster) actionOf(f record.Finding) Action {
 		Node: f.Labels[bench.LabelNode], Status: f.Status, Cause: f.Cause, Message: f.Message, Fix: f.Fix,
 		message: f.Phrase, fix: f.FixPhrase, code: f.Code, port: endOf(f.Labels, bench.LabelPort, bench.LabelNPU),
 	}
-	a.Part = join(", ", a.port, text.Named("rail", f.Labels[bench.LabelRail]), f.Benchmark)
+	a.Part = text.Join(", ", a.port, text.Named("rail", f.Labels[bench.LabelRail]), f.Benchmark)
 	if f.Code == nodeUntested && f.Fix == "" {
 		a.Fix = "Fix that, and run again with --resume."
 	}

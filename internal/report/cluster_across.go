@@ -8,6 +8,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/plan"
+	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 // labelGroup marks the figures of a part of the cluster, which ran only to find a bad node.
@@ -72,7 +73,8 @@ func (l locale) acrossSection(c *cluster) section {
 				result = l.mark(status)
 			}
 		}
-		table.add(append(cells(r.benchmark, join(" ", r.metric, readable(r.labels)), l.measured(r), limit), result)...)
+		metric := text.Join(" ", r.metric, readable(r.labels))
+		table.add(append(cells(r.benchmark, metric, l.measured(r), limit), result)...)
 	}
 	s.Grids = []grid{l.cut(table, mostFigures)}
 	return s
@@ -104,13 +106,13 @@ func (l locale) suiteLimits(limits []plan.Limit) string {
 				return l.say("%s%% off the median", level)
 			}))
 		}
-		if one := join("; ", parts...); limit.WarnOnly {
+		if one := text.Join("; ", parts...); limit.WarnOnly {
 			told = append(told, l.say("warn")+" "+one)
 		} else {
 			told = append(told, one)
 		}
 	}
-	return join("; ", told...)
+	return text.Join("; ", told...)
 }
 
 func (l locale) levels(levels plan.Levels, word func(string) string) string {
@@ -154,7 +156,7 @@ func (l locale) otherAcross(c *cluster) (told []record.Finding) {
 			// The first finding of this rail was shown for all of them.
 			continue
 		case f.Labels[bench.LabelPeerNode] != "":
-			f.Step = join(" ", f.Benchmark, f.Labels["test"])
+			f.Step = text.Join(" ", f.Benchmark, f.Labels["test"])
 			if f.Status.Rank() < record.Incomplete.Rank() {
 				// Only a failure's message names the ends.
 				f.Step += " " + pairOf(f.Labels)

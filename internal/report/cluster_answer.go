@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 func (l locale) nodesInTheWay(c *cluster) (reasons []string) {
@@ -61,7 +62,7 @@ func (l locale) remedies(c *cluster) (lines []string) {
 			add(badPort, a.Node+" "+a.port)
 		case a.Status != record.Fail && a.code != unlike:
 		case a.Cause == record.CauseHardware:
-			add(kind, join(" ", a.Node, l.tell(a.Part, a.part)))
+			add(kind, text.Join(" ", a.Node, l.tell(a.Part, a.part)))
 		default:
 			add(kind, a.Node)
 		}

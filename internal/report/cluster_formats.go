@@ -44,13 +44,13 @@ func (g grid) plain() (table text.Table) {
 	for _, row := range g.Rows {
 		var texts []string
 		for _, c := range row {
-			texts = append(texts, join(" ", c.Text, c.Below))
+			texts = append(texts, text.Join(" ", c.Text, c.Below))
 		}
 		switch kind {
 		case "dots":
 			table.Add(texts[0], strings.Join(texts[1:], " "))
 		case "parts":
-			table.Add(texts[0], row[1].Text, join(": ", row[1].Below, texts[2]))
+			table.Add(texts[0], row[1].Text, text.Join(": ", row[1].Below, texts[2]))
 			if texts[3] != "" {
 				table.Add("", "", "→ "+texts[3])
 			}
@@ -63,8 +63,8 @@ func (g grid) plain() (table text.Table) {
 
 // pairOf names the ends of a figure between nodes.
 func pairOf(labels record.Labels) string {
-	return join(" → ", join(" ", labels[bench.LabelNode], endOf(labels, bench.LabelPort, bench.LabelNPU)),
-		join(" ", labels[bench.LabelPeerNode], endOf(labels, bench.LabelPeerPort, bench.LabelPeerNPU)))
+	return text.Join(" → ", text.Join(" ", labels[bench.LabelNode], endOf(labels, bench.LabelPort, bench.LabelNPU)),
+		text.Join(" ", labels[bench.LabelPeerNode], endOf(labels, bench.LabelPeerPort, bench.LabelPeerNPU)))
 }
 
 func (l locale) clusterRows(c *cluster) (rows []csvRow) {
@@ -112,12 +112,12 @@ func (l locale) addCluster(s *junitSuite, c *cluster) {
 		s.add("nodes", n.Name, n.Status, cmp.Or(n.Why, l.status(n.Status)), "")
 	}
 	for _, a := range c.Actions {
-		s.add("parts", join(" ", a.Node, a.Part, string(a.Cause)), a.Status,
-			join(": ", l.tell(a.Part, a.part), l.tell(a.Message, a.message)), l.tell(a.Fix, a.fix))
+		s.add("parts", text.Join(" ", a.Node, a.Part, string(a.Cause)), a.Status,
+			text.Join(": ", l.tell(a.Part, a.part), l.tell(a.Message, a.message)), l.tell(a.Fix, a.fix))
 	}
 	for _, o := range c.Outliers {
-		s.add("outliers", join(" ", o.Node, outlierTitle(o)), record.Note,
-			join(": ", o.Device, l.portFigure(RailPort{Value: o.Value, Median: o.Median}, o.Unit)), "")
+		s.add("outliers", text.Join(" ", o.Node, outlierTitle(o)), record.Note,
+			text.Join(": ", o.Device, l.portFigure(RailPort{Value: o.Value, Median: o.Median}, o.Unit)), "")
 	}
 	for _, f := range c.Firmware {
 		for _, v := range f.Versions {
@@ -127,9 +127,9 @@ func (l locale) addCluster(s *junitSuite, c *cluster) {
 	for _, rail := range c.Rails {
 		var slow []string
 		for _, p := range rail.slowPorts() {
-			slow = append(slow, join(" ", p.Node, p.Port)+": "+l.portFigure(p, rail.Unit))
+			slow = append(slow, text.Join(" ", p.Node, p.Port)+": "+l.portFigure(p, rail.Unit))
 		}
-		s.add("rails", join(" ", rail.Benchmark, rail.Rail), record.Note,
+		s.add("rails", text.Join(" ", rail.Benchmark, rail.Rail), record.Note,
 			cmp.Or(l.few(slow, mostSlowPorts), l.say("No node stands out.")), "")
 	}
 	// A case for every pair that passed would swamp the server that reads them.

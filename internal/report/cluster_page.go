@@ -68,7 +68,7 @@ func (c *cluster) tiles(mark func(*Node) cell) grid {
 			case !dense:
 				one.Text += " " + name
 			case one.Class != "":
-				one.Tip, one.Below = join(" ", name, one.Below), ""
+				one.Tip, one.Below = text.Join(" ", name, one.Below), ""
 			default:
 				one.Below = ""
 			}
@@ -90,7 +90,7 @@ func (l locale) nodeSection(c *cluster) section {
 		}
 		return cell{Text: symbol(node.Status), Class: string(node.Status)}
 	})
-	return section{ID: "nodes", Title: l.say("Nodes"), Note: join(", ", counts...), Grids: []grid{tiles}}
+	return section{ID: "nodes", Title: l.say("Nodes"), Note: text.Join(", ", counts...), Grids: []grid{tiles}}
 }
 
 func (l locale) actionSection(c *cluster) section {
@@ -159,7 +159,7 @@ func (l locale) outlierSection(c *cluster) section {
 			continue
 		}
 		told[[2]string{o.Node, o.Device}] = true
-		table.add(cell{Text: join(" ", o.Node, o.Device), Class: "part"}, cell{Text: outlierTitle(o)},
+		table.add(cell{Text: text.Join(" ", o.Node, o.Device), Class: "part"}, cell{Text: outlierTitle(o)},
 			cell{Text: figure(o.Value) + " " + o.Unit, Class: "unit"},
 			cell{Text: figure(o.Median), Class: "unit"}, cell{Text: fmt.Sprintf("%.1f%%", o.Behind), Class: "unit"})
 	}
@@ -167,7 +167,7 @@ func (l locale) outlierSection(c *cluster) section {
 	return s
 }
 
-func outlierTitle(o delivery.Outlier) string { return join(" ", o.Benchmark, o.Metric, o.Where) }
+func outlierTitle(o delivery.Outlier) string { return text.Join(" ", o.Benchmark, o.Metric, o.Where) }
 
 func (l locale) firmwareSection(c *cluster) section {
 	s := section{ID: "firmware", Title: l.say("Firmware that differs")}

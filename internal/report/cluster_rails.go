@@ -215,7 +215,7 @@ func (l locale) railSection(c *cluster) section {
 				named.pair("", l.say("%d more are in the JSON and CSV reports.", len(slow)-i))
 				break
 			}
-			named.pair(join(" ", port.Node, port.Port), l.portFigure(port, rail.Unit))
+			named.pair(text.Join(" ", port.Node, port.Port), l.portFigure(port, rail.Unit))
 		}
 		s.Grids = append(s.Grids, heat, named)
 	}

@@ -36,7 +36,7 @@ func (row csvRow) from(origin record.Origin, labels record.Labels) csvRow {
 
 func (l locale) csvRows(r *Report) []csvRow {
 	b := l.banner(r)
-	message := join(" ", append([]string{b.Verdict + ".", b.Covers}, b.Reasons...)...)
+	message := text.Join(" ", append([]string{b.Verdict + ".", b.Covers}, b.Reasons...)...)
 	rows := []csvRow{{"kind": "verdict", "status": string(b.Status), "source": r.Bundle.ID, "message": message}}
 	switch {
 	case r.rejected():

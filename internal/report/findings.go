@@ -58,7 +58,7 @@ func (l locale) statements(findings []record.Finding) []statement {
 	var all []statement
 	for _, k := range order {
 		first := groups[k][0]
-		subject := join(" ", cmp.Or(first.Step, first.Benchmark), readable(first.Labels))
+		subject := text.Join(" ", cmp.Or(first.Step, first.Benchmark), readable(first.Labels))
 		if others := len(groups[k]) - 1; others > 0 && others < 8 && k.benchmark == "" && first.Benchmark != "" {
 			for _, other := range groups[k][1:] {
 				subject += ", " + cmp.Or(other.Step, other.Benchmark)
@@ -79,7 +79,7 @@ func FindingTable(findings []record.Finding) text.Table { return locale{}.findin
 func (l locale) findingTable(findings []record.Finding) text.Table {
 	var table text.Table
 	for _, s := range l.statements(findings) {
-		table.Add(l.status(s.status), join(": ", s.subject, s.message))
+		table.Add(l.status(s.status), text.Join(": ", s.subject, s.message))
 		if s.fix != "" {
 			table.Add("", "→ "+s.fix)
 		}

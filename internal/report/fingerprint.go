@@ -14,17 +14,17 @@ import (
 // FingerprintTable lists a host's inventory. What is unknown is left out.
 func FingerprintTable(host *record.Fingerprint) text.Table {
 	var t text.Table
-	add := func(label string, parts ...string) { t.Add(label, orUnknown(join(", ", parts...))) }
+	add := func(label string, parts ...string) { t.Add(label, orUnknown(text.Join(", ", parts...))) }
 	system, cpu, memory := host.System, host.CPU, host.Memory
 
 	add("Host", host.Hostname)
-	add("System", join(" ", system.Vendor, system.Product), text.Named("serial", system.Serial))
-	add("BIOS", join(" ", system.BIOSVendor, system.BIOSVersion), system.BIOSDate)
+	add("System", text.Join(" ", system.Vendor, system.Product), text.Named("serial", system.Serial))
+	add("BIOS", text.Join(" ", system.BIOSVendor, system.BIOSVersion), system.BIOSDate)
 	add("OS", host.OS.Name, host.OS.Arch, text.Named("kernel", host.OS.Kernel), text.Named("IOMMU", host.OS.IOMMU))
 	add("CPU", cpu.Model, counted(cpu.Sockets, "socket"), counted(cpu.Cores, "core"), counted(cpu.Threads, "thread"))
 	installed := ""
 	if len(memory.DIMMs) > 0 {
-		installed = join(" ", gibibytes(memory.InstalledBytes), "in", text.Count(len(memory.DIMMs), "DIMM"))
+		installed = text.Join(" ", gibibytes(memory.InstalledBytes), "in", text.Count(len(memory.DIMMs), "DIMM"))
 	}
 	add("Memory", installed, text.Named("usable", gibibytes(memory.UsableBytes)))
 	for _, node := range host.NUMA {
@@ -39,7 +39,7 @@ func FingerprintTable(host *record.Fingerprint) text.Table {
 		identity := []string{
 			p.UUID, text.Named("serial", p.Serial), text.Named(p.MainFirmware().Name, p.MainFirmware().Value),
 		}
-		for _, line := range []string{join(", ", identity...), join(", ", p.Describe().State...)} {
+		for _, line := range []string{text.Join(", ", identity...), text.Join(", ", p.Describe().State...)} {
 			if line != "" {
 				add("", line)
 			}
@@ -64,7 +64,7 @@ func FingerprintTable(host *record.Fingerprint) text.Table {
 	for _, adapter := range host.RDMA {
 		pci := ""
 		if adapter.PCI != nil {
-			pci = join(", ", adapter.PCI.Address, place(*adapter.PCI))
+			pci = text.Join(", ", adapter.PCI.Address, place(*adapter.PCI))
 		}
 		add("RDMA", adapter.Name, pci, text.Named("firmware", adapter.Firmware), text.Named("GUID", adapter.GUID))
 		for _, port := range adapter.Ports {
@@ -80,20 +80,20 @@ func FingerprintTable(host *record.Fingerprint) text.Table {
 
 func driver(d record.Driver) []string {
 	if d.State != record.DriverOK {
-		return []string{join(": ", "driver "+string(d.State), d.Why)}
+		return []string{text.Join(": ", "driver "+string(d.State), d.Why)}
 	}
 	return []string{text.Named("driver", d.Version), text.Named("CUDA", d.CUDA)}
 }
 
 func place(pci record.PCIDevice) string {
 	link := func(generation, width *int) string {
-		return join(" ", text.Known("Gen%d", generation), text.Known("x%d", width))
+		return text.Join(" ", text.Known("Gen%d", generation), text.Known("x%d", width))
 	}
 	now, most := link(pci.Link.Generation, pci.Link.Width), link(pci.Link.MaxGeneration, pci.Link.MaxWidth)
 	if now != most && now != "" {
-		now = join(" of ", now, most)
+		now = text.Join(" of ", now, most)
 	}
-	return join(", ", text.Named("PCIe", now), text.Known("NUMA %d", pci.NUMA))
+	return text.Join(", ", text.Named("PCIe", now), text.Known("NUMA %d", pci.NUMA))
 }
 
 func counted[T int | uint64](n *T, noun string) string {

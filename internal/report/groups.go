@@ -76,7 +76,7 @@ func (r *Report) groups() []*group {
 	return all
 }
 
-func (g *group) title() string { return join(" ", g.benchmark, g.metric, readable(g.labels)) }
+func (g *group) title() string { return text.Join(" ", g.benchmark, g.metric, readable(g.labels)) }
 
 func (g *group) lowerIsBetter() bool {
 	for _, p := range g.points {
@@ -160,5 +160,5 @@ func (r *Report) ends(labels record.Labels) (from, to string) {
 
 func (r *Report) devices(labels record.Labels) string {
 	from, to := r.ends(labels)
-	return join(" → ", from, to)
+	return text.Join(" → ", from, to)
 }

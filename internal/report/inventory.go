@@ -10,17 +10,18 @@ import (
 // inventorySection lists what a signer compares with the labels on the machine. Empty cells were not read.
 func (l locale) inventorySection(host *record.Fingerprint) section {
 	machine := grid{Class: "pairs"}
-	add := func(name string, parts ...string) { machine.pair(name, l.word(orUnknown(join(", ", parts...)))) }
+	add := func(name string, parts ...string) { machine.pair(name, l.word(orUnknown(text.Join(", ", parts...)))) }
 	system := host.System
-	add(l.say("System"), join(" ", system.Vendor, system.Product), text.Named(l.say("serial"), system.Serial))
-	add("BIOS", join(" ", system.BIOSVendor, system.BIOSVersion), system.BIOSDate)
+	add(l.say("System"), text.Join(" ", system.Vendor, system.Product), text.Named(l.say("serial"), system.Serial))
+	add("BIOS", text.Join(" ", system.BIOSVendor, system.BIOSVersion), system.BIOSDate)
 	add(l.say("OS"), host.OS.Name, host.OS.Arch, text.Named(l.say("kernel"), host.OS.Kernel),
 		text.Named("IOMMU", host.OS.IOMMU))
-	add("CPU", join(" ", text.Known("%d ×", host.CPU.Sockets), host.CPU.Model),
+	add("CPU", text.Join(" ", text.Known("%d ×", host.CPU.Sockets), host.CPU.Model),
 		text.Named(l.say("cores:"), text.Known("%d", host.CPU.Cores)))
 	var modules []string
 	for _, dimm := range host.Memory.DIMMs {
-		modules = append(modules, join(" ", gibibytes(dimm.Bytes), dimm.Type, text.Known("%d MT/s", dimm.SpeedMTs)))
+		modules = append(modules,
+			text.Join(" ", gibibytes(dimm.Bytes), dimm.Type, text.Known("%d MT/s", dimm.SpeedMTs)))
 	}
 	add(l.say("Memory"), gibibytes(host.Memory.InstalledBytes), tally(modules),
 		text.Named(l.say("usable"), gibibytes(host.Memory.UsableBytes)))
@@ -40,7 +41,7 @@ func (l locale) inventorySection(host *record.Fingerprint) section {
 	for _, p := range sources.Parts(host) {
 		details := append([]string{gibibytes(p.MemoryBytes)}, p.Describe().Summary...)
 		devices.add(cells(p.Title(), p.Model, p.Serial, p.PCI.Address, p.MainFirmware().Value,
-			join(", ", details...))...)
+			text.Join(", ", details...))...)
 	}
 	for _, device := range vendors.UnseenOf(host) {
 		id := device.PCI.Vendor + ":" + device.PCI.Device
@@ -52,11 +53,11 @@ func (l locale) inventorySection(host *record.Fingerprint) section {
 			address = adapter.PCI.Address
 		}
 		for _, port := range adapter.Ports {
-			ports = join("; ", ports, join(", ", port.LinkLayer, text.Known("%g Gb/s", port.RateGbps),
+			ports = text.Join("; ", ports, text.Join(", ", port.LinkLayer, text.Known("%g Gb/s", port.RateGbps),
 				l.word(port.State)))
 		}
-		devices.add(cells(adapter.Name, join(" ", adapter.Type, adapter.Board), adapter.GUID, address, adapter.Firmware,
-			ports)...)
+		devices.add(cells(adapter.Name, text.Join(" ", adapter.Type, adapter.Board), adapter.GUID, address,
+			adapter.Firmware, ports)...)
 	}
 	for _, disk := range host.Disks {
 		devices.add(cells(disk.Name, disk.Model, disk.Serial, "", disk.Firmware, gibibytes(disk.Bytes))...)

@@ -63,12 +63,12 @@ func (s *junitSuite) add(class, name string, status record.Status, message, fix 
 	}
 	problem := &junitProblem{
 		Message: plainJUnit(message), Type: plainJUnit(string(status)),
-		Text: join("\n", plainJUnit(message), plainJUnit(fix)),
+		Text: text.Join("\n", plainJUnit(message), plainJUnit(fix)),
 	}
 	s.Tests++
 	switch status.Verdict() {
 	case record.VerdictPass:
-		c.Output = join(": ", problem.Type, problem.Text)
+		c.Output = text.Join(": ", problem.Type, problem.Text)
 	case record.VerdictFail:
 		c.Failure = problem
 		s.Failures++
@@ -88,7 +88,7 @@ func (l locale) junit(r *Report) junitSuite {
 		s.Timestamp = sessions[0].Started.UTC().Format("2006-01-02T15:04:05")
 	}
 	b := l.banner(r)
-	details := join(" ", b.Covers, join(" ", b.Reasons...), l.say("Bundle ID"), r.Bundle.ID)
+	details := text.Join(" ", b.Covers, text.Join(" ", b.Reasons...), l.say("Bundle ID"), r.Bundle.ID)
 	s.add("verdict", "verdict", b.Status, b.Verdict+": "+b.Answer, details)
 	if r.cluster != nil {
 		l.addCluster(&s, r.cluster)
@@ -96,7 +96,7 @@ func (l locale) junit(r *Report) junitSuite {
 	}
 	for _, p := range r.Parts {
 		message := l.tell(p.Name, p.NamePhrase) + ": " + l.tell(p.Message, p.Phrase)
-		s.add("parts", join(" ", p.Kind, p.ID, string(p.Cause)), p.Status, message, l.tell(p.Fix, p.FixPhrase))
+		s.add("parts", text.Join(" ", p.Kind, p.ID, string(p.Cause)), p.Status, message, l.tell(p.Fix, p.FixPhrase))
 	}
 	l.addResults(&s, r.Results)
 	return s
@@ -115,10 +115,10 @@ func (l locale) addResults(s *junitSuite, r record.Results) {
 		// A limit keeps its name whether it is met or missed, so that a server can follow it from run to run.
 		name := f.Code
 		if f.Check != nil {
-			name = join(" ", f.Check.Metric, string(f.Check.Basis))
+			name = text.Join(" ", f.Check.Metric, string(f.Check.Basis))
 		}
-		s.add(cmp.Or(f.Benchmark, "host"), join(" ", name, readable(f.Labels)), f.Status, l.tell(f.Message, f.Phrase),
-			l.tell(f.Fix, f.FixPhrase))
+		s.add(cmp.Or(f.Benchmark, "host"), text.Join(" ", name, readable(f.Labels)), f.Status,
+			l.tell(f.Message, f.Phrase), l.tell(f.Fix, f.FixPhrase))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 // limitSection gives a row to each group, those that missed first, and tells each source once.
@@ -108,7 +109,7 @@ func (l locale) source(c *record.Check) string {
 		// The whole source names the port, which would give each port a source of its own.
 		source = c.ShareSource
 	}
-	return cmp.Or(join(": ", basis, strings.ReplaceAll(source, ".; ", ". ")), l.say("the suite"))
+	return cmp.Or(text.Join(": ", basis, strings.ReplaceAll(source, ".; ", ". ")), l.say("the suite"))
 }
 
 // unlimited sums up the figures that no limit applied to.
@@ -124,11 +125,11 @@ func (l locale) unlimited(r *Report) grid {
 		remarks := strings.TrimLeft(row.remarks, ", ，")
 		if len(row.floors) > 0 {
 			floor, _ := l.floor(row)
-			remarks = join("; ", floor, remarks)
+			remarks = text.Join("; ", floor, remarks)
 		} else if row.ungraded {
 			remarks = l.say("not graded: %s", remarks)
 		}
-		table.add(cell{Text: join(" ", row.benchmark, row.metric, readable(row.labels))},
+		table.add(cell{Text: text.Join(" ", row.benchmark, row.metric, readable(row.labels))},
 			cell{Text: l.measured(row), Class: "unit"}, cell{Text: remarks})
 	}
 	return table

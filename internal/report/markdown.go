@@ -51,7 +51,7 @@ func markdownTable(out *bytes.Buffer, g grid) {
 	}
 	line := func(row []cell) {
 		for _, c := range row {
-			fmt.Fprintf(out, "| %s ", plainMarkdown(join(" — ", c.Text, c.Below)))
+			fmt.Fprintf(out, "| %s ", plainMarkdown(text.Join(" — ", c.Text, c.Below)))
 		}
 		out.WriteString("|\n")
 	}

@@ -72,7 +72,7 @@ func (l locale) measured(r *row) string {
 	if most := figure(slices.Max(r.values)); most != measured {
 		measured = l.say("%s to %s", measured, most)
 	}
-	measured = join(" ", measured, r.unit)
+	measured = text.Join(" ", measured, r.unit)
 	if len(r.values) > 1 {
 		measured += " (" + strconv.Itoa(len(r.values)) + ")"
 	}
@@ -99,7 +99,7 @@ func (l locale) measurementTable(
 		case r.ungraded:
 			limit = l.say("not graded")
 		}
-		table.Add(r.benchmark, join(" ", r.metric, readable(r.labels)), l.measured(r), limit, result,
+		table.Add(r.benchmark, text.Join(" ", r.metric, readable(r.labels)), l.measured(r), limit, result,
 			strings.TrimLeft(r.remarks, ", ，"))
 	}
 	return table
@@ -149,7 +149,7 @@ func (l locale) bounds(check *record.Check) string {
 		}
 		return relation + short(*bound)
 	}
-	return join(", ", exact("≥ ", check.Min), exact("≤ ", check.Max), exact(l.say("warn")+" ", check.Warn))
+	return text.Join(", ", exact("≥ ", check.Min), exact("≤ ", check.Max), exact(l.say("warn")+" ", check.Warn))
 }
 
 // readable writes labels with a size as a suite would.

@@ -99,7 +99,7 @@ func (l locale) ornnLine(o *Ornn) text.Table {
 	if o == nil {
 		return nil
 	}
-	scores := join(", ", text.Known("Ornn-I %.1f", o.Inference), text.Known("Ornn-T %.1f", o.Training), o.Grade)
+	scores := text.Join(", ", text.Known("Ornn-I %.1f", o.Inference), text.Known("Ornn-T %.1f", o.Training), o.Grade)
 	return text.Table{{l.say("%s (for information only)", scores)}}
 }
 

@@ -107,7 +107,7 @@ func (l locale) otherFindings(findings []record.Finding) grid {
 			break
 		}
 		others.add(l.mark(told.status), cell{
-			Text: join(": ", told.subject, told.message), Below: text.Named("→", told.fix),
+			Text: text.Join(": ", told.subject, told.message), Below: text.Named("→", told.fix),
 		})
 	}
 	return others
@@ -127,7 +127,7 @@ func (l locale) signerSection(r *Report) section {
 	table.Add(l.say("Algorithm"), r.Bundle.Signer.Algorithm)
 	if sessions := r.sessions(); len(sessions) > 0 {
 		build := sessions[len(sessions)-1].Appliance
-		table.Add(l.say("Run by"), join(" ", "appliance", build.Version, build.Commit))
+		table.Add(l.say("Run by"), text.Join(" ", "appliance", build.Version, build.Commit))
 	}
 	if r.cluster != nil {
 		table = append(l.clusterFacts(r.cluster), table...)

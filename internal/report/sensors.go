@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
+	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 // timeline is the sensors of a whole run, its attempts laid end to end, since the host's clock may jump between them.
@@ -76,7 +77,7 @@ func (l locale) sensorSection(r *Report) section {
 	draw(l.say("Power, W"), t.power)
 	draw(l.say("Temperature, °C"), t.temperature)
 	if t.unread != nil {
-		s.Note = join(" ", s.Note, l.say("Part of the record cannot be read: %v", t.unread))
+		s.Note = text.Join(" ", s.Note, l.say("Part of the record cannot be read: %v", t.unread))
 	}
 	return s
 }

@@ -62,7 +62,7 @@ func (l locale) heading(r *Report) text.Table {
 	host := r.Host
 	var models []string
 	for _, part := range vendors.Parts(host) {
-		models = append(models, join(" ", part.Brand, part.Model))
+		models = append(models, text.Join(" ", part.Brand, part.Model))
 	}
 	devices := cmp.Or(tally(models), l.say("no GPU or NPU"))
 	if n := len(host.RDMA); n == 1 {
@@ -80,8 +80,9 @@ func (l locale) heading(r *Report) text.Table {
 	if len(r.Steps) == 1 {
 		suite = l.say("%s, %d of 1 step finished", r.Suite, finished)
 	}
+	product := text.Join(" ", host.System.Vendor, host.System.Product)
 	return text.Table{
-		{l.say("Host"), join(", ", host.Hostname, join(" ", host.System.Vendor, host.System.Product), host.CPU.Model)},
+		{l.say("Host"), text.Join(", ", host.Hostname, product, host.CPU.Model)},
 		{l.say("Devices"), devices},
 		{l.say("Suite"), suite},
 		{l.say("Started"), l.say("%s by the host's clock",
@@ -102,7 +103,7 @@ func (l locale) imageLines(sessions []record.Session) text.Table {
 	var table text.Table
 	for _, session := range sessions {
 		for _, image := range session.Images {
-			line := join(" ", image.Name, image.Digest, image.Reference)
+			line := text.Join(" ", image.Name, image.Digest, image.Reference)
 			if image.Pinned {
 				line = l.say("%s (pinned)", line)
 			}
@@ -126,11 +127,11 @@ func (l locale) engine(engine record.Engine, passthrough string) string {
 	if passthrough != "" {
 		passthrough = l.say("GPU passthrough %s", passthrough)
 	}
-	product := join(" ", engine.Product, engine.Version)
+	product := text.Join(" ", engine.Product, engine.Version)
 	if engine.API != "" {
 		product += " (API " + engine.API + ")"
 	}
-	return join(", ", product, passthrough)
+	return text.Join(", ", product, passthrough)
 }
 
 // tally gives "7 × A, 1 × B".
@@ -167,7 +168,7 @@ func (l locale) partTable(parts []record.Diagnosis) text.Table {
 	var table text.Table
 	for _, part := range parts {
 		name := l.tell(part.Name, part.NamePhrase)
-		table.Add(l.status(part.Status), join(": ", join(", ", name, l.cause(part.Cause)),
+		table.Add(l.status(part.Status), text.Join(": ", text.Join(", ", name, l.cause(part.Cause)),
 			l.tell(part.Message, part.Phrase)))
 		if part.Fix != "" {
 			table.Add("", "→ "+l.tell(part.Fix, part.FixPhrase))

@@ -24,7 +24,7 @@ func sentence(a *audit.Assessment, limits string) string {
 	if passesOnOlderEvidence(a) {
 		verdict += " on older evidence,"
 	}
-	return join("; ", verdict+" "+limits, locale{}.claim(a))
+	return text.Join("; ", verdict+" "+limits, locale{}.claim(a))
 }
 
 func passesOnOlderEvidence(a *audit.Assessment) bool {
@@ -36,7 +36,7 @@ func (l locale) whoseLimits(a *audit.Assessment) string {
 	case a.Limits == audit.OfChallenge:
 		return l.say("by the limits of the customer's challenge")
 	case a.Limits != audit.OfSuite:
-		return join("; ", l.say("by the vendor's own limits, since no customer's challenge or suite applies"),
+		return text.Join("; ", l.say("by the vendor's own limits, since no customer's challenge or suite applies"),
 			l.departures(a))
 	case a.Delivery != nil:
 		return l.say("by the limits of the customer's suite %s", a.Delivery.Suite.Name)
@@ -82,7 +82,7 @@ func (l locale) standing(r *Report) (lines []string) {
 		lacking = append(lacking, l.say("Lacking: %s", what))
 	}
 	for _, told := range l.statements(r.Older.NewFindings) {
-		message := join(": ", l.status(told.status), told.subject, text.Clip(told.message, 300))
+		message := text.Join(": ", l.status(told.status), told.subject, text.Clip(told.message, 300))
 		found = append(found, l.say("New under today's rules: %s", message))
 	}
 	return slices.Concat(lines, l.firstLines(lacking), l.firstLines(found))
@@ -106,7 +106,7 @@ func untested(a *audit.Assessment) (n, all int) {
 // Caveat is what a list of bundles adds to the verdict, such as "no GPU was tested". It may be empty.
 func Caveat(a *audit.Assessment) string {
 	if passesOnOlderEvidence(a) {
-		return join("; ", "on older evidence", locale{}.caveat(a))
+		return text.Join("; ", "on older evidence", locale{}.caveat(a))
 	}
 	return locale{}.caveat(a)
 }
