@@ -39,7 +39,7 @@ func (s *Store) policy() (*policy, error) {
 		facts = append(facts, o.Suite.Resolved())
 	}
 	if o.Challenge != nil {
-		facts = append(facts, o.Challenge.ID)
+		facts = append(facts, o.Challenge.Head())
 	}
 	for _, known := range o.Trusted {
 		if known.Role == keys.Customer {

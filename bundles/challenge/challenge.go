@@ -67,12 +67,15 @@ type Image struct {
 
 // Signed is a challenge whose signature is good.
 type Signed struct {
+	// Challenge has the terms in force: its Serials and NotAfter are as the Amendments left them.
 	Challenge
-	// ID is the SHA-256 of the signed payload. Line endings and encodings do not change it.
+	// Amendments are in the order in which they were signed.
+	Amendments []SignedAmendment
+	// ID is the SHA-256 of the signed payload. Line endings, encodings and amendments do not change it.
 	ID string
 	// Signer comes from the file itself, and proves nothing until it is known.
 	Signer keys.Public
-	// File is the bytes that were opened.
+	// File is the bytes that were opened, with the amendments.
 	File []byte
 }
 
@@ -93,13 +96,21 @@ func NewNonce() string {
 // Sign returns the challenge's file.
 func Sign(c Challenge, key keys.Private) ([]byte, error) { return kind().Sign(c, key) }
 
-// Open checks a challenge's file. The error wraps ErrDamaged or ErrNewer, or neither for another kind of file.
+// Open checks a challenge's file, and applies the amendments in it.
+// The error wraps ErrDamaged or ErrNewer, or neither for another kind of file.
 func Open(data []byte) (*Signed, error) {
-	file, err := kind().Open(data)
+	envelopes := signed.Split(data)
+	file, err := kind().Open(envelopes[0])
 	if err != nil {
 		return nil, err
 	}
-	return &Signed{file.Content, file.ID, file.Signer, data}, nil
+	s := &Signed{Challenge: file.Content, ID: file.ID, Signer: file.Signer, File: data}
+	for i, envelope := range envelopes[1:] {
+		if err := s.follow(envelope); err != nil {
+			return nil, fmt.Errorf("amendment %d: %w", i+1, err)
+		}
+	}
+	return s, nil
 }
 
 // Seed is what feeds our own programs in a run that answers the challenge.

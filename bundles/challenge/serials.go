@@ -1,9 +1,9 @@
 package challenge
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
@@ -20,19 +20,47 @@ func checkSerial(serial string) error {
 	return nil
 }
 
-// CheckSerials refuses hardware on which any of the challenge's serials is not found.
-func (c Challenge) CheckSerials(hosts ...*record.Fingerprint) error {
+// ErrNotSwapped marks hardware that has the ordered serials, but as they were before an amendment.
+var ErrNotSwapped = errors.New("the challenge was amended")
+
+func fold(serial string) string { return strings.ToLower(strings.TrimSpace(serial)) }
+
+// CheckSerials refuses hardware on which any of the challenge's serials is not found, or which still has
+// a part that an amendment replaces. If such parts are all that is wrong, the error wraps ErrNotSwapped.
+func (s *Signed) CheckSerials(hosts ...*record.Fingerprint) error {
 	found := map[string]bool{}
 	for _, host := range hosts {
 		for _, serial := range serialsOf(host) {
-			found[strings.ToLower(strings.TrimSpace(serial))] = true
+			found[fold(serial)] = true
 		}
 	}
-	missing := slices.DeleteFunc(slices.Clone(c.Serials), func(serial string) bool {
-		return found[strings.ToLower(serial)]
-	})
-	if len(missing) > 0 {
+	listed := map[string]bool{}
+	for _, serial := range s.Serials {
+		listed[fold(serial)] = true
+	}
+	// left maps a serial to the part that it replaces, directly or by several swaps, if that part is still there.
+	left := map[string]string{}
+	for _, swap := range s.Swaps() {
+		old := fold(swap.Old)
+		left[fold(swap.New)] = left[old]
+		if found[old] && (left[old] == "" || !listed[old]) {
+			left[fold(swap.New)] = swap.Old
+		}
+	}
+	var missing, unswapped []string
+	for _, serial := range s.Serials {
+		if old := left[fold(serial)]; old != "" && (!listed[fold(old)] || !found[fold(serial)]) {
+			unswapped = append(unswapped, old+" (replaced by "+serial+")")
+		} else if !found[fold(serial)] {
+			missing = append(missing, serial)
+		}
+	}
+	switch {
+	case len(missing) > 0:
 		return fmt.Errorf("no part has the challenge's serial %s", text.Clip(strings.Join(missing, ", "), 1000))
+	case len(unswapped) > 0:
+		return fmt.Errorf("%w, and the hardware still has %s", ErrNotSwapped,
+			text.Clip(strings.Join(unswapped, ", "), 1000))
 	}
 	return nil
 }

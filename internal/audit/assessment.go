@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gpu-acceptance/appliance/bundles"
+	"github.com/gpu-acceptance/appliance/bundles/challenge"
 	"github.com/gpu-acceptance/appliance/bundles/countersign"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
@@ -27,6 +28,8 @@ type Assessment struct {
 	// Departures are where the bundle's suite differs from the one that Reference names.
 	Reference  string   `json:"reference,omitempty"`
 	Departures []string `json:"departures,omitempty"`
+	// Amendments are those of the challenge that the bundle is held to, the oldest first.
+	Amendments []challenge.SignedAmendment `json:"amendments,omitempty"`
 	// Older is nil unless a release with older revisions than this one's made some of the evidence.
 	Older *Older `json:"older,omitempty"`
 

@@ -39,18 +39,44 @@ func (x *examination) findChallenge(bundle *bundles.Bundle) error {
 			check.breach("challenge-self-signed",
 				"the key that signed the bundle signed the challenge too, so it is no customer's")
 		}
-		x.answered = own
+		x.answered = x.later(own, inside)
 	} else if inside != nil && x.believes(inside, bundle.Signer) {
 		x.answered = inside
+		// A node's replaced bundle gains from a window that was extended afterwards, as the others do.
+		if whole := x.shared.answered; whole != nil && whole.Includes(inside) {
+			x.answered = whole
+		}
+	}
+	if x.Kind == bundles.KindCluster {
+		x.shared.answered = x.answered
 	}
 	if x.answered == nil {
 		return nil
 	}
-	x.challenged = true
+	x.challenged, x.Amendments = true, x.answered.Amendments
+	for i, a := range x.Amendments {
+		check.remark(OK, "amended", "amendment %d (%.12s) of the challenge: %s", i+1, a.ID, a)
+	}
 	if err := revision.Check(x.answered.Revisions); err != nil {
 		return fmt.Errorf("the challenge: %w", err)
 	}
 	return nil
+}
+
+// later chooses between the reader's copy of the challenge and the bundle's, which may be nil.
+// Only the challenge's own key can amend it, so an amendment counts whichever copy has it.
+func (x *examination) later(own, inside *challenge.Signed) *challenge.Signed {
+	if inside == nil || inside.ID != own.ID {
+		return own
+	}
+	later, err := challenge.Later(own, inside)
+	if err != nil {
+		// The vendor kept to what the customer signed, and is not accused.
+		x.shortfall(Order, "amendment-differs", "%v. The bundle ran under the second. "+
+			"If you stand by that one, give that copy with --challenge", err)
+		return inside
+	}
+	return later
 }
 
 // believes reports whether the challenge inside a bundle is a customer's, and says so.
@@ -79,13 +105,22 @@ func (x *examination) checkSerials(nodes int) {
 	}
 	switch err := x.answered.CheckSerials(x.hosts(false)...); {
 	case err == nil:
+	case errors.Is(err, challenge.ErrNotSwapped):
+		x.shortfall(Order, "serial-not-swapped", "%v; the evidence is from before that swap", err)
 	case len(x.hosts(false)) < nodes:
 		x.shortfall(Order, "serial-unseen", "%v; it may be in a node that was not tested", err)
-	case x.answered.CheckSerials(x.hosts(true)...) == nil:
-		x.shortfall(Order, "serial-replaced", "%v; it was in a node that has been replaced", err)
+	case hasSerials(x.answered, x.hosts(true)):
+		x.shortfall(Order, "serial-replaced", "%v; it was in a node that has been replaced. "+
+			"The challenge's signer can accept the new part with `appliance challenge amend`", err)
 	default:
 		x.Check(Order).breach("serial-differs", "%v", err)
 	}
+}
+
+// hasSerials reports whether the hosts have each of the challenge's serials, or one that it replaces.
+func hasSerials(c *challenge.Signed, hosts []*record.Fingerprint) bool {
+	err := c.CheckSerials(hosts...)
+	return err == nil || errors.Is(err, challenge.ErrNotSwapped)
 }
 
 // checkAnswer checks one server's run against the challenge, apart from the serials.

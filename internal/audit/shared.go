@@ -16,6 +16,8 @@ type shared struct {
 	challenges evidence.Memo[[sha256.Size]byte, *challenge.Signed]
 	builtIn    evidence.Memo[*plan.Suite, *plan.Suite]
 	compared   evidence.Memo[[2]*plan.Suite, comparison]
+	// answered is the challenge of the whole, or nil.
+	answered *challenge.Signed
 }
 
 type comparison struct {

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -151,12 +150,11 @@ func (c *coordinator) collect(n *node, members []member, extends bool, source me
 			return fmt.Errorf("%s: %w", m.Name, err)
 		}
 	}
-	var ordered []byte
-	if c.journal.Challenge != nil {
-		ordered = c.journal.Challenge.File
-	}
+	// A node that finished before the run was resumed lacks the amendments that came since.
+	ordered := c.journal.Challenge
 	answered, _ := got.Read(bundles.ChallengeMember)
-	if !bytes.Equal(answered, ordered) || ordered == nil && slices.Contains(got.names, bundles.ChallengeMember) {
+	if ordered == nil && slices.Contains(got.names, bundles.ChallengeMember) ||
+		ordered != nil && !ordered.IncludesFile(answered) {
 		return errors.New("it does not answer this run's challenge")
 	}
 	t, results, err := c.grade(&got)

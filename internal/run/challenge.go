@@ -20,6 +20,7 @@ import (
 )
 
 // recallChallenge holds a resumed run to the challenge that it began with, or to none.
+// It takes the amendments that were signed since.
 func (j *Journal) recallChallenge() error {
 	data, err := j.Read(bundles.ChallengeMember)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -39,7 +40,10 @@ func (j *Journal) recallChallenge() error {
 		return fmt.Errorf("the unfinished run answers another challenge, %s: "+
 			"leave out --challenge to go on with that, or --resume to start anew", began.ID)
 	}
-	j.Challenge = began
+	if j.Challenge, err = challenge.Later(began, cmp.Or(j.Challenge, began)); err != nil {
+		return fmt.Errorf("%w. The unfinished run has the first: "+
+			"leave out --challenge to go on with that, or --resume to start anew", err)
+	}
 	return nil
 }
 
@@ -70,7 +74,11 @@ func (j *Journal) obeyChallenge() error {
 	if err := c.CheckTime(time.Now()); err != nil {
 		j.Overdue = j.Resume && j.Force
 		if !j.Overdue {
-			fix := "If the clock is wrong, set it; if not, ask the customer for a new challenge"
+			fix := "If the clock is wrong, set it; if not, ask the customer to extend the window " +
+				"with `appliance challenge amend`, and give that file with --challenge"
+			if time.Now().Before(c.NotBefore) {
+				fix = "If the clock is wrong, set it; if not, wait, or ask the customer for a new challenge"
+			}
 			if j.Resume {
 				fix += ", or add --force to seal what was measured"
 			}
@@ -141,7 +149,8 @@ func (s *session) checkChallenge() error {
 	// A resumed run is compared with its own first fingerprint, and a cluster's serials are spread over its nodes.
 	if err := s.Challenge.CheckSerials(s.host); err != nil && !s.Resume && s.node == nil {
 		return fmt.Errorf("this is not the ordered server: %w. `appliance fingerprint` lists this one's; "+
-			"some can be read only by root, or with their driver loaded", err)
+			"some can be read only by root, or with their driver loaded. "+
+			"After a part was replaced, ask the customer for `appliance challenge amend`", err)
 	}
 	var expect float64
 	var checked []string

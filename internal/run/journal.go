@@ -176,12 +176,13 @@ func (j *Journal) NewSession(started time.Time, engine record.Engine) record.Ses
 	return record.Session{Appliance: j.Build, Started: started.UTC(), Offline: j.Offline, Kit: j.Kit, Engine: engine}
 }
 
-// Begin writes a new run's suite and challenge. It returns the size of the members that were there already.
+// Begin writes a new run's suite, and the challenge, which may have been amended since a resumed run began.
+// It returns the size of the members that were there already.
 func (j *Journal) Begin() (size int64, err error) {
-	if size, err = j.tidy(); err != nil || j.Resume {
-		return size, err
+	if size, err = j.tidy(); err == nil && !j.Resume {
+		err = j.Write(record.SuiteMember, j.Suite.Resolved())
 	}
-	if err := j.Write(record.SuiteMember, j.Suite.Resolved()); err != nil || j.Challenge == nil {
+	if err != nil || j.Challenge == nil {
 		return size, err
 	}
 	return size, j.Write(bundles.ChallengeMember, j.Challenge.File)

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
@@ -87,9 +88,8 @@ func (k Kind[T]) Open(data []byte) (*File[T], error) {
 	if len(data) > MaxBytes {
 		return nil, fmt.Errorf("it is over the limit of 1 MiB for a %s", k.Name)
 	}
-	// No value in an envelope holds white space, so lines that a mailer has folded join up again.
 	var e envelope
-	if err := json.Unmarshal([]byte(strings.Join(strings.Fields(text.Decode(data)), "")), &e); err != nil {
+	if err := json.Unmarshal([]byte(unfold(data)), &e); err != nil {
 		return nil, k.damaged(errors.New("it is cut short, altered, or no signed file at all"))
 	}
 	if e.PayloadType != k.payloadType() {
@@ -121,6 +121,26 @@ func (k Kind[T]) Open(data []byte) (*File[T], error) {
 		return nil, k.damaged(err)
 	}
 	return &File[T]{p.Content, fmt.Sprintf("%x", sha256.Sum256(e.Payload)), signer}, nil
+}
+
+// unfold drops white space. No value in an envelope holds any, so lines that a mailer has folded join up again.
+func unfold(data []byte) string { return strings.Join(strings.Fields(text.Decode(data)), "") }
+
+// Split divides a file into the envelopes that follow each other in it. There is at least one:
+// what cannot be divided is returned whole, for Open to refuse.
+func Split(data []byte) (envelopes [][]byte) {
+	if len(data) > MaxBytes {
+		return [][]byte{data}
+	}
+	for stream := json.NewDecoder(strings.NewReader(unfold(data))); ; {
+		var next json.RawMessage
+		if err := stream.Decode(&next); errors.Is(err, io.EOF) && len(envelopes) > 0 {
+			return envelopes
+		} else if err != nil || next[0] != '{' {
+			return [][]byte{data}
+		}
+		envelopes = append(envelopes, next)
+	}
 }
 
 func (k Kind[T]) damaged(why error) error {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles"
+	"github.com/gpu-acceptance/appliance/bundles/challenge"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/delivery"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
@@ -21,7 +22,7 @@ type Merger struct {
 	files   []bundles.File
 	suites  *evidence.Suites
 	suite   *plan.Suite
-	// challenge is the one that every node answers, if they all do.
+	// challenge is the one that every node answers, if they all do, with the amendments of any of them.
 	challenge []byte
 	fresh     bool
 	// hostnames maps each node's own host name to its name in the cluster.
@@ -45,12 +46,12 @@ func MergerOf(e *evidence.Delivery, merge record.Merge) (*Merger, error) {
 	bundles.MigrateCluster(&m.cluster)
 	m.cluster.Merges = append(m.cluster.Merges, merge)
 	for _, listed := range e.Listed {
-		if listed.Name != record.ClusterMember {
+		if listed.Name != record.ClusterMember && listed.Name != bundles.ChallengeMember {
 			m.files = append(m.files, e.File(listed.Name))
 		}
 	}
-	if challenge, err := e.Read(bundles.ChallengeMember, evidence.MaxRecord); err == nil {
-		m.challenge = []byte(challenge)
+	if file, err := e.Read(bundles.ChallengeMember, evidence.MaxRecord); err == nil {
+		m.challenge = []byte(file)
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -113,22 +114,39 @@ func (m *Merger) Len() int { return len(m.cluster.Nodes) }
 
 // holdToOrder refuses a node that was tested to other terms than the rest.
 func (m *Merger) holdToOrder(bundle *bundles.Bundle, suite *plan.Suite) error {
-	challenge, err := bundle.Read(bundles.ChallengeMember)
+	answered, err := bundle.Read(bundles.ChallengeMember)
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return err
 	case m.suite == nil:
-		m.suite, m.challenge = suite, challenge
+		m.suite, m.challenge = suite, answered
 	case !m.suites.Same(suite, m.suite, m.cluster.Replays != nil):
 		return fmt.Errorf("its suite, %+q, is not the same as the others', %+q: test it again with their suite",
 			suite.Name, m.suite.Name)
-	case m.challenge == nil || bytes.Equal(challenge, m.challenge):
+	case m.challenge == nil || bytes.Equal(answered, m.challenge):
+	case m.TakeAmendments(answered) == nil:
 	case m.fresh:
 		m.challenge = nil
 	default:
 		return errors.New("it does not answer the cluster's challenge: test it again with --challenge")
 	}
 	return nil
+}
+
+// TakeAmendments adds to the cluster's challenge those that another copy of it has. It refuses another challenge.
+func (m *Merger) TakeAmendments(file []byte) error {
+	held, err := challenge.Open(m.challenge)
+	if err != nil {
+		return err
+	}
+	other, err := challenge.Open(file)
+	if err != nil {
+		return err
+	}
+	if held, err = challenge.Later(held, other); err == nil {
+		m.challenge = held.File
+	}
+	return err
 }
 
 // place finds or makes the node's index.
@@ -178,9 +196,9 @@ func (m *Merger) Files() ([]bundles.File, error) {
 	files := append(slices.Clone(m.files), cluster)
 	if m.fresh {
 		files = append(files, bundles.BytesFile(record.SuiteMember, m.suite.NodePart()))
-		if m.challenge != nil {
-			files = append(files, bundles.BytesFile(bundles.ChallengeMember, m.challenge))
-		}
+	}
+	if m.challenge != nil {
+		files = append(files, bundles.BytesFile(bundles.ChallengeMember, m.challenge))
 	}
 	return files, nil
 }
