@@ -4,7 +4,6 @@ package audit
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
 
@@ -129,9 +128,8 @@ func (x *examination) checkSigner(key keys.Public) bool {
 // shortfall records what accuses nobody, but keeps the bundle from passing.
 func (x *examination) shortfall(check, code, format string, args ...any) {
 	x.Check(check).remark(Incomplete, code, format, args...)
-	f := record.Finding{
-		Status: record.Incomplete, Code: code, Message: text.Clip(fmt.Sprintf(format, args...), longestRemark),
-	}
+	f := record.NewFinding(record.Incomplete, code, format, args...)
+	f.Message = text.Clip(f.Message, longestRemark)
 	if len(x.added) < mostRemarks {
 		x.added = record.AddOnce(x.added, f)
 	}

@@ -3,6 +3,7 @@ package audit
 import (
 	"fmt"
 
+	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
@@ -42,6 +43,8 @@ type Remark struct {
 	// Code is a stable word for programs, such as "step-missing".
 	Code    string `json:"code"`
 	Message string `json:"message"`
+	// Phrase is Message in a form that can be translated.
+	Phrase *record.Phrase `json:"-"`
 }
 
 // A bundle chooses how many remarks there are, so their number for each code and their length are bounded.
@@ -54,9 +57,10 @@ func (c *Check) remark(status Status, code, format string, args ...any) {
 	if status == Breached || status == Incomplete && c.Status != Breached {
 		c.Status, c.Summary = status, ""
 	}
-	remark, same := Remark{status, code, text.Clip(fmt.Sprintf(format, args...), longestRemark)}, 0
+	phrase := record.Say(format, args...)
+	remark, same := Remark{status, code, text.Clip(phrase.String(), longestRemark), phrase}, 0
 	for _, earlier := range c.Remarks {
-		if earlier == remark {
+		if earlier.Status == status && earlier.Code == code && earlier.Message == remark.Message {
 			return
 		} else if earlier.Code == code {
 			same++

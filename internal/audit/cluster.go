@@ -177,7 +177,7 @@ func (x *examination) takeRemarks(name string, node *Assessment, earlier bool) {
 			case remark.Status == OK:
 				into.remark(OK, remark.Code, "%s", remark.Message)
 			default:
-				into.remark(remark.Status, remark.Code, "%s: %s", name, remark.Message)
+				into.remark(remark.Status, remark.Code, "%s: %s", name, remark.Phrase)
 			}
 		}
 	}

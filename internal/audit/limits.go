@@ -117,7 +117,7 @@ func (x *examination) compareStep(planned, ran record.Step, planner string, olde
 	case difference == "":
 	case older:
 		x.remarkOlder(asked, olderCommand, "%s", difference)
-		x.Older.addLacking(planned.ID + ": it ran with the command of an earlier release")
+		x.Older.addLacking(record.Say("%s: it ran with the command of an earlier release", planned.ID))
 	default:
 		x.Check(Order).breach("step-differs", "%s", difference)
 	}

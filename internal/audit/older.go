@@ -2,7 +2,6 @@ package audit
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -20,6 +19,8 @@ type Older struct {
 	record.Revisions
 	// Lacking lists the steps, commands and facts of today that are not on record.
 	Lacking []string `json:"lacking,omitempty"`
+	// Phrases has each line of Lacking in a form that can be translated.
+	Phrases map[string]*record.Phrase `json:"-"`
 	// Regraded is true if the bundle's own suite gives another verdict today than the one that it was sealed with.
 	Regraded bool `json:"regraded,omitempty"`
 	// NewFindings are the warnings and worse that today's rules find, and the sealed results do not have.
@@ -91,7 +92,7 @@ const (
 // It must only be called where x.Older is set.
 func (x *examination) lacks(asked bool, code, format string, args ...any) {
 	x.remarkOlder(asked, code, format, args...)
-	x.Older.addLacking(text.Clip(fmt.Sprintf(format, args...), longestRemark))
+	x.Older.addLacking(record.Say(format, args...))
 }
 
 func (x *examination) remarkOlder(asked bool, code, format string, args ...any) {
@@ -102,9 +103,13 @@ func (x *examination) remarkOlder(asked bool, code, format string, args ...any) 
 	}
 }
 
-func (o *Older) addLacking(what string) {
+func (o *Older) addLacking(phrase *record.Phrase) {
+	if o.Phrases == nil {
+		o.Phrases = map[string]*record.Phrase{}
+	}
+	what := text.Clip(phrase.String(), longestRemark)
 	if len(o.Lacking) < mostRemarks && !slices.Contains(o.Lacking, what) {
-		o.Lacking = append(o.Lacking, what)
+		o.Lacking, o.Phrases[what] = append(o.Lacking, what), phrase
 	}
 }
 
@@ -130,7 +135,7 @@ func (x *examination) takeOlder(at evidence.Place, older *Older) {
 		return
 	}
 	for _, what := range older.Lacking {
-		whole.addLacking(what)
+		whole.addLacking(older.Phrases[what])
 	}
 	for _, f := range older.NewFindings[:min(len(older.NewFindings), max(mostRemarks-len(whole.NewFindings), 0))] {
 		f.Labels = f.Labels.With(record.Labels{bench.LabelNode: at.Node})

@@ -99,6 +99,13 @@ func Digest(ev *evidence.Node, results record.Results) *Tested {
 		t.why = results.Parts[0].Name + ": " + results.Parts[0].Message
 	}
 	t.why = text.Clip(t.why, 300)
+	var others []string
+	for i, part := range results.Parts {
+		if i > 0 && part.Status == record.Fail && part.Name != results.Parts[0].Name {
+			others = append(others, text.Clip(part.Name, 120))
+		}
+	}
+	t.why = text.Join(" ", t.why, text.Named("Also at fault:", text.Some(others)))
 	return t
 }
 

@@ -95,6 +95,27 @@ func nameOf(p collect.Part) *record.Phrase {
 	return record.Say("%s", p.Title())
 }
 
+// Locate adds to the name of an RDMA port or adapter what finds it in a rack: its GUID, and its card's PCI address.
+// A port is given by its own GUID where it has one, since that is what a switch shows.
+func Locate(host *record.Fingerprint, id string, name *record.Phrase) *record.Phrase {
+	adapterName, number, _ := strings.Cut(id, ":")
+	i := slices.IndexFunc(host.RDMA, func(a record.Adapter) bool { return a.Name == adapterName })
+	if i < 0 || host.RDMA[i].PCI == nil {
+		return name
+	}
+	adapter := host.RDMA[i]
+	guid := adapter.GUID
+	for _, port := range adapter.Ports {
+		if strconv.Itoa(port.Number) == number {
+			guid = cmp.Or(port.GUID, guid)
+		}
+	}
+	if guid == "" {
+		return record.Say("%s (%s)", name, adapter.PCI.Address)
+	}
+	return record.Say("%s (GUID %s, %s)", name, guid, adapter.PCI.Address)
+}
+
 // name gives a part as people know it.
 func (d *diagnoser) name(p part) (name *record.Phrase, serial string) {
 	switch p.kind {
@@ -114,11 +135,7 @@ func (d *diagnoser) name(p part) (name *record.Phrase, serial string) {
 		if p.kind == record.PartAdapter {
 			name = record.Say("Adapter %s", p.id)
 		}
-		i := slices.IndexFunc(d.host.RDMA, func(a record.Adapter) bool { return a.Name == adapterOf(p).id })
-		if i >= 0 && d.host.RDMA[i].PCI != nil && d.host.RDMA[i].GUID != "" {
-			name = record.Say("%s (GUID %s, %s)", name, d.host.RDMA[i].GUID, d.host.RDMA[i].PCI.Address)
-		}
-		return name, ""
+		return Locate(d.host, p.id, name), ""
 	case record.PartDisk:
 		i := slices.IndexFunc(d.host.Disks, func(disk record.Disk) bool { return disk.Name == p.id })
 		if i >= 0 && d.host.Disks[i].Serial != "" {
