@@ -28,6 +28,9 @@ type Assessment struct {
 	// Departures are where the bundle's suite differs from the one that Reference names.
 	Reference  string   `json:"reference,omitempty"`
 	Departures []string `json:"departures,omitempty"`
+	// ChallengeID and ChallengeSigner are those of the challenge that the bundle is held to, if there is one.
+	ChallengeID     string      `json:"-"`
+	ChallengeSigner keys.Signer `json:"-"`
 	// Amendments are those of the challenge that the bundle is held to, the oldest first.
 	Amendments []challenge.SignedAmendment `json:"amendments,omitempty"`
 	// Older is nil unless a release with older revisions than this one's made some of the evidence.

@@ -54,6 +54,7 @@ func (x *examination) findChallenge(bundle *bundles.Bundle) error {
 		return nil
 	}
 	x.challenged, x.Amendments = true, x.answered.Amendments
+	x.ChallengeID, x.ChallengeSigner = x.answered.ID, keys.NewSigner(x.answered.Signer, x.options.Trusted)
 	for i, a := range x.Amendments {
 		check.remark(OK, "amended", "amendment %d (%.12s) of the challenge: %s", i+1, a.ID, a)
 	}
