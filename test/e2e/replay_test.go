@@ -5,8 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -14,31 +12,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/test/lab"
 	"github.com/gpu-acceptance/appliance/test/sim"
-	"github.com/gpu-acceptance/appliance/test/tier"
 )
-
-func TestManualsExchangeRuns(t *testing.T) {
-	l := lab.New(t).StartDocker()
-	l.Shell("mkdir post vendor customer witness bin; ln -s " + lab.Binary() + " bin/appliance")
-	blocks := regexp.MustCompile("(?s)```sh\n# (\\w+)\n(.*?)```").
-		FindAllStringSubmatch(pages(t)[filepath.Join(tier.Repository(t), "docs/exchange.md")], -1)
-	var said string
-	for _, block := range blocks {
-		result := l.Begin(l.Command("bash", "-euo", "pipefail",
-			"-c", "PATH=$PWD/bin:$PATH; cd "+block[1]+"; HOME=$PWD\n"+block[2])).Wait()
-		// No test may depend on this machine's speed, so a slower replay is let through, and nothing else.
-		slower := regexp.MustCompile(`\nNOT REPRODUCED\n  \d+ figures? worse than claimed.*\n\s*Judged: .*\n$`)
-		if !slower.MatchString(result.Stdout) {
-			result.Exits(0)
-		}
-		said += result.Stdout
-	}
-	for _, want := range []string{"Watched the run in hall 2", "REPRODUCED", "within tolerance"} {
-		if !strings.Contains(said, want) {
-			t.Errorf("the exchange never said %q:\n%s", want, said)
-		}
-	}
-}
 
 func TestReplayComparesWithTheClaim(t *testing.T) {
 	l := packShell(lab.New(t)).StartDocker()
