@@ -27,7 +27,7 @@ The vendor answers it with ` + "`appliance run --challenge`" + `. It needs no en
   appliance challenge --kit kit.tar --out rack7.json`,
 		Args: subcommandOnly,
 	}
-	cmd.AddCommand(showChallengeCommand())
+	cmd.AddCommand(showChallengeCommand(), amendChallengeCommand())
 	var r app.ChallengeRequest
 	addLockFlag(cmd, &r.Sources)
 	addLimitFlags(cmd, &r.Limits)
@@ -85,6 +85,36 @@ func showChallengeCommand() *cobra.Command {
 	})
 }
 
+func amendChallengeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "amend FILE",
+		Short: "Accept a replaced part's serial, or extend the window",
+		Long: `Adds a signed amendment to a challenge's file. Only the key that signed the challenge can.
+The nonce, the suite and the images stay, so what was tested before still answers the challenge.`,
+		Example: `  appliance challenge amend challenge.json --swap 1652920000101=1652920000977 --reason "GPU 3 replaced"
+  appliance challenge amend challenge.json --valid-for 7d`,
+		Args: arguments(1, 1),
+	}
+	var r app.AmendRequest
+	optionalString(cmd, &r.Until, "until", "", "the later `time` at which the window closes; a date counts to its end")
+	optionalString(cmd, &r.ValidFor, "valid-for", "", "close it this `length` from now, in place of --until")
+	optionalString(cmd, &r.Out, "out", "", "write the amended challenge to this `file`, and leave FILE as it is")
+	flags := cmd.Flags()
+	flags.StringArrayVar(&r.Swaps, "swap", nil, "replace a listed serial, as `OLD=NEW`; repeat for more")
+	flags.StringVar(&r.Reason, "reason", "", "one line of `text` that says why")
+	flags.StringVar(&r.Key, "key", "",
+		"sign with the key of this `name`, or in this file (default the one of yours that signed the challenge)")
+	flags.BoolVar(&r.Force, "force", false, "replace the file of --out if it exists")
+	return action(cmd, func(a *app.App, args []string, out *output) error {
+		r.Challenge = args[0]
+		amended, err := a.Amend(r)
+		if err != nil {
+			return err
+		}
+		return out.print(amended, challengeTable(amended).Write)
+	})
+}
+
 func challengeTable(c *app.ShownChallenge) text.Table {
 	window := c.Window()
 	if c.CheckTime(time.Now()) != nil {
@@ -101,6 +131,13 @@ func challengeTable(c *app.ShownChallenge) text.Table {
 		for _, platform := range slices.Sorted(maps.Keys(c.Images[name].Platforms)) {
 			table.Add("Image", name+" "+platform+" "+c.Digest(name, platform))
 		}
+	}
+	for i, a := range c.Amendments {
+		said := fmt.Sprintf("%.12s, signed %s: %s", a.ID, a.Time.UTC().Format(time.DateOnly), a)
+		if a.Reason != "" {
+			said += ". Reason: " + a.Reason
+		}
+		table.Add(fmt.Sprintf("Amendment %d", i+1), said)
 	}
 	return table
 }

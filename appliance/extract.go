@@ -9,9 +9,10 @@ import (
 
 func extractCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "extract CLUSTER-BUNDLE NODE --bundle FILE",
-		Short:   "Take one node's bundle out of a cluster bundle",
-		Long:    "Copies a node's bundle out of a cluster bundle. It is a whole bundle, with its own ID and signature.",
+		Use:   "extract CLUSTER-BUNDLE NODE --bundle FILE",
+		Short: "Take one node's bundle out of a cluster bundle",
+		Long: `Copies a node's bundle out of a cluster bundle. It is a whole bundle, with its own ID and signature.
+The tests between nodes stay in the cluster bundle, so a node for which they were due cannot audit as PASS alone.`,
 		Example: "  appliance extract rack.tgz gpu017 --bundle gpu017.tgz",
 		Args:    arguments(2, 2),
 	}
@@ -26,8 +27,10 @@ func extractCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return out.print(e, text.Table{
-			{"Bundle", e.Path}, {"Node", e.Node}, {"ID", e.ID}, {"Signer", e.Signer.String()},
-		}.Write)
+		table := text.Table{{"Bundle", e.Path}, {"Node", e.Node}, {"ID", e.ID}, {"Signer", e.Signer.String()}}
+		if e.Delivery != "" {
+			table.Add("Note", "The tests between nodes stay in "+r.Cluster+", so alone this bundle is INCOMPLETE at best")
+		}
+		return out.print(e, table.Write)
 	})
 }

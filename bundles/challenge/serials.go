@@ -28,6 +28,19 @@ func fold(serial string) string { return strings.ToLower(strings.TrimSpace(seria
 // CheckSerials refuses hardware on which any of the challenge's serials is not found, or which still has
 // a part that an amendment replaces. If such parts are all that is wrong, the error wraps ErrNotSwapped.
 func (s *Signed) CheckSerials(hosts ...*record.Fingerprint) error {
+	switch missing, unswapped := s.CompareSerials(hosts...); {
+	case len(missing) > 0:
+		return fmt.Errorf("no part has the challenge's serial %s", text.Clip(strings.Join(missing, ", "), 1000))
+	case len(unswapped) > 0:
+		return fmt.Errorf("%w, and the hardware still has %s, which it replaces", ErrNotSwapped,
+			text.Clip(strings.Join(unswapped, ", "), 1000))
+	}
+	return nil
+}
+
+// CompareSerials gives the serials that no part has now or had before an amendment,
+// and those of the parts that an amendment replaces and that are still there.
+func (s *Signed) CompareSerials(hosts ...*record.Fingerprint) (missing, unswapped []string) {
 	found := map[string]bool{}
 	for _, host := range hosts {
 		for _, serial := range serialsOf(host) {
@@ -47,22 +60,14 @@ func (s *Signed) CheckSerials(hosts ...*record.Fingerprint) error {
 			left[fold(swap.New)] = swap.Old
 		}
 	}
-	var missing, unswapped []string
 	for _, serial := range s.Serials {
 		if old := left[fold(serial)]; old != "" && (!listed[fold(old)] || !found[fold(serial)]) {
-			unswapped = append(unswapped, old+" (replaced by "+serial+")")
+			unswapped = append(unswapped, old)
 		} else if !found[fold(serial)] {
 			missing = append(missing, serial)
 		}
 	}
-	switch {
-	case len(missing) > 0:
-		return fmt.Errorf("no part has the challenge's serial %s", text.Clip(strings.Join(missing, ", "), 1000))
-	case len(unswapped) > 0:
-		return fmt.Errorf("%w, and the hardware still has %s", ErrNotSwapped,
-			text.Clip(strings.Join(unswapped, ", "), 1000))
-	}
-	return nil
+	return missing, unswapped
 }
 
 func serialsOf(host *record.Fingerprint) []string {

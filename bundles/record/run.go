@@ -1,6 +1,9 @@
 package record
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Run is the run.json member.
 type Run struct {
@@ -12,6 +15,19 @@ type Run struct {
 	Sessions []Session `json:"sessions"`
 	// Replays names the bundle whose suite, seed and tuned shapes this run repeated, if it did.
 	Replays *Replayed `json:"replays,omitempty"`
+	// Cluster is the ID of the cluster's run that this one is part of, if that has tests between nodes.
+	Cluster string `json:"cluster,omitempty"`
+}
+
+// Delivery gives the ID of the cluster's run whose tests between nodes were due on this node, or "" if none were.
+// Format 1 has no Cluster, and shows it only by a session during those tests.
+func (r Run) Delivery() string {
+	for _, session := range r.Sessions {
+		if r.Cluster == "" && session.Across != nil {
+			return cmp.Or(session.Across.Cluster, "unknown")
+		}
+	}
+	return r.Cluster
 }
 
 // Replayed identifies a bundle that was replayed.

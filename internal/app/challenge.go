@@ -42,7 +42,9 @@ type ShownChallenge struct {
 	Path   string      `json:"path"`
 	ID     string      `json:"id"`
 	Signer keys.Signer `json:"signer"`
+	// Challenge has the terms in force after the Amendments.
 	challenge.Challenge
+	Amendments []challenge.SignedAmendment `json:"amendments,omitempty"`
 }
 
 // Challenge writes a signed order with a fresh nonce. It needs no engine and no network.
@@ -91,7 +93,7 @@ func (a *App) ShowChallenge(path string) (*ShownChallenge, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &ShownChallenge{path, c.ID, keys.NewSigner(c.Signer, trusted), c.Challenge}, nil
+	return &ShownChallenge{path, c.ID, keys.NewSigner(c.Signer, trusted), c.Challenge, c.Amendments}, nil
 }
 
 // orderedSuite writes into the suite all that its limits depend on: the baseline, the hardware table and the retries.

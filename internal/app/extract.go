@@ -1,14 +1,19 @@
 package app
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
+	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/atomicfile"
+	"github.com/gpu-acceptance/appliance/internal/delivery"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
+	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 // NewBundle is the file that Merge or Extract writes.
@@ -47,6 +52,8 @@ type Extracted struct {
 	Node   string      `json:"node"`
 	ID     string      `json:"id"`
 	Signer keys.Signer `json:"signer"`
+	// Delivery, unless empty, is the ID of the run whose tests between nodes the bundle leaves behind.
+	Delivery string `json:"delivery,omitempty"`
 }
 
 // Extract copies a node's bundle out of a cluster bundle. It checks the bytes and the cluster's signer, and no verdict.
@@ -84,7 +91,17 @@ func (a *App) Extract(r ExtractRequest) (*Extracted, error) {
 	if err != nil {
 		return nil, nestedError(r.Cluster, err, trusted)
 	}
-	inner.Close()
+	defer inner.Close()
+	// The audit of the bundle reports a record that cannot be read.
+	var run record.Run
+	if data, err := inner.Read(record.RunMember); err == nil {
+		_ = json.Unmarshal(data, &run)
+	}
+	if run.Delivery() == "" {
+		if err := checkUnmarked(r.Cluster, ev, at); err != nil {
+			return nil, err
+		}
+	}
 	member, err := bundle.Reader(at.Member)
 	if err != nil {
 		return nil, err
@@ -95,5 +112,27 @@ func (a *App) Extract(r ExtractRequest) (*Extracted, error) {
 	if err := file.Commit(r.To.Force); err != nil {
 		return nil, err
 	}
-	return &Extracted{r.To.Path, at.Node, inner.ID, keys.NewSigner(inner.Signer, trusted)}, nil
+	return &Extracted{r.To.Path, at.Node, inner.ID, keys.NewSigner(inner.Signer, trusted), run.Delivery()}, nil
+}
+
+// checkUnmarked refuses a bundle that would pass alone although its delivery does not pass it. A release
+// before format 2 marked a node's bundle as a delivery's only if it recorded the node's health between nodes.
+func checkUnmarked(path string, ev *evidence.Delivery, at evidence.Place) error {
+	if len(ev.Suite.Cluster) == 0 || delivery.MergedIn(ev.Cluster, at.ID) {
+		return nil
+	}
+	claimed, err := delivery.Claimed(ev)
+	if err != nil {
+		return BadEvidence.Errorf("%s: %w", path, err)
+	}
+	for _, node := range claimed.Nodes {
+		passedAlone := func(a delivery.Attempt) bool { return a.ID == at.ID && a.Verdict == record.VerdictPass }
+		if node.ID == at.ID && node.Own == record.VerdictPass && node.Verdict != record.VerdictPass ||
+			slices.ContainsFunc(node.Earlier, passedAlone) {
+			return fmt.Errorf("%s does not pass this bundle of %s, and alone it would audit as PASS, since the release "+
+				"that sealed it did not mark it as part of a delivery. To read it, run: appliance report %s --node %s",
+				path, at.Node, text.ShellWord(path), text.ShellWord(at.Node))
+		}
+	}
+	return nil
 }

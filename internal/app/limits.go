@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/delivery"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 	"github.com/gpu-acceptance/appliance/manifests"
 )
@@ -79,9 +80,12 @@ func (a *App) readGolden(path string, baseline *manifests.Baseline) (*plan.Suite
 		return nil, fmt.Errorf("the baseline %s is a cluster bundle: "+
 			"take one node's bundle out of it with `appliance extract`", path)
 	}
-	if golden.Verdict != record.VerdictPass {
-		return nil, fmt.Errorf("the baseline %s is %s (%s): give a bundle that passed",
-			path, golden.Verdict, golden.Findings[0].Message)
+	// A baseline takes only a node's own figures, so the tests between nodes do not bear on it.
+	for _, f := range golden.Findings {
+		if f.Status.Verdict() != record.VerdictPass && f.Code != delivery.CodeTakenOut {
+			return nil, fmt.Errorf("the baseline %s is %s (%s): give a bundle that passed",
+				path, golden.Verdict, f.Message)
+		}
 	}
 	server := golden.Servers[0]
 	baseline.ID, baseline.Signer = golden.ID, golden.Signer.Fingerprint

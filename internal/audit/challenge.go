@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gpu-acceptance/appliance/bundles"
@@ -13,6 +14,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/revision"
+	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 // findChallenge finds the challenge that the bundle is held to: the reader's own copy,
@@ -73,8 +75,8 @@ func (x *examination) later(own, inside *challenge.Signed) *challenge.Signed {
 	later, err := challenge.Later(own, inside)
 	if err != nil {
 		// The vendor kept to what the customer signed, and is not accused.
-		x.shortfall(Order, "amendment-differs", "%v. The bundle ran under the second. "+
-			"If you stand by that one, give that copy with --challenge", err)
+		x.shortfall(Order, "amendment-differs", "the bundle ran under amendment %.12s, and your copy of the challenge "+
+			"was amended apart from that. If you stand by the bundle's, give that copy with --challenge", inside.Head())
 		return inside
 	}
 	return later
@@ -99,29 +101,31 @@ func (x *examination) believes(inside *challenge.Signed, bundleSigner keys.Publi
 	return false
 }
 
-// checkSerials looks for the challenge's serials in all the servers. nodes counts untested ones too.
-func (x *examination) checkSerials(nodes int) {
+// checkSerials looks for the challenge's serials in the hosts. nodes counts untested ones too,
+// and all has the hosts of replaced bundles as well.
+func (x *examination) checkSerials(nodes int, hosts, all []*record.Fingerprint) {
 	if x.answered == nil {
 		return
 	}
-	switch err := x.answered.CheckSerials(x.hosts(false)...); {
-	case err == nil:
-	case errors.Is(err, challenge.ErrNotSwapped):
-		x.shortfall(Order, "serial-not-swapped", "%v; the evidence is from before that swap", err)
-	case len(x.hosts(false)) < nodes:
-		x.shortfall(Order, "serial-unseen", "%v; it may be in a node that was not tested", err)
-	case hasSerials(x.answered, x.hosts(true)):
-		x.shortfall(Order, "serial-replaced", "%v; it was in a node that has been replaced. "+
-			"The challenge's signer can accept the new part with `appliance challenge amend`", err)
-	default:
-		x.Check(Order).breach("serial-differs", "%v", err)
+	missing, unswapped := x.answered.CompareSerials(hosts...)
+	if len(unswapped) > 0 {
+		x.shortfall(Order, "serial-not-swapped", "an amendment of the challenge replaces %s, "+
+			"and the evidence is from before that swap", strings.Join(unswapped, ", "))
 	}
-}
-
-// hasSerials reports whether the hosts have each of the challenge's serials, or one that it replaces.
-func hasSerials(c *challenge.Signed, hosts []*record.Fingerprint) bool {
-	err := c.CheckSerials(hosts...)
-	return err == nil || errors.Is(err, challenge.ErrNotSwapped)
+	if len(missing) == 0 {
+		return
+	}
+	serials := text.Clip(strings.Join(missing, ", "), 400)
+	switch never, _ := x.answered.CompareSerials(all...); {
+	case len(hosts) < nodes:
+		x.shortfall(Order, "serial-unseen",
+			"no part has the challenge's serial %s; it may be in a node that was not tested", serials)
+	case len(never) == 0:
+		x.shortfall(Order, "serial-replaced", "no part has the challenge's serial %s; it was in a node that has been "+
+			"replaced. The challenge's signer can accept the new part with `appliance challenge amend`", serials)
+	default:
+		x.Check(Order).breach("serial-differs", "no part has the challenge's serial %s", serials)
+	}
 }
 
 // checkAnswer checks one server's run against the challenge, apart from the serials.

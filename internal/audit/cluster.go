@@ -38,7 +38,7 @@ func (x *examination) examineCluster(bundle *bundles.Bundle) error {
 	if x.Delivery, err = x.chooseSuite(own); err != nil {
 		return err
 	}
-	x.checkSerials(len(own.Cluster.Nodes))
+	x.checkSerials(len(own.Cluster.Nodes), x.hosts(false), x.hosts(true))
 	if x.answered != nil {
 		x.checkAnswerAcross(own)
 	}
@@ -137,15 +137,8 @@ func (x *examination) examineNode(i int, at evidence.Place, bundle *bundles.Bund
 	node := &examination{Assessment: newAssessment(), options: o, shared: x.shared}
 	var s *Server
 	assessment, err := node.examine(bundle, func(bundle *bundles.Bundle) (err error) {
-		if s, err = node.examineServer(bundle); err != nil {
-			return err
-		}
-		// The serials of the cluster's challenge are spread over the nodes. Those of a node's own are all in it.
-		if x.answered == nil {
-			node.Servers = []*Server{s}
-			node.checkSerials(1)
-		}
-		return nil
+		s, err = node.examineServer(bundle, false)
+		return err
 	})
 	if s == nil {
 		return assessment, nil, err

@@ -13,21 +13,20 @@ import (
 
 // examineAlone audits a server that is a delivery by itself.
 func (x *examination) examineAlone(bundle *bundles.Bundle) error {
-	server, err := x.examineServer(bundle)
+	server, err := x.examineServer(bundle, true)
 	if err != nil {
 		return err
 	}
 	server.Node, server.ID = server.Host.Hostname, bundle.ID
 	x.Servers = []*Server{server}
-	x.checkSerials(1)
 	if x.options.Visit != nil {
 		x.options.Visit(0, server)
 	}
 	return nil
 }
 
-// examineServer makes the checks that read one server's evidence.
-func (x *examination) examineServer(bundle *bundles.Bundle) (*Server, error) {
+// examineServer makes the checks that read one server's evidence. alone is false inside a cluster.
+func (x *examination) examineServer(bundle *bundles.Bundle, alone bool) (*Server, error) {
 	own, err := x.shared.ReadNode(bundle)
 	if err != nil {
 		return nil, err
@@ -59,6 +58,14 @@ func (x *examination) examineServer(bundle *bundles.Bundle) (*Server, error) {
 	}
 	if x.answered != nil {
 		x.checkAnswer(own, attempts)
+	}
+	// The serials of a cluster's challenge are spread over its nodes. Those of a server's own are all in it.
+	if from := own.Run.Delivery(); alone && from != "" {
+		f := delivery.TakenOut(from)
+		x.Check(Order).remark(Incomplete, f.Code, "%s", f.Message)
+		x.added = append(x.added, f)
+	} else if x.shared.answered == nil {
+		x.checkSerials(1, own.Hosts[:1], own.Hosts[:1])
 	}
 	deciding, err := x.chooseLimits(own, attempts)
 	if err != nil {

@@ -170,6 +170,7 @@ func (c *coordinator) join(ctx context.Context, n *node, dryRun bool) error {
 		Lock: j.Sources.Lock.Bytes(), Catalogue: j.Sources.Entries(), Kit: j.Kit, Offline: j.Offline,
 		Engine: j.Engine, NeedContainers: j.NeedContainers, Passthrough: j.Passthrough, Force: j.Force && j.Resume,
 	}
+	o.TestsAcross = len(j.Suite.Cluster) > 0
 	if j.Resume {
 		// A node that was cut off stays until it has missed the heartbeat, and then cleans up.
 		o.Patience = max(c.Silence, DefaultSilence) + time.Minute

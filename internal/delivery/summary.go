@@ -64,7 +64,7 @@ type Tested struct {
 	// Host is its first fingerprint.
 	Host *record.Fingerprint
 
-	run           string
+	run, delivery string
 	started       time.Time
 	watches       []record.Across
 	suite         *plan.Suite
@@ -82,7 +82,7 @@ func Digest(ev *evidence.Node, results record.Results) *Tested {
 	t := &Tested{Host: ev.Hosts[0], run: ev.Run.ID, suite: ev.Suite, verdict: results.Verdict}
 	t.started, t.figures = ev.Run.Sessions[0].Started, figuresOf(ev, results.Measurements)
 	t.system, t.parts, _ = grade.Identities(ev.Hosts)
-	t.watches = watchesOf(ev.Run)
+	t.watches, t.delivery = watchesOf(ev.Run), ev.Run.Delivery()
 	for _, f := range results.Findings {
 		t.exhausted = t.exhausted || f.Code == grade.CodeExhausted
 		t.noGPU = t.noGPU || f.Code == "no-gpu-tested"
@@ -158,6 +158,7 @@ func Summarize(ev *evidence.Delivery, tested []*Tested, watch Watcher) (*Summary
 	if err := e.gradeAcross(s, tested, current, watch); err != nil {
 		return nil, err
 	}
+	e.reportTakenOut(s, tested)
 	s.reportSessions(e.Cluster.Sessions)
 	s.findDuplicates(current)
 	s.findOutliers(current)

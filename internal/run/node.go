@@ -34,6 +34,8 @@ type Node struct {
 type Membership struct {
 	// Cluster is the ID of the run.
 	Cluster string
+	// TestsAcross is true if its suite has tests between nodes.
+	TestsAcross bool
 	// First is false if another node of the run is on this machine already.
 	First bool
 	// Patience is how long to wait for the host's lock, which the node of an earlier session may still hold.
@@ -60,6 +62,9 @@ func Join(ctx context.Context, cfg Config, m Membership) (_ *Node, err error) {
 	cfg.Bundle, cfg.Sources.Sent = filepath.Join(cfg.StateDir, "bundle"), map[string]*images.Image{}
 	n.own = newSession(cfg)
 	n.own.run.ID, n.own.folder = m.Cluster, &folder{dir: filepath.Join(cfg.StateDir, "round")}
+	if m.TestsAcross {
+		n.own.run.Cluster = m.Cluster
+	}
 	n.own.host = cfg.Prober.Fingerprint(ctx)
 	if err = context.Cause(ctx); err == nil {
 		err = n.own.chooseEngine(ctx)
@@ -127,6 +132,7 @@ func (n *Node) RunSuite(ctx context.Context, suite *plan.Suite) (fs.FS, error) {
 	if err := s.open(); err != nil {
 		return nil, err
 	}
+	s.run.Cluster = n.own.run.Cluster
 	if s.Resume && s.evidence.Run.Sessions[0].Engine.InContainers() && !n.own.inContainers() && n.own.Engine == "" {
 		return nil, errors.New("the run began in containers, and now " + n.Engine().Why)
 	}
