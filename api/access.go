@@ -26,8 +26,10 @@ func (c Caller) Can(need Role) bool {
 		return true
 	case SignedIn:
 		return c.Role != ""
-	case RoleRead, RoleSubmit, RoleRun:
-		return c.Role == need || c.Role == RoleRun
+	case RoleRead, RoleSubmit:
+		return c.Role == need || c.Role == RoleReadSubmit || c.Role == RoleRun
+	case RoleRun:
+		return c.Role == RoleRun
 	}
 	return false
 }

@@ -110,7 +110,7 @@ func (s *Server) getAudit(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, result)
+	return c.JSON(http.StatusOK, result.Assessment)
 }
 
 func (s *Server) getDiff(c echo.Context) error {

@@ -4,7 +4,7 @@ info:
   version: "1"
   description: >-
     Submit, audit and browse the evidence of GPU server acceptance tests, and start runs.
-    Each operation names in x-role the role that it needs. The role run includes read and submit.
+    Each operation names in x-role the role that it needs. A token may have both read and submit. The role run includes them.
     Every error is an RFC 9457 problem document.
 security:
   - token: []
@@ -442,14 +442,17 @@ components:
     Bundle:
       type: object
       additionalProperties: false
-      required: [id, verdict, limits, headline, claimed_verdict, host, suite, signer, started, stored, size, sha256, compression]
+      required: [id, headline, claimed_verdict, host, suite, signer, started, stored, size, sha256, compression]
+      oneOf: [{required: [verdict, limits]}, {required: [reason]}]
       properties:
         id: {$ref: "#/components/schemas/SHA256"}
         kind: {type: string, enum: [cluster], description: Absent for one server's bundle}
         nodes: {type: integer, description: How many nodes a cluster has}
         verdict: {$ref: "#/components/schemas/Verdict"}
         limits: {$ref: "#/components/schemas/WhoseLimits"}
-        headline: {type: string, description: "The verdict and whose limits it rests on, in words"}
+        reason: {type: string, enum: [pending, untrusted, breach], description: Why a stored bundle has no verdict now}
+        headline: {type: string, description: "The verdict and whose limits it rests on, or the reason, in words"}
+        why: {type: string, description: A line for each thing that keeps the bundle from passing}
         caveat: {type: string, description: "What the report adds to the verdict, such as that no GPU was tested"}
         covers: {type: string, description: "What was judged, measured and not judged, and not tested, in one line"}
         claimed_verdict: {type: string, description: What the bundle says of itself}
@@ -458,6 +461,7 @@ components:
         suite: {type: string}
         signer: {$ref: "#/components/schemas/BundleSigner"}
         started: {type: string, format: date-time, description: By the tested host's clock}
+        continued: {type: string, format: date-time, description: "When the run was last resumed, repaired or added to"}
         stored: {type: string, format: date-time}
         replays: {type: string, description: The ID of the bundle that this run repeated}
         size: {type: integer}
@@ -471,7 +475,7 @@ components:
         bundles: {type: array, items: {$ref: "#/components/schemas/Bundle"}}
         total: {type: integer, description: The matches on all pages}
         next: {type: string, description: "The cursor of the next page, if there is one"}
-        pending: {type: integer, description: "Files that wait for their audit, and so are not yet listed"}
+        pending: {type: integer, description: "Files that wait for their audit, and so have no verdict or are not yet listed"}
     History:
       type: object
       additionalProperties: false

@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"crypto/rand"
 	"net/http"
 	"slices"
 
@@ -106,9 +107,9 @@ func (p pages) bundlePage(c echo.Context) error {
 		return err
 	}
 	data := map[string]any{
-		"Entry": entry, "Audit": result, "Caveat": entry.Caveat,
+		"Entry": entry, "Audit": result.Assessment, "Audited": result,
 		"Formats": report.Formats(), "Languages": report.Languages(),
-		"RunsAllowed": p.config.Runs != nil && p.config.Runs.Allowed(),
+		"Form": rand.Text(), "RunsAllowed": p.config.Runs != nil && p.config.Runs.Allowed(),
 	}
 	return p.show(c, http.StatusOK, web.Page{
 		Template: "bundle", Title: "Bundle of " + hostOf(entry), Section: "/bundles", Data: data,
@@ -130,13 +131,19 @@ func (p pages) filesPage(c echo.Context) error {
 	})
 }
 
-// comparePage takes the parameters a and b, or two ticked rows of a list. The lower row is the older bundle.
+// comparePage takes the parameters a and b, or two ticked rows of a list. However they were chosen,
+// the earlier run is A, since "better" and "worse" are told from A to B.
 func (p pages) comparePage(c echo.Context) error {
 	a, b, trouble := c.QueryParam("a"), c.QueryParam("b"), ""
 	if picked := c.QueryParams()["pick"]; len(picked) == 2 {
 		a, b = picked[1], picked[0]
 	} else if len(picked) > 0 {
 		a, trouble = picked[len(picked)-1], "a comparison takes exactly two bundles; choose them below"
+	}
+	first, errA := p.config.Store.Get(a)
+	second, errB := p.config.Store.Get(b)
+	if errA == nil && errB == nil && second.Before(first) {
+		a, b = b, a
 	}
 	choices, err := p.choices(a, b)
 	if err != nil {
@@ -175,7 +182,7 @@ func (p pages) choices(chosen ...string) (entries []store.Entry, err error) {
 		entries = append(entries, page.Bundles...)
 	}
 	slices.SortFunc(entries, func(x, y store.Entry) int {
-		return cmp.Or(y.Started.Compare(x.Started), cmp.Compare(x.ID, y.ID))
+		return cmp.Or(y.Latest().Compare(x.Latest()), cmp.Compare(x.ID, y.ID))
 	})
 	return slices.CompactFunc(entries, func(x, y store.Entry) bool { return x.ID == y.ID }), nil
 }

@@ -1,7 +1,9 @@
 package api
 
 import (
+	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"slices"
 
@@ -20,7 +22,7 @@ func (p pages) runList(c echo.Context) error {
 	}
 	return p.show(c, http.StatusOK, web.Page{Template: "runs", Title: "Runs", Section: "/runs", Data: map[string]any{
 		"Allowed": p.config.Runs.Allowed(), "Suites": p.config.Runs.Suites(), "Runs": p.showRuns(c, list),
-		"Paging": pagingOf(c, next),
+		"Paging": pagingOf(c, next), "Form": rand.Text(),
 	}})
 }
 
@@ -34,7 +36,7 @@ func (p pages) startRun(c echo.Context) error {
 		return problem(http.StatusBadRequest,
 			"the form names no suite and no bundle to replay; choose one, and send it again")
 	}
-	run, err := p.config.Runs.Add(request, callerOf(c).Name)
+	run, err := p.config.Runs.AddOnce(request, callerOf(c).Name, c.Request().PostFormValue("form"))
 	if err != nil {
 		return err
 	}
@@ -44,7 +46,8 @@ func (p pages) startRun(c echo.Context) error {
 
 func (p pages) cancelRun(c echo.Context) error {
 	run, err := p.config.Runs.Cancel(c.Param("id"), callerOf(c).Name)
-	if err != nil {
+	// A second click finds the run ended, and its page says how.
+	if err != nil && !errors.Is(err, runs.ErrEnded) {
 		return err
 	}
 	return c.Redirect(http.StatusSeeOther, "/runs/"+run.ID)
@@ -73,11 +76,13 @@ func (p pages) runPage(c echo.Context) error {
 			done--
 		}
 	}
+	// A run that has no stored bundle has no reasons to show.
+	stored, _ := p.config.Store.Get(run.Bundle)
 	title := "Run of " + run.Suite
 	if run.Replay != "" {
 		title = "Replay"
 	}
 	return p.show(c, http.StatusOK, web.Page{Template: "run", Title: title, Section: "/runs", Data: map[string]any{
-		"Run": run, "Events": events, "Done": done, "Outcome": outcome,
+		"Run": run, "Events": events, "Done": done, "Outcome": outcome, "Why": stored.Why,
 	}})
 }

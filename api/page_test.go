@@ -128,6 +128,7 @@ func TestPageOfARunOffersAReaderNoControl(t *testing.T) {
 		}
 	}
 	r.form(api.RoleRun, queued+"/cancel", "").Is(http.StatusSeeOther)
+	r.form(api.RoleRun, queued+"/cancel", "").Is(http.StatusSeeOther)
 	r.page(api.RoleRead, queued).Says("CANCELLED", "No bundle was stored")
 	close(job.seal)
 	r.ends(strings.TrimPrefix(running, "/runs/"), runs.Failed)

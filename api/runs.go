@@ -46,7 +46,7 @@ func runProblem(c echo.Context, err error) error {
 	case errors.Is(err, runs.ErrEnded):
 		status = http.StatusConflict
 	case errors.Is(err, runs.ErrSuite), errors.Is(err, runs.ErrBundle), errors.Is(err, runs.ErrCluster),
-		errors.Is(err, runs.ErrNode):
+		errors.Is(err, runs.ErrNode), errors.Is(err, runs.ErrRejected):
 		status = http.StatusUnprocessableEntity
 	case errors.Is(err, runs.ErrFull), errors.Is(err, runs.ErrStopping), errors.Is(err, runs.ErrBusy):
 		status = http.StatusServiceUnavailable

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/internal/atomicfile"
@@ -25,6 +26,8 @@ const (
 	RoleRead   Role = "read"
 	RoleSubmit Role = "submit"
 	RoleRun    Role = "run"
+	// RoleReadSubmit is for a customer who uploads and browses. No route needs it.
+	RoleReadSubmit Role = "read,submit"
 )
 
 // What a route can need in place of one role: no token, or any token.
@@ -51,10 +54,11 @@ type digest [sha256.Size]byte
 func digestOf(secret string) digest { return sha256.Sum256([]byte(strings.TrimSpace(secret))) }
 
 // A token reads apl<format>_<role>_<130 random bits>. The role that counts is the one in the file.
+// Two roles are joined by an underscore there, so that a double click selects the whole token.
 const tokenFormat = "1"
 
 var (
-	tokenShape = regexp.MustCompile(`^apl` + tokenFormat + `_(read|submit|run)_[A-Z2-7]{26,}$`)
+	tokenShape = regexp.MustCompile(`^apl` + tokenFormat + `_(read|submit|read_submit|run)_[A-Z2-7]{26,}$`)
 	tokenStart = regexp.MustCompile(`^apl(\d+)_`)
 	tokenName  = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
 )
@@ -64,13 +68,24 @@ func newSecret(kind string) string { return "apl" + tokenFormat + "_" + kind + "
 func parseToken(data []byte) (Role, digest, error) {
 	secret := strings.TrimSpace(text.Decode(data))
 	if match := tokenShape.FindStringSubmatch(secret); match != nil {
-		return Role(match[1]), digestOf(secret), nil
+		return Role(strings.ReplaceAll(match[1], "_", ",")), digestOf(secret), nil
 	}
 	if match := tokenStart.FindStringSubmatch(secret); match != nil && match[1] != tokenFormat {
 		return "", digest{}, fmt.Errorf("it has token format %s, and this release reads format %s; "+
 			"use a newer appliance", match[1], tokenFormat)
 	}
 	return "", digest{}, errors.New("it holds no token; revoke it and add a new one")
+}
+
+// parseRole reads one role, or read and submit in either order.
+func parseRole(given string) (Role, error) {
+	words := strings.Fields(strings.NewReplacer(",", " ", "，", " ", "+", " ").Replace(strings.ToLower(given)))
+	slices.Sort(words)
+	role := Role(strings.Join(slices.Compact(words), ","))
+	if !slices.Contains([]Role{RoleRead, RoleSubmit, RoleReadSubmit, RoleRun}, role) {
+		return "", fmt.Errorf(`%q is no role; give read, submit, "read,submit", or run alone`, redact(given))
+	}
+	return role, nil
 }
 
 // Init makes a token for each role, named after it. It does so only once, so a revoked token is not made again.
@@ -104,11 +119,10 @@ func (t Tokens) Add(name string, role Role) (token Token, secret string, err err
 	if token, err = t.named(name); err != nil {
 		return Token{}, "", err
 	}
-	token.Role = Role(strings.ToLower(strings.TrimSpace(string(role))))
-	secret = newSecret(string(token.Role))
-	if !tokenShape.MatchString(secret) {
-		return Token{}, "", fmt.Errorf("%q is no role; give read, submit or run", role)
+	if token.Role, err = parseRole(string(role)); err != nil {
+		return Token{}, "", err
 	}
+	secret = newSecret(strings.ReplaceAll(string(token.Role), ",", "_"))
 	if err := os.MkdirAll(t.Dir, 0o700); err != nil {
 		return Token{}, "", fmt.Errorf("cannot make the folder for tokens: %w; name another with --tokens", err)
 	}

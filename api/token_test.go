@@ -45,12 +45,29 @@ func TestTokensAreMadeOnceAndKeptPrivate(t *testing.T) {
 	}
 	errorSays(t, tokens.Revoke("run"), "no token named run")
 	errorSays(t, tokens.Revoke("../tokens/read"), "cannot name a token")
-	for _, c := range [][3]string{{"READ", "run", "revoke it first"}, {"../x", "read", "cannot name"}, {"", "read", "cannot name"}, {"x", "public", "no role"}, {"x", "", "no role"}} {
+	for _, c := range [][3]string{{"READ", "run", "revoke it first"}, {"../x", "read", "cannot name"}, {"", "read", "cannot name"}, {"x", "public", "no role"}, {"x", "", "no role"}, {"x", "read,run", "no role"}} {
 		_, _, err := tokens.Add(c[0], api.Role(c[1]))
 		errorSays(t, err, c[2])
 	}
 	if all, err := tokens.List(); err != nil || len(all) != 2 || all[0].Role != api.RoleRead || all[1].Role != api.RoleSubmit {
 		t.Error(all, err)
+	}
+}
+
+func TestATokenMayReadAndSubmit(t *testing.T) {
+	tokens := api.Tokens{Dir: t.TempDir()}
+	for name, role := range map[string]api.Role{"a": "read,submit", "b": " Submit, read", "c": "read+submit,read"} {
+		_, _, err := tokens.Add(name, role)
+		noError(t, err)
+	}
+	all, err := tokens.List()
+	if err != nil || len(all) != 3 {
+		t.Fatal(all, err)
+	}
+	for _, token := range all {
+		if c := (api.Caller{Role: token.Role}); !c.Can(api.RoleRead) || !c.Can(api.RoleSubmit) || c.Can(api.RoleRun) {
+			t.Errorf("%s has the role %s", token.Name, token.Role)
+		}
 	}
 }
 

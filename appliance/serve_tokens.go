@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/gpu-acceptance/appliance/api/serve"
 
@@ -26,12 +27,13 @@ func tokensCommand(server *serve.Request) *cobra.Command {
 	add := &cobra.Command{
 		Use: "add NAME", Short: "Make a token, such as one for each vendor, and print it", Args: arguments(1, 1),
 	}
-	role := add.Flags().String("role", string(api.RoleSubmit), "read, submit or run")
+	role := add.Flags().StringSlice("role", []string{string(api.RoleSubmit)},
+		"read, submit or run; read,submit gives both, for a customer who uploads and browses")
 	list := &cobra.Command{Use: "list", Short: "List the tokens' names, roles and files", Args: arguments(0, 0)}
 	revoke := &cobra.Command{Use: "revoke NAME", Short: "End a token and its sessions", Args: arguments(1, 1)}
 	return group("tokens", "Add, list and revoke the server's tokens; none needs a restart",
 		withTokens(add, func(tokens api.Tokens, args []string, out *output) error {
-			token, secret, err := tokens.Add(args[0], api.Role(*role))
+			token, secret, err := tokens.Add(args[0], api.Role(strings.Join(*role, ",")))
 			if err != nil {
 				return err
 			}

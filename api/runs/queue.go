@@ -55,6 +55,8 @@ type Queue struct {
 type entry struct {
 	saved
 	job Job
+	// form identifies the form that asked for the run, if one did.
+	form string
 	// events is set while the run is running. Later they are read from its folder.
 	events []Event
 	cancel func()
@@ -121,7 +123,9 @@ func (q *Queue) check(request Request) (original string, err error) {
 		return "", err
 	}
 	defer file.Close()
-	if entry.Nodes > 0 && request.Node == "" {
+	if entry.Reason == store.Untrusted || entry.Reason == store.Breach {
+		return "", fmt.Errorf("%w: %s", ErrRejected, entry.Headline)
+	} else if entry.Nodes > 0 && request.Node == "" {
 		return "", ErrCluster
 	} else if entry.Nodes == 0 && request.Node != "" {
 		return "", fmt.Errorf(`%w: bundle %.12s is one server's, not a cluster's; leave out "node"`, ErrNode, entry.ID)
@@ -148,7 +152,11 @@ func (q *Queue) nodeOf(request Request) (string, error) {
 }
 
 // Add queues a run, and returns once that is on disk.
-func (q *Queue) Add(request Request, by string) (Run, error) {
+func (q *Queue) Add(request Request, by string) (Run, error) { return q.AddOnce(request, by, "") }
+
+// AddOnce is Add for a form that a double click may send twice. Unless form is empty,
+// the same request from the same form gives the run that the first one queued.
+func (q *Queue) AddOnce(request Request, by, form string) (Run, error) {
 	if !q.cfg.Allow {
 		return Run{}, ErrOff
 	}
@@ -166,6 +174,9 @@ func (q *Queue) Add(request Request, by string) (Run, error) {
 	defer q.mu.Unlock()
 	waiting, order := 0, 0
 	for _, e := range q.entries {
+		if form != "" && e.form == form && e.Request == request && e.By == by {
+			return e.Run, nil
+		}
 		order = e.Order
 		if e.State == Queued {
 			waiting++
@@ -184,7 +195,7 @@ func (q *Queue) Add(request Request, by string) (Run, error) {
 	if err := e.create(); err != nil {
 		return Run{}, err
 	}
-	q.entries = append(q.entries, e)
+	e.form, q.entries = form, append(q.entries, e)
 	q.prune()
 	select {
 	case q.wake <- struct{}{}:

@@ -41,9 +41,10 @@ var (
 	ErrCluster  = errors.New(`this is a cluster's bundle, and the server reaches no other host: ` +
 		`add "node": NAME to replay that node here, ` +
 		"or replay the whole cluster with `appliance replay BUNDLE --hosts FILE` or `--slurm`")
-	ErrNode   = errors.New("that node cannot be replayed")
-	ErrBundle = errors.New("the store has no such bundle")
-	ErrBusy   = errors.New("a run is using this host, and no fingerprint was taken before it: " +
+	ErrNode     = errors.New("that node cannot be replayed")
+	ErrBundle   = errors.New("the store has no such bundle")
+	ErrRejected = errors.New("a rejected bundle cannot be replayed")
+	ErrBusy     = errors.New("a run is using this host, and no fingerprint was taken before it: " +
 		"ask again when it has ended")
 )
 

@@ -21,6 +21,8 @@ func (q *Queue) Show(run Run, operator bool) Run {
 		stored, err := q.cfg.Store.Get(run.Bundle)
 		if err != nil {
 			stored.Caveat = "its bundle is not listed"
+		} else if stored.Reason != "" {
+			run.Verdict, stored.Caveat = "", "its bundle is "+strings.ToLower(stored.Word())
 		} else if run.Replay == "" || run.Verdict == record.VerdictPass {
 			run.Verdict = stored.Verdict
 		}

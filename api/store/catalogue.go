@@ -21,13 +21,20 @@ type catalogue struct {
 }
 
 func newestFirst(a, b *item) int {
-	return cmp.Or(b.Started.Compare(a.Started), strings.Compare(a.ID, b.ID))
+	return cmp.Or(b.Latest().Compare(a.Latest()), strings.Compare(a.ID, b.ID))
 }
 
 func (c *catalogue) find(id string) *item {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.byID[strings.ToLower(strings.TrimSpace(id))]
+}
+
+// named gives the item of a file, or nil.
+func (c *catalogue) named(name string) *item {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.items[name]
 }
 
 // put reports whether the item is news.
@@ -40,7 +47,11 @@ func (c *catalogue) put(it *item) bool {
 		return false
 	}
 	c.items[it.Name] = it
-	if old != nil {
+	if old != nil && c.byID[it.ID] == old && it.Refused == "" && newestFirst(old, it) == 0 {
+		// After an upgrade every item comes this way, so the list is not sorted again for each.
+		at, _ := slices.BinarySearchFunc(c.order, it, newestFirst)
+		c.byID[it.ID], c.order[at] = it, it
+	} else if old != nil {
 		c.relist()
 	} else if it.Refused == "" && c.byID[it.ID] == nil {
 		at, _ := slices.BinarySearchFunc(c.order, it, newestFirst)

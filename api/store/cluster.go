@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles"
+	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/compare"
@@ -27,20 +28,15 @@ func (it *item) describeCluster(a *audit.Assessment) {
 	if len(nodes) > 1 {
 		it.Host = fmt.Sprintf("%s and %d more", nodes[0].Name, len(nodes)-1)
 	}
-	if len(run.Merges) > 0 {
-		it.Started = run.Merges[0].Time.UTC()
-	}
-	it.describeRun(run.Sessions, run.Replays)
+	it.describeRun(run.Sessions, run.Merges, run.Replays)
+	it.NodeSigners = nodeSigners(a)
 	var hosts []string
 	// blamed has the faults that the whole delivery shows in each node.
 	blamed := map[string][]record.Diagnosis{}
+	verdicts := map[string]record.Verdict{}
 	for _, node := range nodes {
 		hosts = append(hosts, hostKey(node.Name), hostKey(node.Hostname))
-		if node.Verdict == record.VerdictFail {
-			blamed[node.Name] = []record.Diagnosis{{Status: record.Fail, Serial: node.Serial}}
-		} else if node.Verdict != record.VerdictPass {
-			blamed[node.Name] = []record.Diagnosis{{Status: record.Incomplete, Serial: node.Serial}}
-		}
+		verdicts[node.Name] = node.Verdict
 	}
 	it.Hosts = "\n" + strings.Join(slices.Compact(hosts), "\n") + "\n"
 	for _, f := range a.Summary.Findings {
@@ -51,13 +47,24 @@ func (it *item) describeCluster(a *audit.Assessment) {
 	}
 	var parts strings.Builder
 	for _, server := range a.Servers {
-		faults := server.Results.Parts
+		verdict, faults := server.Results.Verdict, server.Results.Parts
 		if !server.Earlier {
-			faults = slices.Concat(faults, blamed[server.Node])
+			verdict, faults = verdicts[server.Node], slices.Concat(faults, blamed[server.Node])
 		}
-		parts.WriteString(withinShare(partLines(server.Host, faults), server.Node, partsOfACluster/len(a.Servers)))
+		lines := partLines(server.Host, verdict, faults)
+		parts.WriteString(withinShare(lines, server.Node, partsOfACluster/len(a.Servers)))
 	}
 	it.Parts = strings.TrimSuffix(parts.String(), "\n")
+}
+
+// nodeSigners gives each key that signed a node's bundle, once.
+func nodeSigners(a *audit.Assessment) (signers []keys.Signer) {
+	for _, server := range a.Servers {
+		if a.Kind == bundles.KindCluster && !slices.Contains(signers, server.Signer) {
+			signers = append(signers, server.Signer)
+		}
+	}
+	return signers
 }
 
 // withinShare adds the node's name to its lines, and keeps as many as fit. The server's own come first.

@@ -3,6 +3,7 @@ package store
 // This file and cluster.go hold all that the store knows of a bundle's insides.
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -33,8 +34,10 @@ type Entry struct {
 	Kind  bundles.Kind `json:"kind,omitempty"`
 	Nodes int          `json:"nodes,omitempty"`
 	// Verdict is the audit's, under the limits that Limits names. Claimed is the bundle's own.
-	Verdict  record.Verdict `json:"verdict"`
-	Limits   audit.Limits   `json:"limits"`
+	Verdict record.Verdict `json:"verdict,omitempty"`
+	Limits  audit.Limits   `json:"limits,omitempty"`
+	// Reason says why a stored bundle has no Verdict now: Pending, Untrusted or Breach. Headline has the detail.
+	Reason   string         `json:"reason,omitempty"`
 	Headline string         `json:"headline"`
 	Claimed  record.Verdict `json:"claimed_verdict"`
 	Host     string         `json:"host"`
@@ -45,9 +48,13 @@ type Entry struct {
 	Caveat string `json:"caveat,omitempty"`
 	// Covers says in one line what the verdict covers.
 	Covers string `json:"covers,omitempty"`
+	// Why has a line for each thing that keeps the bundle from passing.
+	Why string `json:"why,omitempty"`
 	// Started is by the tested host's clock, and Stored is the time of the file.
 	Started time.Time `json:"started"`
 	Stored  time.Time `json:"stored"`
+	// Continued is when the run was last resumed, repaired or added to, if it ever was.
+	Continued time.Time `json:"continued,omitzero"`
 	// Replays is the ID of the bundle that this run repeated, if it did.
 	Replays string `json:"replays,omitempty"`
 	// Size, SHA256 and Compression are those of the file.
@@ -62,6 +69,22 @@ func (e Entry) FileName() string {
 		return e.ID + ".tar.zst"
 	}
 	return e.ID + ".tgz"
+}
+
+// Latest is when the last part of the run began. A repair keeps Started, so only this tells before from after.
+func (e Entry) Latest() time.Time {
+	if e.Continued.IsZero() {
+		return e.Started
+	}
+	return e.Continued
+}
+
+// Before reports whether e is the earlier run of the two. A replay follows its original, whatever the clocks say.
+func (e Entry) Before(other Entry) bool {
+	if e.Replays == other.ID || other.Replays == e.ID {
+		return other.Replays == e.ID
+	}
+	return cmp.Or(e.Latest().Compare(other.Latest()), e.Stored.Compare(other.Stored)) < 0
 }
 
 // The index is held in memory, so a bundle may not choose how much of it is taken.
@@ -117,6 +140,7 @@ func (s *Store) verify(ctx context.Context, r io.Reader) (*bundles.Info, error) 
 }
 
 // examine verifies and audits a file that is new to the store, and fills in its item.
+// An intact bundle that is refused gets only its ID, hash and compression.
 func (s *Store) examine(ctx context.Context, file *os.File, p *policy, it *item) error {
 	// A first pass writes nothing, so that a stranger's bundle is never unpacked onto the disk.
 	sum := sha256.New()
@@ -124,6 +148,7 @@ func (s *Store) examine(ctx context.Context, file *os.File, p *policy, it *item)
 	if err != nil {
 		return unreadable(err, p)
 	}
+	it.ID, it.SHA256, it.Compression = info.ID, hex.EncodeToString(sum.Sum(nil)), info.Compression
 	if _, trusted := info.SignedBy(p.Signers); !trusted {
 		result, err := audit.Assess(&bundles.Bundle{Info: *info}, p.Options)
 		if err != nil {
@@ -146,7 +171,6 @@ func (s *Store) examine(ctx context.Context, file *os.File, p *policy, it *item)
 	return p.open(file, func(bundle *bundles.Bundle) (*audit.Assessment, error) {
 		a, err := audit.Assess(bundle, p.Options)
 		if err == nil && a.Exit != audit.ExitBreach {
-			it.SHA256, it.Compression = hex.EncodeToString(sum.Sum(nil)), bundle.Compression
 			it.describe(a)
 		}
 		return a, err
@@ -157,6 +181,9 @@ func (it *item) describe(a *audit.Assessment) {
 	it.ID, it.Signer, it.Verdict, it.Limits, it.Claimed = a.ID, *a.Signer, a.Verdict, a.Limits, a.Claimed
 	it.Headline, it.Caveat = text.Clip(report.Headline(a), 2*longestFact), report.Caveat(a)
 	it.Covers = text.Clip(report.Covers(a), 4*longestFact)
+	if a.Verdict != record.VerdictPass {
+		it.Why = text.Clip(strings.Join(Why(a), "\n"), 8*longestFact)
+	}
 	it.Host, it.Serial = text.Clip(a.Host, longestFact), text.Clip(a.Serial, longestFact)
 	it.Suite = text.Clip(a.Suite, longestFact)
 	if a.Kind == bundles.KindCluster {
@@ -164,13 +191,40 @@ func (it *item) describe(a *audit.Assessment) {
 		return
 	}
 	server := a.Servers[0]
-	it.describeRun(server.Own.Run.Sessions, server.Own.Run.Replays)
-	it.Parts = strings.Join(partLines(server.Host, a.Results.Parts), "\n")
+	it.describeRun(server.Own.Run.Sessions, nil, server.Own.Run.Replays)
+	it.Parts = strings.Join(partLines(server.Host, a.Verdict, a.Results.Parts), "\n")
 }
 
-func (it *item) describeRun(sessions []record.Session, replays *record.Replayed) {
-	if len(sessions) > 0 {
-		it.Started = sessions[0].Started.UTC()
+// Why says what keeps a bundle from passing. Where no part is to blame, it gives the worst finding.
+func Why(a *audit.Assessment) (lines []string) {
+	lines = report.Obstacles(a)
+	if len(lines) == 0 && a.Verdict != record.VerdictPass && len(a.Findings) > 0 {
+		lines = []string{a.Findings[0].Message}
+	}
+	for i, line := range lines {
+		lines[i] = text.Safe(line)
+	}
+	return lines
+}
+
+func (it *item) describeRun(sessions []record.Session, merges []record.Merge, replays *record.Replayed) {
+	var times []time.Time
+	for _, session := range sessions {
+		times = append(times, session.Started.UTC())
+	}
+	for _, merge := range merges {
+		times = append(times, merge.Time.UTC())
+	}
+	for i, began := range times {
+		switch {
+		case i == 0:
+			it.Started = began
+		case began.After(it.Latest()):
+			it.Continued = began
+		default:
+			// It came later, even if a repair has reset the host's clock.
+			it.Continued = it.Latest().Add(time.Millisecond)
+		}
 	}
 	if replays != nil {
 		it.Replays = text.Clip(replays.ID, longestFact)
@@ -178,7 +232,8 @@ func (it *item) describeRun(sessions []record.Session, replays *record.Replayed)
 }
 
 // partLines gives a line for each serial, UUID and GUID. A Sighting's Kind, Place and Status follow it, after tabs.
-func partLines(host *record.Fingerprint, faults []record.Diagnosis) []string {
+// The server as a whole has the status of its verdict.
+func partLines(host *record.Fingerprint, verdict record.Verdict, faults []record.Diagnosis) []string {
 	field := func(s string) string { return text.Clip(strings.Join(strings.Fields(s), " "), longestFact) }
 	inventory := compare.Inventory(host)
 	var lines []string
@@ -191,6 +246,15 @@ func partLines(host *record.Fingerprint, faults []record.Diagnosis) []string {
 				if same && (worst == "" || d.Status.Rank() > worst.Rank()) {
 					worst = d.Status
 				}
+			}
+			// A board often has the server's serial, and is then taken for the server.
+			server := inventory[compare.Server][0]
+			if part == server && verdict == record.VerdictFail {
+				worst = record.Fail
+			} else if part == server && verdict != record.VerdictPass {
+				worst = record.Incomplete
+			} else if kind == compare.Board && strings.EqualFold(part.Serial, server.Serial) {
+				continue
 			}
 			for _, serial := range []string{part.Serial, part.UUID} {
 				if serial != "" && len(lines) < mostParts {

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"syscall"
 
+	"github.com/gpu-acceptance/appliance/internal/app"
 	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/report"
 )
@@ -45,11 +46,12 @@ func refuse(result *audit.Assessment) *Refusal {
 	case breach == nil:
 	case breach.Code == "damaged":
 		r.Reason, r.Detail = Damaged, breach.Message
+	case result.Stranger != nil:
+		r.Reason, r.Detail = Untrusted, "the bundle is intact, but its node "+result.Stranger.Node+
+			" has a signer not yet trusted. If the vendor confirms this fingerprint by another route, "+
+			"run on the server: "+app.TrustNodeAdvice("BUNDLE", result.Stranger.Signer)
 	case breach.Code == "signer-untrusted":
 		signer := *result.Signer
-		if result.Stranger != nil {
-			signer = result.Stranger.Signer
-		}
 		r.Reason, r.Detail = Untrusted, "the bundle is intact, signer not yet trusted. "+
 			"If the vendor confirms this fingerprint by another route, run on the server: "+
 			"appliance keys trust --from-bundle BUNDLE --fingerprint "+signer.Fingerprint+" --name vendor --role vendor"

@@ -126,10 +126,10 @@ func TestTrustIsFollowedWithoutARestart(t *testing.T) {
 	s.trust("late", keys.Vendor, late)
 	s.set(func(o *audit.Options) { o.Trusted = o.Trusted[1:] })
 	s.sync()
-	if page := s.list(""); page.Total != 1 || page.Bundles[0].Signer.Name != "late" {
+	if page := s.list("verdict=PASS"); page.Total != 1 || page.Bundles[0].Signer.Name != "late" {
 		t.Errorf("%+v", page)
 	}
-	s.get("/v1/bundles/" + first.ID + "/download").Is(http.StatusNotFound).Says("not yet trusted")
+	s.stands(first, store.Untrusted)
 	s.holds(2)
 }
 

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/internal/atomicfile"
 )
 
@@ -32,6 +33,9 @@ type item struct {
 	Parts    string `json:"parts,omitempty"`
 	// Hosts has the names of a cluster's nodes, each between newlines.
 	Hosts string `json:"hosts,omitempty"`
+
+	// NodeSigners are the keys that signed the nodes of a cluster, as they stood at the audit.
+	NodeSigners []keys.Signer `json:"node_signers,omitempty"`
 
 	// serials are the hashes of those in Parts, which are quick to search.
 	serials []uint32

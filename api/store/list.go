@@ -64,7 +64,7 @@ type Sighting struct {
 	Place string `json:"place,omitempty"`
 	// Node is set in a cluster bundle.
 	Node string `json:"node,omitempty"`
-	// Status is the worst fault that was found in this part, if any.
+	// Status is the worst fault that was found in this part, if any. A server has that of its verdict.
 	Status record.Status `json:"status,omitempty"`
 	Bundle Entry         `json:"bundle"`
 }
@@ -142,7 +142,7 @@ func (q *Query) matches(e *item) bool {
 
 // A cursor is a place in the order and not a count, so uploads between two pages neither repeat nor hide a bundle.
 func (it *item) cursor() string {
-	return base64.RawURLEncoding.EncodeToString([]byte(it.Started.Format(time.RFC3339Nano) + " " + it.ID))
+	return base64.RawURLEncoding.EncodeToString([]byte(it.Latest().Format(time.RFC3339Nano) + " " + it.ID))
 }
 
 func parseCursor(cursor string) (*item, error) {
@@ -206,9 +206,11 @@ func (c *catalogue) History(q Query) (h History, err error) {
 		return h, fmt.Errorf("%w: name a serial", ErrQuery)
 	}
 	h.Paging, err = c.page(q, func(it *item, part []string) {
-		h.Sightings = append(h.Sightings, Sighting{
-			Kind: part[0], Place: part[1], Node: part[3], Status: record.Status(part[2]), Bundle: it.Entry,
-		})
+		seen := Sighting{Kind: part[0], Place: part[1], Node: part[3], Bundle: it.Entry}
+		if it.Reason == "" {
+			seen.Status = record.Status(part[2])
+		}
+		h.Sightings = append(h.Sightings, seen)
 	})
 	return h, err
 }

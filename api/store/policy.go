@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/internal/audit"
@@ -54,8 +55,11 @@ func (s *Store) policy() (*policy, error) {
 
 // holds reports whether an audit now would find what the item records.
 func (p *policy) holds(it *item) bool {
-	now, trusted := p.signers[it.Signer.Fingerprint]
-	return it.Basis == p.basis && trusted == it.Signer.Trusted && (!trusted || now == it.Signer)
+	changed := func(then keys.Signer) bool {
+		now, trusted := p.signers[then.Fingerprint]
+		return trusted != then.Trusted || trusted && now != then
+	}
+	return it.Basis == p.basis && !changed(it.Signer) && !slices.ContainsFunc(it.NodeSigners, changed)
 }
 
 // thisProgram tells builds apart even if they carry the same version. One that cannot be read is like no other.

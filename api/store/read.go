@@ -66,6 +66,7 @@ func (s *Store) unlist(id string) {
 type assessor func(bundle *bundles.Bundle, entry Entry, o audit.Options) (*audit.Assessment, error)
 
 // with verifies and audits stored bundles afresh, one at a time. The index is believed only for lists and summaries.
+// The error is a *Refusal if a bundle is intact, but gives no verdict now.
 func (s *Store) with(ctx context.Context, ids []string, assess assessor) error {
 	var unpacked int64
 	for _, id := range ids {
@@ -94,11 +95,23 @@ func (s *Store) with(ctx context.Context, ids []string, assess assessor) error {
 			return assess(bundle, entry, p.Options)
 		})
 		file.Close()
-		if err != nil {
+		if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.intact() {
+			s.reject(entry.ID, refusal, p)
+			return refusal
+		} else if err != nil {
 			return s.unlistRefused(entry.ID, err)
 		}
 	}
 	return nil
+}
+
+// reject takes the verdict from a listed bundle, without waiting for the next scan.
+func (s *Store) reject(id string, refusal *Refusal, p *policy) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	if it := s.find(id); it != nil {
+		s.record(it.rejected(refusal, p))
+	}
 }
 
 func (s *Store) unlistRefused(id string, err error) error {
@@ -109,14 +122,30 @@ func (s *Store) unlistRefused(id string, err error) error {
 	return err
 }
 
-// Audit audits a stored bundle. The result is trimmed.
-func (s *Store) Audit(ctx context.Context, id string) (result *audit.Assessment, err error) {
-	err = s.with(ctx, []string{id}, func(b *bundles.Bundle, _ Entry, o audit.Options) (_ *audit.Assessment, err error) {
-		result, err = audit.Assess(b, o)
-		return result, err
+// Audited is the audit of a stored bundle, trimmed, with what a reader needs first.
+type Audited struct {
+	*audit.Assessment
+	Caveat, Covers string
+	Why            []string
+	// Actions are set for a cluster.
+	Actions []report.Action
+	// Refusal is nil unless the bundle gives no verdict now.
+	Refusal *Refusal
+}
+
+// Audit audits a stored bundle.
+func (s *Store) Audit(ctx context.Context, id string) (result Audited, err error) {
+	err = s.with(ctx, []string{id}, func(b *bundles.Bundle, _ Entry, o audit.Options) (*audit.Assessment, error) {
+		a, err := audit.Assess(b, o)
+		if err == nil && a.Exit != audit.ExitBreach {
+			result = Audited{a, report.Caveat(a), report.Covers(a), Why(a), report.Actions(a), nil}
+		}
+		return a, err
 	})
-	if err != nil {
-		return nil, err
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		result = Audited{Assessment: refusal.Audit, Refusal: refusal}
+	} else if err != nil {
+		return result, err
 	}
 	result.Trim()
 	return result, nil

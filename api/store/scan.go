@@ -46,7 +46,8 @@ func (s *Store) Sync(ctx context.Context) error {
 	return err
 }
 
-// scan unlists what is gone, changed or judged on other terms, and returns the files that need an audit.
+// scan unlists what is gone or changed, takes the verdict from what was judged on other terms,
+// and returns the files that need an audit.
 func (s *Store) scan() (pending []string, p *policy, err error) {
 	s.changing.Lock()
 	defer s.changing.Unlock()
@@ -68,18 +69,25 @@ func (s *Store) scan() (pending []string, p *policy, err error) {
 			continue
 		}
 		// Only a holder of s.changing writes to s.items.
-		if it := s.items[name]; it != nil && it.describes(info) && p.holds(it) {
+		it := s.items[name]
+		same := it != nil && it.describes(info)
+		if same && p.holds(it) {
 			current[it] = true
-		} else {
-			pending = append(pending, name)
+			continue
 		}
+		if same && it.Refused == "" {
+			s.put(it.waiting())
+			current[s.items[name]] = true
+		}
+		pending = append(pending, name)
 	}
 	s.dropFunc(func(it *item) bool { return !current[it] })
 	s.setPending(len(pending))
 	return pending, p, nil
 }
 
-// adopt audits a file of the folder, and names it by its ID. One that is refused stays where it is, unlisted.
+// adopt audits a file of the folder, and names it by its ID. One that is refused stays where it is.
+// It is listed, with no verdict, only if the store has taken it before: its name then shows that.
 func (s *Store) adopt(ctx context.Context, name string, p *policy) error {
 	file, err := os.Open(s.path(name))
 	if errors.Is(err, os.ErrNotExist) {
@@ -92,23 +100,28 @@ func (s *Store) adopt(ctx context.Context, name string, p *policy) error {
 	if err != nil {
 		return err
 	}
+	old := s.named(name)
 	it := &item{Name: name, Basis: p.basis, Entry: Entry{Size: before.Size(), Stored: before.ModTime().UTC()}}
 	err = s.examine(ctx, file, p, it)
 	file.Close() // Windows cannot rename an open file
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		it.Refused = text.Clip(refusal.Detail, 4*longestFact)
-		if refusal.Audit != nil && refusal.Audit.Signer != nil {
-			it.Signer = *refusal.Audit.Signer
-		}
+	refusal, refused := errors.AsType[*Refusal](err)
+	switch {
+	case refused && refusal.intact() && old != nil && old.ID == it.ID:
+		it = old.rejected(refusal, p)
+	case refused && refusal.intact() && it.ID != "" && name == it.FileName():
+		it = it.rejected(refusal, p)
+	case refused:
+		it.ID, it.Refused = "", text.Clip(refusal.Detail, 4*longestFact)
+		it.noteSigners(refusal)
 		s.options.Log.Warn("a file in the store is not listed", "file", name, "reason", it.Refused)
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	// It may still be being copied, or an upload may have taken its place. The next scan sees to it.
-	if now, _ := os.Stat(s.path(name)); now == nil || !it.describes(now) || s.items[name] != nil {
+	if now, _ := os.Stat(s.path(name)); now == nil || !it.describes(now) || s.items[name] != old {
 		return nil
 	}
 	if it.Refused == "" && s.find(it.ID) == nil {

@@ -56,7 +56,7 @@ type Store struct {
 }
 
 // Open makes the folder if need be and holds it until Close. Bundles that the
-// index does not vouch for are audited in the background, and listed as they pass.
+// index does not vouch for are audited in the background, and have no verdict until then.
 func Open(dir string, o Options) (_ *Store, err error) {
 	o.Log, o.Audits = cmp.Or(o.Log, slog.New(slog.DiscardHandler)), cmp.Or(o.Audits, 2)
 	if o.Release == "" {

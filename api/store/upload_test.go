@@ -179,9 +179,9 @@ func TestAChallengeInsideCountsOnceItsSignerIsACustomer(t *testing.T) {
 
 	s.trust("us", keys.Customer, customer)
 	s.sync()
-	s.lists("", honest)
+	s.lists("verdict=PASS", honest)
 	s.lists("verdict=PASS&limits=challenge", honest)
-	s.get("/v1/bundles/" + cheat.ID).Is(http.StatusNotFound).Says("its file is there")
+	s.stands(cheat, "breach")
 	s.post(eased).Is(http.StatusUnprocessableEntity).Says("suite-differs")
 	s.holds(2)
 }

@@ -17,7 +17,7 @@ import (
 func functions() template.FuncMap {
 	return template.FuncMap{
 		"safe": safe, "capital": capital, "tone": tone, "size": size, "when": when, "count": text.Count,
-		"segments": segments, "prose": prose,
+		"segments": segments, "lines": lines, "prose": prose,
 		"list": func(items ...any) []any { return items }, "moved": moved, "changed": changed,
 		"upper": func(v any) string { return strings.ToUpper(safe(v)) },
 		"short": func(id string) string { return id[:min(len(id), 12)] },
@@ -71,7 +71,7 @@ func tone(word any) string {
 	switch strings.ToLower(strings.TrimSpace(fmt.Sprint(word))) {
 	case "pass", "ok", "better":
 		return "pass"
-	case "fail", "failed", "breach", "worse", "missing":
+	case "fail", "failed", "breach", "rejected", "worse", "missing":
 		return "fail"
 	case "warn", "incomplete", "interrupted", "cancelled":
 		return "incomplete"
@@ -97,6 +97,8 @@ func when(t time.Time) string {
 	}
 	return t.UTC().Format("2006-01-02 15:04 MST")
 }
+
+func lines(s string) []string { return strings.FieldsFunc(s, func(r rune) bool { return r == '\n' }) }
 
 func segments(path string) string { return (&url.URL{Path: path}).EscapedPath() }
 

@@ -111,5 +111,9 @@ function watch(url) {
   tick();
 }
 
+// Each form starts one run, so a page that the Back button brings out of memory needs a new form.
+addEventListener("pageshow", (event) => {
+  if (event.persisted && document.querySelector("input[name=form]")) location.reload();
+});
 enhanceUpload();
 if (byId("run")?.dataset.events) watch(byId("run").dataset.events);

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 )
 
@@ -73,7 +72,7 @@ func (a *App) TrustKey(r TrustRequest) (keys.Entry, error) {
 	if err != nil {
 		return keys.Entry{}, err
 	}
-	key, err := r.load()
+	key, err := a.keyToTrust(r)
 	if err != nil {
 		return keys.Entry{}, err
 	}
@@ -87,7 +86,7 @@ func (a *App) TrustKey(r TrustRequest) (keys.Entry, error) {
 	return entryOf(store, key)
 }
 
-func (r TrustRequest) load() (keys.Public, error) {
+func (a *App) keyToTrust(r TrustRequest) (keys.Public, error) {
 	switch {
 	case r.Name == "":
 		return keys.Public{}, errors.New("say whose key it is, with --name")
@@ -99,11 +98,7 @@ func (r TrustRequest) load() (keys.Public, error) {
 		return keys.Public{}, errors.New("a bundle cannot vouch for its own key: " +
 			"ask the signer for its fingerprint, and give that as --fingerprint")
 	}
-	info, err := ReadBundle(r.Bundle, nil, bundles.Verify)
-	if err != nil {
-		return keys.Public{}, err
-	}
-	return info.Signer, nil
+	return a.signerIn(r.Bundle, r.Fingerprint)
 }
 
 // entryOf finds a key that was just put in the store.

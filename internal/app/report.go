@@ -83,9 +83,11 @@ func ReportOn(bundle *bundles.Bundle, name, node string, o audit.Options) (*Repo
 	if node == "" || whole.Exit == audit.ExitBreach {
 		return &Reported{report.New(whole), whole}, nil
 	}
-	if _, err := whole.Delivery.Find(node, 0); err != nil {
+	at, err := whole.Delivery.Find(node, 0)
+	if err != nil {
 		return nil, fmt.Errorf("there is %w: %w", ErrNoNode, err)
 	}
+	ofNode.InDelivery(whole, at.Node)
 	return &Reported{ofNode, whole}, nil
 }
 

@@ -27,6 +27,8 @@ type Report struct {
 	// headlines are by suite entry.
 	headlines map[string][]headline
 	sensors   timeline
+	// across are the findings of its delivery, in the report of one node.
+	across []record.Finding
 }
 
 // Header is the part of the JSON that every report has, even that of a rejected bundle.

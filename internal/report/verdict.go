@@ -184,7 +184,7 @@ func (l locale) obstacles(r *Report) []string {
 	if r.cluster != nil {
 		return l.nodesInTheWay(r.cluster)
 	}
-	return l.partsInTheWay(r)
+	return slices.Concat(l.acrossNodes(r), l.partsInTheWay(r))
 }
 
 // breaches gives the first few of each kind. The audit's own words stay English.

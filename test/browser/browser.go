@@ -44,6 +44,9 @@ func New(t testing.TB, more ...chromedp.ExecAllocatorOption) *Tab {
 	return tab
 }
 
+// In gives the same tab for a subtest.
+func (tab *Tab) In(t testing.TB) *Tab { return &Tab{t, tab.ctx} }
+
 // Run does an action, and ends the test if it fails.
 func Run[T any](tab *Tab, action chromedp.Action[T]) T {
 	tab.t.Helper()
