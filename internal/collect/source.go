@@ -33,6 +33,8 @@ type Source struct {
 	Tables func() []rule.Table
 	// Parts lists the hardware that it found.
 	Parts func(f *record.Fingerprint) []Part
+	// Wear gives the lifetime counts of parts, which `diff` compares. It may be nil. See ReadWear.
+	Wear func(f *record.Fingerprint) []Wear
 
 	// LogPrefixes are how its drivers begin the kernel lines that name no device. The bundle keeps those too.
 	LogPrefixes []string

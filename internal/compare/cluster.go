@@ -30,8 +30,8 @@ type Node struct {
 	B       record.Verdict `json:"b,omitempty"`
 	// Identical is true if both hold the very same bundle of it.
 	Identical bool `json:"identical,omitempty"`
-	// Diff is nil unless each has a bundle of its own. It leaves out the parts
-	// that were kept and the figures within their tolerance, which Within counts.
+	// Diff is nil unless each has a bundle of its own. It leaves out the parts and wear
+	// that stayed, and the figures within their tolerance, which Within counts.
 	Diff   *Diff `json:"diff,omitempty"`
 	Within int   `json:"within,omitempty"`
 }
@@ -108,11 +108,12 @@ func pairNodes(a, b []delivery.Node, known map[int]int) map[int]int {
 	return partners
 }
 
-// Trim drops the parts that were kept and the figures within their tolerance, and counts those figures.
+// Trim drops the parts and wear that stayed, and the figures within their tolerance. It counts those figures.
 func (d *Diff) Trim() (within int) {
 	d.Hardware.Parts = slices.Clone(slices.DeleteFunc(d.Hardware.Parts, func(p Pair) bool {
 		return p.Fate == Kept || p.Fate == Unidentified
 	}))
+	d.Wear = d.Worn()
 	d.Figures, within = leftTolerance(d.Figures)
 	return within
 }

@@ -28,6 +28,7 @@ func (n Node) Changes() string {
 		return "only in A"
 	case n.Diff != nil:
 		add(len(n.Diff.Hardware.Parts), "part", "changed")
+		add(len(n.Diff.Wear), "lifetime count", "changed")
 		add(len(n.Diff.Hardware.Firmware), "firmware item", "changed")
 		add(len(n.Diff.Software), "software item", "changed")
 		for _, movement := range []Movement{Worse, Missing, Better, New} {

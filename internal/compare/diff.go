@@ -1,4 +1,4 @@
-// Package compare compares two runs: their parts, their firmware and software, and their figures.
+// Package compare compares two runs: their parts and wear, their firmware and software, and their figures.
 package compare
 
 import (
@@ -23,6 +23,7 @@ type Run struct {
 	Signer   string
 	Evidence *evidence.Node
 	Results  record.Results
+	Odometer Odometer
 }
 
 // Side says which run a side is.
@@ -39,6 +40,9 @@ type Diff struct {
 	A        Side     `json:"a"`
 	B        Side     `json:"b"`
 	Hardware Hardware `json:"hardware"`
+	// Wear has every lifetime count of either run. HoursApart is from A's last fingerprint to B's, by their clocks.
+	Wear       []Wear   `json:"wear"`
+	HoursApart *float64 `json:"hours_apart,omitempty"`
 	// Software lists the changed drivers, kernel, engine, images and methods.
 	Software []Change `json:"software"`
 	// Figures has every measurement of either run, moved or not.
@@ -94,6 +98,7 @@ func Compare(a, b Run) Diff {
 		A: a.side(), B: b.side(), Hardware: Hosts(a.Evidence.Hosts[0], b.Evidence.Hosts[0]),
 		Software: []Change{},
 	}
+	d.Wear, d.HoursApart = wearOf(a.Odometer, b.Odometer, d.Hardware), a.Odometer.hoursTo(b.Odometer)
 	before, after := a.software(), b.software()
 	for _, of := range text.Keys(before, after) {
 		d.Software = append(d.Software, changes(of, before[of], after[of])...)

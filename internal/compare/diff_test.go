@@ -19,7 +19,7 @@ func simulate(t *testing.T, c sim.Config) Run {
 	t.Helper()
 	c.Noise = 0.002
 	ev, results := sim.Run(t, c).Grade(t)
-	return Run{Name: "run.tgz", ID: "id", Evidence: ev, Results: results}
+	return Run{Name: "run.tgz", ID: "id", Evidence: ev, Results: results, Odometer: ReadOdometer(ev.Hosts)}
 }
 
 func printed(t *testing.T, d Diff, wants ...string) {

@@ -59,7 +59,8 @@ func (t Tolerance) text(unit string) string {
 // WriteText prints the comparison.
 func (d Diff) WriteText(w io.Writer) {
 	text.Table{
-		{"A", d.A.String()}, {"B", d.B.String()}, {"Hardware", d.Hardware.String()}, {"Figures", d.Tally()},
+		{"A", d.A.String()}, {"B", d.B.String()}, {"Hardware", d.Hardware.String()},
+		{"Wear", d.WearTally()}, {"Figures", d.Tally()},
 	}.Write(w)
 	d.WriteChanges(w, "A", "B")
 }
@@ -97,6 +98,15 @@ func (d Diff) WriteChanges(w io.Writer, a, b string) {
 		}
 	}
 	section(w, "Parts", parts)
+	if worn := d.Worn(); len(worn) > 0 {
+		table := text.Table{{"", "", a, b, ""}}
+		for _, count := range worn {
+			row := count.Row()
+			row[0] = "  " + row[0]
+			table.Add(row...)
+		}
+		section(w, "Wear over each part's life", table)
+	}
 	section(w, "Firmware and settings", changeTable(d.Hardware.Firmware))
 	section(w, "Drivers, images and methods", changeTable(d.Software))
 

@@ -20,7 +20,7 @@ const pciVendor = "10de"
 func Vendor() accel.Vendor {
 	return accel.Vendor{
 		Source: collect.Source{
-			Name: "nvidia", Capture: capture, Parts: parts, Rules: rules(), Tables: tables,
+			Name: "nvidia", Capture: capture, Parts: parts, Wear: wear, Rules: rules(), Tables: tables,
 			KnownLines: knownLines, LogPrefixes: logPrefixes,
 		},
 		Title: "NVIDIA", Noun: "GPU", Kind: record.KindGPU, Label: bench.LabelGPU, ByAddress: true,

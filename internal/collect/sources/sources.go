@@ -40,6 +40,17 @@ func Components(f *record.Fingerprint) []collect.Part {
 // Parts lists the accelerators, and then the components.
 func Parts(f *record.Fingerprint) []collect.Part { return append(vendors.Parts(f), Components(f)...) }
 
+// Wear lists the lifetime counts of all parts.
+func Wear(f *record.Fingerprint) []collect.Wear {
+	var all []collect.Wear
+	for _, source := range All() {
+		if source.Wear != nil {
+			all = append(all, source.Wear(f)...)
+		}
+	}
+	return all
+}
+
 // Find gives the part that a label names.
 func Find(f *record.Fingerprint, label, id string) (collect.Part, bool) {
 	for _, part := range Parts(f) {
