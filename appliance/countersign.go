@@ -1,41 +1,52 @@
 package main
 
 import (
-	"fmt"
-	"time"
-
 	"github.com/spf13/cobra"
 
-	"github.com/gpu-acceptance/appliance/bundles/countersign"
 	"github.com/gpu-acceptance/appliance/internal/app"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 func countersignCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "countersign BUNDLE --role ROLE",
-		Short:   "Add a witness's or the customer's signature, in a file beside the bundle",
-		Long:    "Verifies a bundle, and signs its ID with a role and a remark. The bundle is not changed.",
-		Example: `  appliance countersign out.tgz --role witness --remark "Watched the run in hall 2" --key lin`,
-		Args:    arguments(1, 1),
+		Use:   "countersign BUNDLE (--role ROLE | --decision accept|reject)",
+		Short: "Add a witness's signature or the customer's decision, in a file beside the bundle",
+		Long: "Verifies a bundle, and signs its ID with a role, a remark and the customer's decision.\n" +
+			"Neither the bundle nor its verdict is changed.",
+		Example: `  appliance countersign out.tgz --role witness --remark "Watched the run in hall 2" --key lin
+  appliance countersign rack.tgz --decision accept --exception "node07: rail kit missing, due 15 March" --key wang`,
+		Args: arguments(1, 1),
 	}
 	var r app.CountersignRequest
 	flags := cmd.Flags()
 	flags.StringVar(&r.Role, "role", "", "the `role` in which you sign: customer or witness")
 	flags.StringVar(&r.Remark, "remark", "", "what you saw, or agree to, in `words`")
+	decision := flags.String("decision", "", "the customer's `decision`: accept or reject")
+	flags.StringArrayVar(&r.Exceptions, "exception", nil,
+		"a `point` that the decision names, such as a part still owed; repeat for more")
 	flags.StringVar(&r.Out, "out", "", "the `file` to write, in place of BUNDLE.ROLE"+app.CountersigEnding)
 	flags.BoolVar(&r.Force, "force", false, "replace that file if it exists")
 	addKeyFlag(cmd, &r.Key)
 	addPubkeyFlag(cmd, &r.Pubkey)
 	return action(cmd, func(a *app.App, args []string, out *output) error {
 		r.Bundle = args[0]
+		if flags.Changed("decision") {
+			r.Decision = decision
+		}
 		made, err := a.Countersign(r)
 		if err != nil {
 			return err
 		}
-		return out.print(made, text.Table{
+		table := text.Table{
 			{"Written", made.Path}, {"Bundle", made.Bundle}, {"Role", string(made.Role)}, {"Key", made.Fingerprint},
-		}.Write)
+		}
+		if made.Decision != "" {
+			table.Add("Decision", string(made.Decision))
+		}
+		for _, exception := range made.Exceptions {
+			table.Add("Exception", exception)
+		}
+		return out.print(made, table.Write)
 	})
 }
 
@@ -45,15 +56,4 @@ func addCountersignatureFlags(cmd *cobra.Command, c *app.Countersignatures) {
 		"a countersignature's `file`, in place of those beside the bundle; repeat for more")
 	cmd.Flags().StringArrayVar(&c.Roles, "require", nil,
 		"require a countersignature by a trusted key in this `role`, customer or witness; repeat for both")
-}
-
-func describeCountersignature(w countersign.Evaluated) string {
-	if !w.Counts {
-		return fmt.Sprintf("DOES NOT COUNT: %s, since %s", w.Fingerprint, w.Why)
-	}
-	said := fmt.Sprintf("%s (%s) %s, %s UTC", w.Name, w.Role, w.Fingerprint, w.Time.UTC().Format(time.DateTime))
-	if w.Remark != "" {
-		said += ": " + w.Remark
-	}
-	return said
 }

@@ -1,14 +1,18 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gpu-acceptance/appliance/bundles/countersign"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/internal/app"
+	"github.com/gpu-acceptance/appliance/internal/report"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
@@ -38,10 +42,24 @@ func writeVerification(w io.Writer, v *app.Verification) {
 		}
 	}
 	for _, one := range v.Countersignatures {
-		table.Add("Countersigned", describeCountersignature(one))
+		if one.Decision == "" {
+			table.Add("Countersigned", describeCountersignature(one))
+		}
+	}
+	table = append(table, report.DecisionRows(v.Countersignatures, v.Unread)...)
+	if v.Decision == countersign.Reject {
+		result += "; the customer has REJECTED the delivery"
 	}
 	table.Add("Result", result)
 	table.Write(w)
+}
+
+func describeCountersignature(w countersign.Evaluated) string {
+	if !w.Counts {
+		return fmt.Sprintf("DOES NOT COUNT: %s, since %s", w.Fingerprint, w.Why)
+	}
+	said := fmt.Sprintf("%s (%s) %s, %s UTC", w.Name, w.Role, w.Fingerprint, w.Time.UTC().Format(time.DateTime))
+	return text.Join(": ", said, w.Remark)
 }
 
 func verifyCommand() *cobra.Command {

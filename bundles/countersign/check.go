@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 )
@@ -31,6 +30,7 @@ const (
 // Evaluated is a countersignature, and whether it counts for a bundle.
 type Evaluated struct {
 	Statement
+	ID          string `json:"id"`
 	Fingerprint string `json:"fingerprint"`
 	// Name is the name of the trusted key, or empty if the key is not trusted.
 	Name     string   `json:"name,omitempty"`
@@ -45,12 +45,10 @@ func (e Evaluated) Authentic() bool {
 	return slices.Contains([]Standing{Counts, Rejects, Replaced, Overruled}, e.Standing)
 }
 
-// Check evaluates countersignatures for the bundle with this ID and signer. One counts if it names that bundle, and
-// its key is trusted in the role that it claims and is not the bundle's. A rejection never counts, and while it
-// stands no other customer's does. The error names a required role for which none counts.
-func Check(
-	id string, signer keys.Public, all []*Signed, trusted []keys.Trusted, required ...keys.Role,
-) ([]Evaluated, error) {
+// Check evaluates countersignatures for the bundle with this ID and signer's fingerprint. One counts if it names
+// that bundle, and its key is trusted in the role that it claims and is not the bundle's. A rejection never counts,
+// and while it stands no other customer's does. The error names a required role for which none counts.
+func Check(id, signer string, all []*Signed, trusted []keys.Trusted, required ...keys.Role) ([]Evaluated, error) {
 	var evaluated []Evaluated
 	for _, s := range all {
 		evaluated = append(evaluated, evaluate(id, signer, s, trusted))
@@ -75,13 +73,13 @@ func Check(
 }
 
 // evaluate looks at one countersignature by itself.
-func evaluate(id string, signer keys.Public, s *Signed, trusted []keys.Trusted) Evaluated {
+func evaluate(id, signer string, s *Signed, trusted []keys.Trusted) Evaluated {
 	known, ok := keys.Find(trusted, s.Signer)
-	e := Evaluated{Statement: s.Statement, Fingerprint: s.Signer.Fingerprint(), Name: known.Name}
+	e := Evaluated{Statement: s.Statement, ID: s.ID, Fingerprint: s.Signer.Fingerprint(), Name: known.Name}
 	switch {
 	case s.Bundle != id:
 		e.discount(OtherBundle, "it is for another bundle, "+s.Bundle)
-	case s.Signer.Equal(signer):
+	case e.Fingerprint == signer:
 		e.discount(BundleKey, "its key is the one that signed the bundle")
 	case !ok:
 		e.discount(Untrusted, "its key is not trusted; if its holder confirms it, run: "+
@@ -113,18 +111,4 @@ func settle(all []Evaluated) {
 
 func (e *Evaluated) discount(standing Standing, why string) {
 	e.Counts, e.Standing, e.Why = false, standing, why
-}
-
-// String says who signed what and when, without the exceptions.
-func (e Evaluated) String() string {
-	did := map[Decision]string{"": "countersigned", Accept: "accepted", Reject: "REJECTED"}[e.Decision]
-	who := e.Fingerprint
-	if e.Authentic() {
-		who = fmt.Sprintf("%s (%s) %s", e.Name, e.Role, who)
-	}
-	said := fmt.Sprintf("%s by %s, %s UTC", did, who, e.Time.UTC().Format(time.DateTime))
-	if e.Remark != "" {
-		said += ": " + e.Remark
-	}
-	return said
 }

@@ -44,6 +44,8 @@ type Signed struct {
 	Statement
 	// Signer comes from the file itself, so it proves nothing until Check finds it among the trusted keys.
 	Signer keys.Public
+	// ID is the SHA-256 of what was signed, so every copy of the file has the same.
+	ID string
 }
 
 func kind() signed.Kind[Statement] {
@@ -68,7 +70,7 @@ func Open(data []byte) (*Signed, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Signed{file.Content, file.Signer}, nil
+	return &Signed{file.Content, file.Signer, file.ID}, nil
 }
 
 // ParseRole reads a role that may countersign, in any letter case.

@@ -66,7 +66,7 @@ func TestWhatCounts(t *testing.T) {
 		{bundleID, s.Signer, as(keys.Witness), keys.Witness, "the one that signed the bundle"},
 		{strings.Repeat("0", 64), vendor, as(keys.Witness), keys.Witness, "another bundle"},
 	} {
-		_, err := countersign.Check(c.id, c.signer, []*countersign.Signed{s}, c.trusted, c.required)
+		_, err := countersign.Check(c.id, c.signer.Fingerprint(), []*countersign.Signed{s}, c.trusted, c.required)
 		if (err == nil) != (c.says == "") || err != nil && !strings.Contains(err.Error(), c.says) {
 			t.Errorf("got %v, want %q", err, c.says)
 		}

@@ -55,18 +55,6 @@ func (a *App) Audit(r AuditRequest, paths ...string) (*Audits, error) {
 	return all, nil
 }
 
-// require puts a bundle's countersignatures in the options.
-func (c Countersignatures) require(o *audit.Options, path string) (err error) {
-	if o.Countersignatures, o.Require, err = c.Load(path); err != nil {
-		return err
-	}
-	// Naming a file asks for its role, or exit 0 would seem to vouch for it.
-	for _, named := range o.Countersignatures[:len(c.Files)] {
-		o.Require = append(o.Require, named.Role)
-	}
-	return nil
-}
-
 // Assess is audit.Assess for a bundle that the user knows by a name.
 func Assess(bundle *bundles.Bundle, name string, o audit.Options) (*audit.Assessment, error) {
 	assessment, err := audit.Assess(bundle, o)

@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/gpu-acceptance/appliance/bundles"
@@ -23,6 +20,9 @@ type CountersignRequest struct {
 	// Pubkey is the file of the only key that may have signed the bundle.
 	Pubkey            *string
 	Role, Remark, Key string
+	// Decision, unless nil, is the customer's, so Role may then be empty.
+	Decision   *string
+	Exceptions []string
 	// Out is the file to write, by default beside the bundle.
 	Out   string
 	Force bool
@@ -35,11 +35,28 @@ type Countersigned struct {
 	Fingerprint string `json:"fingerprint"`
 }
 
+// statement gives all that is to be signed but the bundle and the time.
+func (r CountersignRequest) statement() (s countersign.Statement, err error) {
+	s.Remark, s.Exceptions = r.Remark, r.Exceptions
+	if r.Decision != nil {
+		r.Role = cmp.Or(r.Role, string(keys.Customer))
+		if s.Decision, err = countersign.ParseDecision(*r.Decision); err != nil {
+			return s, fmt.Errorf("--decision: %w", err)
+		}
+	} else if len(r.Exceptions) > 0 {
+		return s, errors.New("--exception belongs to a decision: add --decision accept or --decision reject")
+	}
+	if s.Role, err = countersign.ParseRole(r.Role); err != nil {
+		return s, fmt.Errorf("--role: %w", err)
+	}
+	return s, nil
+}
+
 // Countersign verifies a bundle, and signs its ID. The bundle is not changed.
 func (a *App) Countersign(r CountersignRequest) (*Countersigned, error) {
-	role, err := countersign.ParseRole(r.Role)
+	statement, err := r.statement()
 	if err != nil {
-		return nil, fmt.Errorf("--role: %w", err)
+		return nil, err
 	}
 	trusted, err := a.Trusted(r.Pubkey)
 	if err != nil {
@@ -58,12 +75,13 @@ func (a *App) Countersign(r CountersignRequest) (*Countersigned, error) {
 	}
 	if key.Public().Equal(info.Signer) {
 		return nil, fmt.Errorf("this key signed the bundle, so it never counts as its %s: give another with --key",
-			role)
+			statement.Role)
 	}
-	now := time.Now().UTC().Truncate(time.Second)
+	// The time orders one key's decisions, so a second is too coarse.
+	statement.Bundle, statement.Time = info.ID, time.Now().UTC().Truncate(time.Millisecond)
 	made := &Countersigned{
-		Path:        cmp.Or(r.Out, r.Bundle+"."+string(role)+CountersigEnding),
-		Statement:   countersign.Statement{Bundle: info.ID, Role: role, Remark: r.Remark, Time: now},
+		Path:        cmp.Or(r.Out, r.Bundle+"."+string(statement.Role)+CountersigEnding),
+		Statement:   statement,
 		Fingerprint: key.Public().Fingerprint(),
 	}
 	if sameFile(r.Bundle, made.Path) {
@@ -77,67 +95,4 @@ func (a *App) Countersign(r CountersignRequest) (*Countersigned, error) {
 		return nil, err
 	}
 	return made, nil
-}
-
-// Countersignatures are those that the reader of a bundle asks for: named Files, and Roles that must have signed.
-type Countersignatures struct{ Files, Roles []string }
-
-// Load gives the required roles, and the named files or, if a role is required, those beside the bundle.
-func (c Countersignatures) Load(bundle string) (all []*countersign.Signed, required []keys.Role, err error) {
-	for _, names := range c.Roles {
-		for name := range strings.SplitSeq(names, ",") {
-			role, err := countersign.ParseRole(name)
-			if err != nil {
-				return nil, nil, fmt.Errorf("--require: %w", err)
-			}
-			required = append(required, role)
-		}
-	}
-	files := c.Files
-	if len(files) == 0 && len(required) > 0 {
-		dir, prefix := filepath.Dir(bundle), filepath.Base(bundle)+"."
-		beside, _ := os.ReadDir(dir)
-		for _, entry := range beside {
-			if strings.HasPrefix(entry.Name(), prefix) && strings.HasSuffix(entry.Name(), CountersigEnding) {
-				files = append(files, filepath.Join(dir, entry.Name()))
-			}
-		}
-	}
-	for _, path := range files {
-		one, err := loadSigned(path, countersign.Open, countersign.ErrDamaged)
-		if err != nil {
-			return nil, nil, err
-		}
-		all = append(all, one)
-	}
-	return all, required, nil
-}
-
-// CheckCountersignatures evaluates a bundle's countersignatures by the user's trusted keys.
-// A --pubkey plays no part, since it names only the bundle's signer.
-func (a *App) CheckCountersignatures(
-	c Countersignatures, path string, info *bundles.Info,
-) ([]countersign.Evaluated, error) {
-	all, required, err := c.Load(path)
-	if err != nil || len(all)+len(required) == 0 {
-		return nil, err
-	}
-	trusted, err := a.Trusted(nil)
-	if err != nil {
-		return nil, err
-	}
-	checked, err := countersign.Check(info.ID, info.Signer, all, trusted, required...)
-	if err != nil && len(all) == 0 {
-		return checked, BadEvidence.Errorf("%w: no %s.*%s is there, so name the file with --countersignature",
-			err, path, CountersigEnding)
-	} else if err != nil {
-		return checked, &Error{BadEvidence, err}
-	}
-	// A file that was named must count, or exit 0 would seem to vouch for it.
-	for i, file := range c.Files {
-		if !checked[i].Counts {
-			return checked, BadEvidence.Errorf("%s does not count: %s", file, checked[i].Why)
-		}
-	}
-	return checked, nil
 }

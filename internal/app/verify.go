@@ -29,6 +29,9 @@ type Verification struct {
 	Problem string       `json:"problem,omitempty"`
 
 	Countersignatures []countersign.Evaluated `json:"countersignatures,omitempty"`
+	// Decision is the customer's, if one stands. Unread says why files among the countersignatures were not read.
+	Decision countersign.Decision `json:"decision,omitempty"`
+	Unread   []string             `json:"unread_countersignatures,omitempty"`
 	// Nodes are the bundles inside a cluster bundle.
 	Nodes []VerifiedNode `json:"nodes,omitempty"`
 }
@@ -84,8 +87,7 @@ func (a *App) verify(r VerifyRequest, trusted []keys.Trusted, v *Verification) e
 			return err
 		}
 	}
-	v.Countersignatures, err = a.CheckCountersignatures(r.Countersignatures, r.Bundle, info)
-	return err
+	return a.checkCountersignatures(r.Countersignatures, v)
 }
 
 // verifyNodes checks that each bundle inside is whole, is the one listed for its node, and has a trusted signer.

@@ -50,6 +50,8 @@ type Assessment struct {
 	Countersignatures []countersign.Evaluated `json:"countersignatures,omitempty"`
 	// Decision is the one that stands among those of trusted customers. It is empty if there is none.
 	Decision countersign.Decision `json:"decision,omitempty"`
+	// Unread is Options.Unread. Such a file may be a rejection.
+	Unread []string `json:"unread_countersignatures,omitempty"`
 
 	// Kind and Nodes are set for a cluster alone.
 	Kind  bundles.Kind    `json:"kind,omitempty"`

@@ -120,7 +120,7 @@ func (x *examination) checkSigner(key keys.Public) bool {
 	if !x.Signer.Trusted {
 		check.breach("signer-untrusted", "it was signed by %s, which is not a trusted key", x.Signer.Fingerprint)
 	}
-	x.checkCountersignatures(key)
+	x.checkCountersignatures()
 	check.finish("%s", x.Signer)
 	return x.Signer.Trusted
 }

@@ -151,6 +151,7 @@ func (x *examination) examineNode(i int, at evidence.Place, bundle *bundles.Bund
 	if x.options.Visit != nil {
 		s.Alone = new(*assessment)
 		s.Alone.Servers = []*Server{s}
+		s.Alone.Countersignatures, s.Alone.Decision, s.Alone.Unread = x.Countersignatures, x.Decision, x.Unread
 		x.options.Visit(i, s)
 	}
 	assessment.Trim()

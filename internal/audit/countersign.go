@@ -5,14 +5,13 @@ import (
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles/countersign"
-	"github.com/gpu-acceptance/appliance/bundles/keys"
 )
 
 // checkCountersignatures evaluates those that the reader has. Only a role that is required can make a breach.
-func (x *examination) checkCountersignatures(signer keys.Public) {
+func (x *examination) checkCountersignatures() {
 	check, o := x.Check(Signer), x.options
-	all, err := countersign.Check(x.ID, signer, o.Countersignatures, o.Trusted, o.Require...)
-	x.Countersignatures, x.Decision = all, countersign.Decided(all)
+	all, err := countersign.Check(x.ID, x.Signer.Fingerprint, o.Countersignatures, o.Trusted, o.Require...)
+	x.Countersignatures, x.Decision, x.Unread = all, countersign.Decided(all), o.Unread
 	if err != nil {
 		check.breach("countersignature-missing", "%v", err)
 	}
@@ -24,8 +23,5 @@ func (x *examination) checkCountersignatures(signer keys.Public) {
 			check.remark(OK, "countersignature-ignored",
 				"the countersignature of %s does not count: %s", c.Fingerprint, c.Why)
 		}
-	}
-	for _, why := range o.Unread {
-		check.remark(OK, "countersignature-unread", "a countersignature, which may be a rejection, was not read: %s", why)
 	}
 }

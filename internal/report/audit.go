@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bundles/countersign"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/revision"
@@ -25,6 +26,13 @@ const (
 
 // AuditHeadline is the answer in one sentence, for the reader who gave the audit its options.
 func AuditHeadline(r *audit.Assessment) string {
+	if r.Decision == countersign.Reject {
+		return auditedVerdict(r) + "; the customer has REJECTED the delivery"
+	}
+	return auditedVerdict(r)
+}
+
+func auditedVerdict(r *audit.Assessment) string {
 	switch {
 	case r.Exit == audit.ExitBreach:
 		var failed []string
@@ -83,6 +91,7 @@ func WriteAudit(w io.Writer, r *audit.Assessment) {
 		add("Revisions", "older", olderLines(r.Older)...)
 	}
 	add("Verdict", string(cmp.Or(r.Verdict, "none")), verdictLines(r)...)
+	add("Decision", string(cmp.Or(r.Decision, "none")), locale{}.decisionLines(r.Countersignatures, r.Unread)...)
 	table.Write(w)
 }
 

@@ -5,6 +5,7 @@ package report
 import (
 	"slices"
 
+	"github.com/gpu-acceptance/appliance/bundles/countersign"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit"
@@ -44,6 +45,10 @@ type Header struct {
 	Coverage *audit.Coverage `json:"coverage,omitempty"`
 	// Claimed is the verdict that the bundle was sealed with.
 	Claimed record.Verdict `json:"claimed_verdict"`
+	// Countersignatures, Decision and Unread are the audit's. For a node of a cluster, they are those of the delivery.
+	Countersignatures []countersign.Evaluated `json:"countersignatures,omitempty"`
+	Decision          countersign.Decision    `json:"decision,omitempty"`
+	Unread            []string                `json:"unread_countersignatures,omitempty"`
 }
 
 // Bundle identifies a bundle and its signer.
@@ -58,6 +63,7 @@ func New(a *audit.Assessment) *Report {
 	r := &Report{assessment: a, Header: Header{
 		Bundle: Bundle{Path: a.Path, ID: a.ID}, Suite: a.Suite, Limits: a.Limits, Older: a.Older, Claimed: a.Claimed,
 		Headline: Headline(a), Covers: Covers(a), Coverage: a.Coverage,
+		Countersignatures: a.Countersignatures, Decision: a.Decision, Unread: a.Unread,
 	}}
 	if a.Signer != nil {
 		r.Bundle.Signer = *a.Signer

@@ -41,6 +41,7 @@ func (l locale) writeText(w io.Writer, r *Report) {
 		closing.Add(heading, reason)
 		heading = ""
 	}
+	closing = append(closing, l.decisionRows(a.Countersignatures, a.Unread)...)
 	closing.Write(w)
 }
 
