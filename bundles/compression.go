@@ -99,6 +99,8 @@ func decompress(in *bufio.Reader) (io.ReadCloser, Compression, error) {
 		return nil, "", io.ErrUnexpectedEOF
 	case frame.Decode(start) == nil && frame.Skippable:
 		return nil, Zstd, damaged("unsigned data was added in a skippable zstd frame")
+	case bytes.HasPrefix(start, []byte("PK\x03\x04")):
+		return nil, "", damaged("it is a zip file; unzip it, and give the .tgz or .tar.zst file that is inside")
 	case first.isTar():
 		return nil, "", damaged("it is an uncompressed tar; if a download unpacked it, compress it again with gzip")
 	}

@@ -51,6 +51,13 @@ On the server, go to the folder that holds this page. No network is needed.
 
      sudo /var/tmp/appliance run --kit %[8]s --bundle /var/tmp/acceptance.tgz
 
+   If the customer sent a challenge, add --challenge FILE to the commands of steps 2 and 3.
+   A run without it does not answer their order.
+
+   For a cluster, add --hosts FILE to both, with one node's name on each line of FILE. Under sudo,
+   root must reach every node by ssh with no password. The nodes need no copy of the kit.
+   In a Slurm allocation, give --slurm instead.
+
    If it is cut short, give the same command with --resume.
    It exits 0 for PASS, 1 for FAIL, 3 for INCOMPLETE and 4 for a damaged kit.
 

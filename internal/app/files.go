@@ -67,3 +67,16 @@ func (in Input) open() (io.ReadCloser, error) {
 	}
 	return os.Open(in.File)
 }
+
+// size is 0 if it is not known, as of a pipe.
+func (in Input) size() int64 {
+	info, err := os.Stat(in.File)
+	if in.File == "-" {
+		file, _ := in.Stdin.(*os.File)
+		info, err = file.Stat()
+	}
+	if err != nil || !info.Mode().IsRegular() {
+		return 0
+	}
+	return info.Size()
+}

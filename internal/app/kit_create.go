@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/images/kit"
+	"github.com/gpu-acceptance/appliance/internal/atomicfile"
 )
 
 // KitRequest describes a kit to make.
@@ -57,11 +58,11 @@ func (a *App) CreateKit(ctx context.Context, r KitRequest) (*KitResult, error) {
 		return nil, err
 	}
 	if r.Engine != "" {
-		dir, err := os.MkdirTemp("", "appliance-kit-")
+		dir, remove, err := atomicfile.TempDir()
 		if err != nil {
 			return nil, err
 		}
-		defer os.RemoveAll(dir)
+		defer remove()
 		if spec.Engine, err = kit.UnpackEngine(ctx, r.Engine, dir, spec.Platform); err != nil {
 			return nil, err
 		}

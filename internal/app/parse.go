@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bench/all"
@@ -34,7 +33,7 @@ func Parse(tool string, in Input) (bench.Reading, error) {
 	if err != nil {
 		return bench.Reading{}, err
 	}
-	reading := all.Tools()[slices.Index(names, tool)].Parse(bench.Lines(text.Decode([]byte(log))))
+	reading := all.Tools()[slices.Index(names, tool)].Parse(bench.Lines(text.Decode(log)))
 	if len(reading.Measurements) == 0 && reading.Status().Verdict() == record.VerdictPass {
 		reading.Add(record.Incomplete, nil, "the log holds no result of %s", tool)
 	}
@@ -43,18 +42,25 @@ func Parse(tool string, in Input) (bench.Reading, error) {
 	return reading, nil
 }
 
-func readLog(in Input) (string, error) {
+// readLog refuses a file by its size. A pipe has none, and is read up to the limit.
+func readLog(in Input) ([]byte, error) {
 	source, err := in.open()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer source.Close()
-	var log strings.Builder
-	if _, err := io.Copy(&log, io.LimitReader(source, maxLog+1)); err != nil {
-		return "", err
+	tooLarge := fmt.Errorf("%s is over the limit of %s: split it between runs", in.File, manifests.Size(maxLog))
+	if in.size() > maxLog {
+		return nil, tooLarge
 	}
-	if log.Len() > maxLog {
-		return "", fmt.Errorf("%s is over the limit of %s: split it between runs", in.File, manifests.Size(maxLog))
+	// Blocks are joined only once the log is known to fit, since a growing buffer takes three times its size.
+	var blocks [][]byte
+	for total := 0; total <= maxLog; {
+		block, err := io.ReadAll(io.LimitReader(source, 1<<20))
+		if err != nil || len(block) == 0 {
+			return slices.Concat(blocks...), err
+		}
+		blocks, total = append(blocks, block), total+len(block)
 	}
-	return log.String(), nil
+	return nil, tooLarge
 }

@@ -3,7 +3,6 @@
 package atomicfile
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -57,6 +56,7 @@ func CheckWritable(path string) error {
 }
 
 // Create starts a file beside path. End it with Commit or Discard.
+// It first removes what killed commands left in that folder.
 func Create(path string, perm fs.FileMode) (*File, error) {
 	if err := checkTarget(path); err != nil {
 		return nil, err
@@ -65,10 +65,12 @@ func Create(path string, perm fs.FileMode) (*File, error) {
 	// system forbids fails now. The path is not cleaned, since ".." may follow a link.
 	dir, base := filepath.Split(path)
 	base = strings.ToValidUTF8(base[:min(len(base), 200)], "")
-	temp, err := os.OpenFile(dir+"."+base+"."+rand.Text()[:10]+".tmp", os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	Sweep(dir + ".")
+	temp, err := os.OpenFile(dir+"."+base+"."+tag(os.Getpid()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return nil, explain(path, err)
 	}
+	hold(temp)
 	return &File{path: path, temp: temp}, nil
 }
 

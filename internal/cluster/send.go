@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/atomicfile"
 	"github.com/gpu-acceptance/appliance/internal/run"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
@@ -28,7 +29,8 @@ type sender struct {
 	mu       sync.Mutex
 	obtained map[string]*images.Image
 	// engineDir holds the files of a kit's engine that nodes have asked for.
-	engineDir string
+	engineDir    string
+	removeEngine func()
 }
 
 // sendable leaves out what a node makes itself, and what a replay may not use.
@@ -115,7 +117,7 @@ func (s *sender) openEngine(name string) (_ io.ReadCloser, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.engineDir == "" {
-		if s.engineDir, err = os.MkdirTemp("", "appliance-engine-"); err != nil {
+		if s.engineDir, s.removeEngine, err = atomicfile.TempDir(); err != nil {
 			return nil, err
 		}
 	}
@@ -131,6 +133,6 @@ func (s *sender) openEngine(name string) (_ io.ReadCloser, err error) {
 
 func (s *sender) close() {
 	if s.engineDir != "" {
-		_ = os.RemoveAll(s.engineDir)
+		s.removeEngine()
 	}
 }

@@ -87,6 +87,7 @@ func TestAKitGoesFromARegistryToAVerifiedBundleWithNoNetwork(t *testing.T) {
 		session.Kit == nil || session.Kit.ID != made.ID || len(report.Values("one", "score")) != 1 {
 		t.Errorf("the session is %+v", session)
 	}
+	l.Shell("grep -e '--challenge FILE' kit-README.txt; grep -e '--hosts FILE' kit-README.txt")
 	l.Shell("grep -F " + session.Kit.Signer +
 		" kit-README.txt; ! grep -r shell home/.cache/appliance/images/index.json")
 

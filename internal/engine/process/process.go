@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/atomicfile"
 	"github.com/gpu-acceptance/appliance/internal/children"
 	"github.com/gpu-acceptance/appliance/internal/engine"
 )
@@ -52,11 +53,11 @@ func (p *Engine) Prepare(
 
 // Run implements engine.Engine.
 func (p *Engine) Run(ctx context.Context, job engine.Job, stdout, stderr io.Writer) record.Exit {
-	scratch, err := os.MkdirTemp("", "appliance-")
+	scratch, remove, err := atomicfile.TempDir()
 	if err != nil {
 		return engine.NotStarted(err)
 	}
-	defer os.RemoveAll(scratch)
+	defer remove()
 	orders := job.Orders()
 	orders.Scratch = scratch
 
