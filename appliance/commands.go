@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/app"
+	"github.com/gpu-acceptance/appliance/internal/atomicfile"
 	"github.com/gpu-acceptance/appliance/manifests"
 )
 
@@ -64,6 +66,7 @@ func yesOrNo(yes bool) string {
 // newApp gives an App that shows its progress on the command's standard error.
 func newApp(cmd *cobra.Command) (*app.App, *display) {
 	d := newDisplay(cmd.ErrOrStderr())
+	d.renamer = renamerOf(cmd)
 	a := app.New(d.show)
 	if d.terminal != nil {
 		a.Download, a.Attended = d.download, true
@@ -76,6 +79,7 @@ func action(cmd *cobra.Command, body func(a *app.App, args []string, out *output
 	out := newOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		a, display := newApp(cmd)
+		atomicfile.Sweep(os.TempDir())
 		out.display = display
 		defer out.flush()
 		return body(a, args, out)
@@ -128,7 +132,11 @@ func (o *output) print(result any, asText func(io.Writer)) error {
 	} else {
 		asText(&printed)
 	}
-	if _, err := io.WriteString(o.cmd.OutOrStdout(), printed.String()); err != nil {
+	shown := printed.String()
+	if !o.json && readsNoBundle(o.cmd) {
+		shown = renamerOf(o.cmd).rename(shown)
+	}
+	if _, err := io.WriteString(o.cmd.OutOrStdout(), shown); err != nil {
 		return fmt.Errorf("cannot print the result: %w", err)
 	}
 	return nil

@@ -64,7 +64,7 @@ func main() {
 
 func execute(args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
-		Use:   "appliance",
+		Use:   usualName,
 		Short: "The acceptance test for GPU servers",
 		Long: `appliance tests a GPU server and seals the evidence in one signed file.
 
@@ -89,6 +89,7 @@ Exit codes:
 		serveCommand(), versionCommand(), internalCommand(),
 	)
 	root.Args, root.RunE = subcommandOnly, showHelp
+	renameInHelp(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -102,7 +103,7 @@ Exit codes:
 		code, err = exit.code, exit.err
 	}
 	if err != nil {
-		fmt.Fprintln(stderr, "appliance:", text.Safe(err.Error()))
+		fmt.Fprintln(stderr, "appliance:", text.Safe(renamerOf(root).explain(err)))
 	}
 	return code
 }

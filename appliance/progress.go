@@ -21,6 +21,7 @@ import (
 
 // display shows a bar for the running step on a terminal, and plain lines anywhere else.
 type display struct {
+	renamer
 	out progress.Queue
 	// terminal is nil if there is none.
 	terminal *os.File
@@ -60,7 +61,7 @@ func (d *display) newBars() *mpb.Progress {
 func (d *display) show(event progress.Event) {
 	switch event.Kind {
 	case progress.Note:
-		d.note(event.Message)
+		d.note(d.rename(event.Message))
 	case progress.StepStarted:
 		d.stepStarted(event.Step)
 	case progress.StepStatus:

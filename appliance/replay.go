@@ -22,7 +22,8 @@ func replayCommand() *cobra.Command {
 		Long: "Audits a bundle, runs its suite here with the same images, seed and tuned shapes, and compares\n" +
 			"every measurement. A cluster bundle is replayed whole on the nodes of --hosts or --slurm, or one\n" +
 			"--node of it on this host.\n" +
-			"Images come only from your own lock or kit, and a custom step only from your own --suite.\n" +
+			"Images come only from your own lock, kit or challenge, or from your store for a run that you signed.\n" +
+			"A custom step runs only if your own --challenge or --suite has it.\n" +
 			"It exits 4 after a breach, 1 if a claim is not reproduced, and else with the worse of the two verdicts.",
 		Example: `  appliance replay theirs.tgz --bundle ours.tgz --challenge challenge.json --kit order.kit
   appliance replay theirs.tgz --lock images.lock --dry-run
@@ -38,6 +39,7 @@ func replayCommand() *cobra.Command {
 	cmd.Flags().Lookup("kit").Usage = "take the images from this kit's `file`, or its first part, and use no network"
 	cmd.Flags().Lookup("resume").Usage = "go on with an unfinished replay of a cluster, and compare"
 	cmd.Flags().Lookup("suite").Usage += ", and allow its custom steps and paths"
+	cmd.Flags().Lookup("challenge").Usage += ", and allow its images, custom steps and paths"
 	return action(cmd, func(a *app.App, args []string, out *output) error {
 		r.Original = args[0]
 		r.Announce = func(result *app.Replayed) {

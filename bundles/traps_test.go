@@ -131,12 +131,12 @@ func TestCompressionTraps(t *testing.T) {
 	plain := sample(t, bundles.Gzip).Tar(t)
 	wantDamaged(t, plain, "uncompressed tar")
 	wantDamaged(t, []byte("<html>"), "neither gzip nor zstd")
-	var zipped bytes.Buffer
-	archive := zip.NewWriter(&zipped)
+	var zipFile bytes.Buffer
+	archive := zip.NewWriter(&zipFile)
 	if _, err := archive.Create("out.tgz"); err != nil || archive.Close() != nil {
 		t.Fatal("cannot make a zip file:", err)
 	}
-	wantDamaged(t, zipped.Bytes(), "it is a zip file; unzip it")
+	wantDamaged(t, zipFile.Bytes(), "it is a zip file; unzip it")
 	wantDamaged(t, slices.Concat(skippable, stored(plain)), "skippable")
 	wantDamaged(t, []byte("\x28\xb5\x2f\xfd\xa0\x00\x00\x00\x20\x01\x00\x00"),
 		"limit of 8 MiB") // one segment of 512 MiB

@@ -38,6 +38,10 @@ func variants() map[string][]string {
 		"custom": {
 			`image: cuda, gpus: each, command: [linpack], metrics: [{name: rate, pattern: '"tflops":([0-9.]+)'}]`,
 		},
+		"cluster.custom": {
+			`image: nccl-tests, launch: mpi, gpus: each, rdma: all, mounts: [/data], ` +
+				`command: [all_reduce_perf, -b, 1048576, -e, 1048576], metrics: [{name: bw, pattern: 'bandwidth +: (\S+)'}]`,
+		},
 	}
 }
 
@@ -138,6 +142,9 @@ func casesOf(t *testing.T, definition bench.Definition, across bool) map[string]
 	table, err := manifests.BuiltInHardware()
 	check(t, err)
 	withs := variants()[definition.Name]
+	if own := variants()[revision.Across(definition)]; across && own != nil {
+		withs = own
+	}
 	if definition.New().Check() == nil {
 		withs = append(withs, "")
 	}

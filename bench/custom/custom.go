@@ -18,15 +18,19 @@ import (
 
 // Definition describes the benchmark.
 func Definition() bench.Definition {
-	return bench.Definition{
+	defaults := Params{GPUs: none, RDMA: none, NPUs: none, Duration: manifests.Duration(time.Minute)}
+	single := bench.Definition{
 		Name:     "custom",
 		Revision: 2,
 		Summary:  "Any image and command, with figures read by pattern or JSON path",
-		New: func() bench.Benchmark {
-			return &Params{GPUs: none, RDMA: none, NPUs: none, Duration: manifests.Duration(time.Minute)}
-		},
-		Chinese: chinese,
+		New:      func() bench.Benchmark { return new(defaults) },
+		Chinese:  chinese,
 	}
+	across := single
+	across.Summary = "Any image and command on all nodes at once, started on each or by Open MPI"
+	across.New = func() bench.Benchmark { return &GroupParams{Params: defaults, Launch: direct} }
+	single.Across = &across
+	return single
 }
 
 // How many devices of a kind a command gets.
@@ -43,6 +47,8 @@ type Params struct {
 	Command []string          `yaml:"command"`
 	Env     map[string]string `yaml:"env,omitempty"`
 	Files   map[string]string `yaml:"files,omitempty"`
+	// Mounts are folders of the host, which the command sees read-only at the same paths.
+	Mounts []string `yaml:"mounts,omitempty"`
 
 	GPUs         string   `yaml:"gpus"`
 	RDMA         string   `yaml:"rdma"`
@@ -103,7 +109,7 @@ func (p *Params) Check() error {
 		bench.OneOf("gpus", &p.GPUs, none, all, each), bench.OneOf("rdma", &p.RDMA, none, all),
 		bench.OneOf("npus", &p.NPUs, none, all, each),
 		bench.InRange("duration", p.Duration, manifests.Duration(time.Second), manifests.Duration(72*time.Hour)),
-		p.checkReading(),
+		p.checkReading(), p.checkMounts(),
 	)
 	if err == nil && p.GPUs != none && p.NPUs != none {
 		return bench.Invalid("npus", "a command gets GPUs or NPUs, not both: write two entries")
@@ -138,15 +144,19 @@ func (p *Params) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
 	for i := range processes {
 		process := &processes[i]
 		process.Image, process.Command, process.Env, process.Files = p.Image, slices.Clone(p.Command), p.Env, p.Files
-		process.Devices.RDMA, process.Devices.Paths = adapters, p.Devices
+		process.Devices.RDMA, process.Devices.Paths, process.Mounts = adapters, p.Devices, p.Mounts
 		process.Network, process.SharedMemory = p.Network || len(adapters) > 0, p.SharedMemory
 	}
-	return bench.Plan{Steps: []record.Step{{
+	return bench.Plan{Steps: []record.Step{p.step(processes)}}
+}
+
+func (p *Params) step(processes []record.Process) record.Step {
+	return record.Step{
 		Title:           path.Base(p.Command[0]) + " in image " + p.Image,
 		ExpectSeconds:   p.Duration.Seconds(),
 		DeadlineSeconds: 2*p.Duration.Seconds() + 60,
 		Processes:       processes,
-	}}}
+	}
 }
 
 // spread makes one process, or one for each device, and gives them their GPUs or NPUs.

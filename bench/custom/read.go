@@ -101,24 +101,37 @@ func (p *Params) Metrics() []bench.Metric {
 func (p *Params) Read(step record.Step, outputs []bench.Output) bench.Reading {
 	return bench.ReadEach(step, outputs, func(_ record.Process, output bench.Output) bench.Reading {
 		var r bench.Reading
-		stdout := bench.Text(output.Stdout)
-		if required, _ := compile(p.Require); !required.MatchString(stdout) {
-			r.Add(record.Incomplete, nil, "the output has nothing that matches %q", p.Require)
-		}
-		if rejected, _ := compile(p.Reject); p.Reject != "" {
-			if found := rejected.FindStringSubmatch(stdout + "\n" + bench.Text(output.Stderr)); found != nil {
-				r.Add(record.Fail, nil, "the output has %q, which the suite rejects", found[0])
-			}
-		}
-		if output.Exit.CutOff() {
-			// The last line may stop in the middle of a number.
-			stdout = stdout[:strings.LastIndex(stdout, "\n")+1]
-		}
-		for _, figure := range p.Figures {
-			figure.read(&r, stdout)
-		}
+		p.require(&r, output)
+		p.reject(&r, output)
+		p.measure(&r, output)
 		return r
 	})
+}
+
+func (p *Params) reject(r *bench.Reading, output bench.Output) {
+	if rejected, _ := compile(p.Reject); p.Reject != "" {
+		both := bench.Text(output.Stdout) + "\n" + bench.Text(output.Stderr)
+		if found := rejected.FindStringSubmatch(both); found != nil {
+			r.Add(record.Fail, nil, "the output has %q, which the suite rejects", found[0])
+		}
+	}
+}
+
+func (p *Params) require(r *bench.Reading, output bench.Output) {
+	if required, _ := compile(p.Require); !required.MatchString(bench.Text(output.Stdout)) {
+		r.Add(record.Incomplete, nil, "the output has nothing that matches %q", p.Require)
+	}
+}
+
+func (p *Params) measure(r *bench.Reading, output bench.Output) {
+	stdout := bench.Text(output.Stdout)
+	if output.Exit.CutOff() {
+		// The last line may stop in the middle of a number.
+		stdout = stdout[:strings.LastIndex(stdout, "\n")+1]
+	}
+	for _, figure := range p.Figures {
+		figure.read(r, stdout)
+	}
 }
 
 // maxFigures keeps a pattern that matches every line from swamping the results.

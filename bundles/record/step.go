@@ -34,6 +34,8 @@ type Process struct {
 	// If the folder of the program itself holds one of them, it starts there.
 	Beside  []string `json:"beside,omitempty"`
 	Devices Devices  `json:"devices,omitzero"`
+	// Mounts are folders of the host that it sees read-only, at the same paths. Only a custom step asks for them.
+	Mounts []string `json:"mounts,omitempty"`
 	// NUMA is the node that its threads and memory are held to.
 	NUMA *int `json:"numa,omitempty"`
 	// Network gives it the host's network. Without it there is only a private loopback.

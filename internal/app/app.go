@@ -91,7 +91,7 @@ func (a *App) Prober() (prober probe.Prober, self string, err error) {
 	if self, err = os.Executable(); err != nil {
 		return prober, "", fmt.Errorf("cannot find the appliance's own binary: %w", err)
 	}
-	return probe.Prober{Helper: []string{self, "internal", "nvml"}}, self, nil
+	return probe.Prober{Helper: []string{self, "internal", "nvml"}, Folders: a.siteFolders()}, self, nil
 }
 
 func (a *App) note(format string, args ...any) { a.Progress.Note(fmt.Sprintf(format, args...)) }

@@ -156,7 +156,7 @@ func (s imageSource) choose(c ImageChoice) ([]string, error) {
 			return nil, err
 		}
 		wanted = nil
-		for _, entry := range suite.Entries {
+		for _, entry := range slices.Concat(suite.Entries, suite.Cluster) {
 			wanted = append(wanted, entry.Benchmark.Needs().Image)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/images"
 	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/cluster"
 	"github.com/gpu-acceptance/appliance/internal/compare"
@@ -52,6 +53,7 @@ type replayer struct {
 	setup   *Setup
 	theirs  *compare.Delivery
 	here    replay.Local
+	stored  []*images.Image
 }
 
 // Replay audits a bundle, runs the same tests and compares the two. The result is never nil, even with an error.
@@ -80,7 +82,9 @@ func (f *replayer) replay(ctx context.Context, a *App) error {
 	if err := f.audit(node, options); err != nil {
 		return err
 	}
-	f.here = replay.Local{Suite: options.Suite, Pins: f.setup.Pins(), Plain: f.setup.Engine == record.EngineProcess}
+	if err := f.takeLocal(a, options); err != nil {
+		return err
+	}
 	if f.setup.OnCluster() {
 		return f.onCluster(ctx)
 	}
@@ -136,6 +140,7 @@ func (f *replayer) onThisHost(ctx context.Context, node string) error {
 	if err != nil {
 		return err
 	}
+	f.pinStored(p.Images)
 	f.Plan, s.Replays = p, &record.Replayed{ID: theirs.ID, Signer: theirs.Signer}
 	s.Suite, s.Seed, s.Only, s.Retries, s.NeedContainers = p.Suite, p.Seed, p.Only, &p.Retries, len(p.Images) > 0
 	// The run itself says all this again.
@@ -168,6 +173,7 @@ func (f *replayer) onCluster(ctx context.Context) error {
 		return err
 	}
 	s := f.setup
+	f.pinStored(p.Images)
 	f.Plan, s.Replay, s.Replays = p, p, &p.Replays
 	s.Suite, s.Seed, s.Only, s.Retries, s.NeedContainers = p.Suite, p.Seed, p.Only, &p.Retries, len(p.Images) > 0
 	if f.request.DryRun {

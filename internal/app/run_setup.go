@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
@@ -73,6 +74,9 @@ func (s *Setup) load(ctx context.Context, wholeKit bool) (err error) {
 	}
 	s.Bundle, s.Resume, s.Force = r.Bundle, r.Resume, r.Force
 	s.Only, s.Retries, s.Key, s.Offline = r.Only, r.Limits.Retries, r.Key, r.Offline
+	if _, err := os.Stat(r.Key); err == nil {
+		s.Prober.Folders.Secret = append(s.Prober.Folders.Secret, r.Key)
+	}
 	if err := s.useNodes(ctx); err != nil {
 		return err
 	}

@@ -15,7 +15,9 @@ import (
 
 var tagged = regexp.MustCompile(`^(?:\..*\.)?appliance-([0-9a-f]{6})-(\d{1,9})-[A-Z2-7]{6}\.tmp$`)
 
-func tag(pid int) string { return fmt.Sprintf("appliance-%s-%d-%s.tmp", thisHost(), pid, rand.Text()[:6]) }
+func tag(pid int) string {
+	return fmt.Sprintf("appliance-%s-%d-%s.tmp", thisHost(), pid, rand.Text()[:6])
+}
 
 // thisHost tells hosts apart on a shared disk, where one may not see the locks of another.
 func thisHost() string {

@@ -45,7 +45,9 @@ func unasked(process record.Process, access record.Access, host *record.Fingerpr
 	}
 	places := slices.Clone(access.LibraryDirs)
 	for _, mount := range access.Mounts {
-		places = append(places, mount.Target)
+		if !slices.Contains(process.Mounts, mount.Target) {
+			places = append(places, mount.Target)
+		}
 	}
 	for _, place := range places {
 		allows := func(v accel.Vendor) bool { return v.Places != nil && v.Places.MatchString(path.Clean(place)) }

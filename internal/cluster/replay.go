@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/images"
 	"github.com/gpu-acceptance/appliance/internal/compare/replay"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 	"github.com/gpu-acceptance/appliance/internal/run"
@@ -26,6 +27,7 @@ func (c *coordinator) recallReplay() error {
 		return fmt.Errorf("the unfinished replay in %s cannot be read: %w; start a new one", j.Dir(), err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(kept.Images)) {
+		j.PinForReplay(name, images.Pin{Digest: kept.Images[name]})
 		if j.Pins()[name] != kept.Images[name] {
 			return fmt.Errorf("the unfinished replay runs image %s as %s, which you have not pinned now: "+
 				"give the --lock or --kit that it began with", name, kept.Images[name])

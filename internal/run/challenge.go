@@ -95,7 +95,7 @@ func (j *Journal) obeyChallenge() error {
 			return fmt.Errorf("the challenge's suite: %w; use the release of the appliance that the customer has", err)
 		}
 	}
-	return j.usePins()
+	return j.UsePins(c)
 }
 
 func (j *Journal) checkBinary() error {
@@ -113,19 +113,19 @@ func (j *Journal) checkBinary() error {
 	return nil
 }
 
-// usePins puts the challenge in place of this host's lock and catalogue. A kit or a named lock has to agree with it.
-func (j *Journal) usePins() error {
-	platform, lock, catalogue := j.Images.Platform(), &images.Lock{}, []images.Entry{}
-	for name, image := range j.Challenge.Images {
+// UsePins puts the challenge in place of this host's lock and catalogue. A kit or a named lock has to agree with it.
+func (c *Config) UsePins(order *challenge.Signed) error {
+	platform, lock, catalogue := c.Images.Platform(), &images.Lock{}, []images.Entry{}
+	for name, image := range order.Images {
 		digest := image.Platforms[platform]
 		if digest == "" {
 			continue
 		}
-		own, ok := j.Sources.Lock.Pin(name, platform)
-		if ok && own.Digest != digest && (j.Kit != nil || j.Sources.NamedLock != "") {
+		own, ok := c.Sources.Lock.Pin(name, platform)
+		if ok && own.Digest != digest && (c.Kit != nil || c.Sources.NamedLock != "") {
 			return fmt.Errorf("%s has image %s as %s, and the challenge pins %s: "+
 				"use the kit or lock that the challenge was made from",
-				cmp.Or(j.Sources.NamedLock, "the kit"), name, own.Digest, digest)
+				cmp.Or(c.Sources.NamedLock, "the kit"), name, own.Digest, digest)
 		}
 		origin := images.Origin{How: image.How, Reference: image.Reference, Index: image.Index}
 		lock.Set(name, platform, images.Pin{Origin: origin, Digest: digest, Driver: image.Driver})
@@ -133,7 +133,7 @@ func (j *Journal) usePins() error {
 		entry.Name, entry.Path, entry.References = name, image.Path, nil
 		catalogue = append(catalogue, entry)
 	}
-	j.Sources.Lock, j.Sources.NamedLock, j.Sources.Catalogue = lock, "", catalogue
+	c.Sources.Lock, c.Sources.NamedLock, c.Sources.Catalogue = lock, "", catalogue
 	return nil
 }
 

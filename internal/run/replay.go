@@ -18,6 +18,24 @@ func (c *Config) Pins() map[string]string {
 	return pins
 }
 
+// PinForReplay pins, in memory, an image that a replay has accepted. A kit, a named lock or a pin that is there stays.
+func (c *Config) PinForReplay(name string, pin images.Pin) {
+	if lock := c.Sources.Lock; lock != nil && c.Kit == nil && c.Sources.NamedLock == "" && !lock.Has(name) {
+		lock.Set(name, c.Images.Platform(), pin)
+	}
+}
+
+// recallReplayPins holds a resumed replay to the images that it began with, which may be in no lock's file.
+func (s *session) recallReplayPins() {
+	for _, session := range s.run.Sessions {
+		for _, image := range session.Images {
+			if s.run.Replays != nil && image.Pinned {
+				s.PinForReplay(image.Name, images.Pin{Digest: image.Digest})
+			}
+		}
+	}
+}
+
 // checkReplayImage keeps a replay to the images that the customer has pinned, whatever the bundle's suite calls for.
 func (s *session) checkReplayImage(name string) error {
 	// A node's session for the cross-node steps has no run of its own.

@@ -130,6 +130,7 @@ func (s *session) resume() error {
 		return err
 	}
 	s.run.Options.Only = s.Only
+	s.recallReplayPins()
 	return s.Continue(Begun{
 		Suite: s.evidence.Suite, Retries: s.run.Options.Retries, First: s.run.Sessions[0], Host: s.evidence.Hosts[0],
 	})

@@ -189,10 +189,9 @@ func TestReplayOfAClusterRunsOnlyPinnedImages(t *testing.T) {
 	l.Appliance("images", "lock", "--stored", "shell", "--lock", "own.lock").Exits(0)
 	delivered(l, suite(script("a", "echo score 7", "")), "--lock", "own.lock")
 	args := replayArgs("--suite", "suite.yaml")
-	l.Appliance(args...).Exits(2).Says("node v1: the bundle ran image shell, which you have not pinned")
-	args = append(args, "--lock", "own.lock")
 	l.Shell("mv .cache away")
-	l.Appliance(args...).Exits(2).Says("nothing was run: step a cannot start on n1")
+	l.Appliance(args...).Exits(2).Says("node v1: the bundle ran image shell, which you have not pinned")
+	l.Appliance(append(args, "--lock", "own.lock")...).Exits(2).Says("nothing was run: step a cannot start on n1")
 	l.Shell("rm -rf .cache; mv away .cache; touch n2.down; test ! -e out.tgz")
 	l.Appliance(args...).Exits(3)
 
@@ -201,7 +200,7 @@ func TestReplayOfAClusterRunsOnlyPinnedImages(t *testing.T) {
 	l.Appliance("images", "pack", "other", "true").Exits(0)
 	l.Appliance("images", "lock", "--stored", "other", "--lock", "other.lock").Exits(0)
 	l.Appliance(append(resume, "other.lock")...).Exits(2).Says("which you have not pinned now")
-	l.Appliance(append(resume, "own.lock")...).Exits(0)
+	l.Appliance(resume[:len(resume)-1]...).Exits(0)
 	auditedCluster(t, l, 0)
 	repeatsInOrder(t, l)
 

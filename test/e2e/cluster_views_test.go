@@ -64,7 +64,7 @@ func TestReplayOfOneNodeKeepsEveryRule(t *testing.T) {
 	replay("rack.tgz").Exits(2).Says("nothing was run", "--hosts FILE or --slurm", "--node NAME")
 	replay("out.tgz", "--node", "one").Exits(2).Says("leave out --node")
 	replay("rack.tgz", "--node", "two").Exits(2).Says("no node")
-	replay("rack.tgz", "--node", "one", "--suite", "suite.yaml").Exits(2).Says("image shell, which you have not pinned")
+	replay("rack.tgz", "--node", "one", "--suite", "suite.yaml", "--dry-run").Exits(0).Says("needs no pin")
 	replay("rack.tgz", "--node", "one", "--lock", "own.lock").Exits(2).Says("nothing was run", "--suite")
 	l.Shell("test ! -e ours.tgz")
 	replay("rack.tgz", "--node", "one", "--lock", "own.lock", "--suite", "suite.yaml").Exits(0).

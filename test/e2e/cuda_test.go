@@ -86,7 +86,7 @@ func TestCUDAImageThatDoesNotFitThePlan(t *testing.T) {
 		}
 	}
 
-	const fix = "make it again with `appliance images build cuda`"
+	const fix = "appliance images build cuda`"
 	l.Run(ourPrograms, "--dry-run").Says("the cuda image has no program memory, only gemm", fix)
 	l.Run(ourPrograms, "--force", "--only", "memory,linpack,soak").Exits(3).
 		Says("no program memory", "no program linpack", "no program soak", fix)

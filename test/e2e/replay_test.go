@@ -23,7 +23,9 @@ func TestReplayComparesWithTheClaim(t *testing.T) {
 			"replay", bundle, "--offline", "--suite", "suite.yaml", "--bundle", "ours.tgz",
 		}, flags...)...)
 	}
-	replay("out.tgz").Exits(2).Says("nothing was run", "image shell, which you have not pinned")
+	// The user's own run needs no lock, and leaves none.
+	replay("out.tgz").Exits(0).Says("image shell needs no pin", "\nREPRODUCED\n")
+	l.Shell("rm ours.tgz ours.html; test ! -e .config/appliance/images.lock")
 	replay("out.tgz", "--lock", "own.lock", "--engine", "process").Exits(2).Says("leave out --engine process")
 	replay("out.tgz", "--lock", "own.lock", "--bundle", "./out.tgz", "--force").Exits(2).Says("a name of its own")
 	replay("out.tgz", "--lock", "own.lock", "--dry-run").Exits(0).Says("Recomputation", "echo score 100")
@@ -43,6 +45,7 @@ func TestReplayComparesWithTheClaim(t *testing.T) {
 	forge := forger(t, l)
 	forge("careful.tgz", func(m sim.Members) { m["steps/fixed/1/main.stdout"] = []byte("score 150\n") })
 	l.Appliance("audit", "careful.tgz", "--suite", "suite.yaml").Exits(0)
+	replay("careful.tgz", "--force").Exits(2).Says("nothing was run", "image shell, which you have not pinned")
 	replay("careful.tgz", "--lock", "own.lock", "--force").Exits(1).Says("NOT REPRODUCED", "-33.3%")
 	replay("careful.tgz", "--lock", "own.lock", "--force", "--json").Exits(1).Says(`"reproduced": false`)
 	l.Appliance("diff", "out.tgz", "careful.tgz", "--json").Exits(0).Says(`"movement": "worse"`)
@@ -56,6 +59,10 @@ func TestReplayComparesWithTheClaim(t *testing.T) {
 		m.Put(t, record.RunMember, ev.Run)
 	})
 	replay("hidden.tgz", "--force").Exits(2).Says("only images that you have pinned")
+
+	// Nor does the user's own run get another image than it ran.
+	l.Appliance("images", "pack", "shell", "sh").Exits(0)
+	replay("out.tgz", "--force").Exits(2).Says("image shell, which you have not pinned")
 }
 
 // forger gives a way to edit out.tgz and seal it again, with a key that the lab trusts.

@@ -78,7 +78,11 @@ func newHost(t testing.TB) *Lab {
 	must(t, os.Chmod(dir, 0o755))
 	l := &Lab{
 		t: t, Dir: dir,
-		Env: []string{"HOME=" + dir, "PATH=" + os.Getenv("PATH") + ":/usr/sbin:/sbin", "DOCKER_HOST=unix://" + dir + "/engine.sock"},
+		// The appliance is on the PATH, as if installed, so the commands that it suggests have the usual name.
+		Env: []string{
+			"HOME=" + dir, "PATH=" + os.Getenv("PATH") + ":/usr/sbin:/sbin:" + filepath.Dir(Binary()),
+			"DOCKER_HOST=unix://" + dir + "/engine.sock",
+		},
 	}
 	if os.Geteuid() != 0 {
 		// With no namespace, a proxy that is not there keeps a slip in a test from reaching a registry.

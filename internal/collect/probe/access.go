@@ -38,6 +38,13 @@ func (p Prober) Access(host *record.Fingerprint, process record.Process, method 
 			return g.Access, err
 		}
 	}
+	for _, folder := range process.Mounts {
+		mount, err := p.Folders.mount(folder, method)
+		if err != nil {
+			return g.Access, err
+		}
+		g.Mounts = append(g.Mounts, mount)
+	}
 
 	g.Memlock = process.SharedMemory || len(g.Asked.RDMA) > 0
 	if g.Memlock && method != accel.Plain {

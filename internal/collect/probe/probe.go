@@ -32,6 +32,8 @@ type Prober struct {
 	Helper []string
 	// Deadline is how long drivers have to answer. Zero means DefaultDeadline.
 	Deadline time.Duration
+	// Folders are those that a step may mount.
+	Folders Folders
 }
 
 func (p Prober) machine() *collect.Machine {

@@ -85,11 +85,15 @@ func method(entry plan.Entry) []byte {
 	return manifests.Suite{Benchmarks: []manifests.Entry{{Use: entry.Definition.Name, With: entry.Benchmark}}}.YAML()
 }
 
-// checkSuite looks at every entry, since one that the vendor's host left out may fit this one. own may be nil.
-func checkSuite(suite, own *plan.Suite) error {
-	fix := "Your suite has no entry of this name with the same parameters"
-	if own == nil {
-		own, fix = &plan.Suite{}, "If you ordered it, give your own suite with --suite"
+// checkSuite looks at every entry, since one that the vendor's host left out may fit this one.
+// ordered are the customer's own suites, and may be nil.
+func checkSuite(suite *plan.Suite, ordered ...*plan.Suite) error {
+	own, fix := &plan.Suite{}, "If you ordered it, give your own --challenge or --suite"
+	for _, order := range ordered {
+		if order != nil {
+			own.Entries, own.Cluster = append(own.Entries, order.Entries...), append(own.Cluster, order.Cluster...)
+			fix = "Your suite has no entry of this name with the same parameters"
+		}
 	}
 	if err := checkEntries(suite.Entries, own.Entries); err != nil {
 		return fmt.Errorf("%w. %s", err, fix)

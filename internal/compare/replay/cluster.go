@@ -55,7 +55,7 @@ func PrepareCluster(theirs *compare.Delivery, here Local) (*Cluster, error) {
 
 func (c *Cluster) take(theirs *compare.Delivery, here Local) error {
 	e := theirs.Own
-	if err := checkSuite(e.Suite, here.Suite); err != nil {
+	if err := checkSuite(e.Suite, here.Suite, here.Ordered); err != nil {
 		return err
 	}
 	written, err := combine(e.Suite, here.Suite)
@@ -67,7 +67,7 @@ func (c *Cluster) take(theirs *compare.Delivery, here Local) error {
 	}
 	// One Plan gathers the images and the notes of all.
 	all := &Plan{Images: map[string]string{}, Notes: []string{}}
-	if err := all.takeImages(e.Cluster.Sessions, here); err != nil {
+	if err := all.takeImages(e.Cluster.Sessions, theirs.Signer.Fingerprint, here); err != nil {
 		return fmt.Errorf("between nodes, %w", err)
 	}
 	var options []record.Options
@@ -83,7 +83,7 @@ func (c *Cluster) take(theirs *compare.Delivery, here Local) error {
 		if err := c.originals[i].take(run, e); err != nil {
 			return fmt.Errorf("node %s: %w", node.Name, err)
 		}
-		if err := all.takeImages(run.Evidence.Run.Sessions, here); err != nil {
+		if err := all.takeImages(run.Evidence.Run.Sessions, run.Signer, here); err != nil {
 			return fmt.Errorf("node %s: %w", node.Name, err)
 		}
 		options, c.Only = append(options, run.Evidence.Run.Options), append(c.Only, chosen(run)...)

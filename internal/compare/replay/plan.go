@@ -21,8 +21,14 @@ type Local struct {
 	Host *record.Fingerprint
 	// Suite, unless nil, is the one that the bundle was audited against. The replay is held to its order and limits.
 	Suite *plan.Suite
-	// Pins has the digests of the customer's lock or kit for this platform, by image name.
+	// Ordered, unless nil, is the suite of the customer's own copy of the challenge. Its entries may run as they are.
+	Ordered *plan.Suite
+	// Pins has the digests of the customer's lock, kit or challenge for this platform, by image name.
 	Pins map[string]string
+	// Stored has those of the customer's image store. They count as pins only for a run that one of OwnKeys signed,
+	// since nothing else shows that the customer chose those images. OwnKeys are fingerprints.
+	Stored  map[string]string
+	OwnKeys []string
 	// Plain says that the customer asked for plain processes.
 	Plain bool
 }
@@ -50,12 +56,12 @@ func Prepare(theirs compare.Run, here Local) (*Plan, error) {
 		Seed: run.Seed, Only: chosen(theirs), Images: map[string]string{}, Notes: []string{},
 		Hardware: compare.Hosts(theirs.Evidence.Hosts[0], here.Host),
 	}
-	err := checkSuite(theirs.Evidence.Suite, here.Suite)
+	err := checkSuite(theirs.Evidence.Suite, here.Suite, here.Ordered)
 	if err == nil && len(run.Options.Only) > 0 && len(p.Only) == 0 {
 		err = errors.New("its run was limited to only tests between nodes: replay its cluster with --hosts or --slurm")
 	}
 	if err == nil {
-		err = p.takeImages(run.Sessions, here)
+		err = p.takeImages(run.Sessions, theirs.Signer, here)
 	}
 	if err == nil {
 		err = p.takeSuite(theirs, here.Suite)
@@ -104,7 +110,8 @@ func (p *Plan) note(format string, args ...any) {
 }
 
 // takeImages only compares: the bundle's references, origins and digests never say what to fetch.
-func (p *Plan) takeImages(sessions []record.Session, here Local) error {
+func (p *Plan) takeImages(sessions []record.Session, signer string, here Local) error {
+	own := slices.Contains(here.OwnKeys, signer)
 	for _, session := range sessions {
 		if !session.Engine.InContainers() {
 			p.note("The bundle's run used plain processes, so its programs cannot be shown to be the same as these.")
@@ -116,9 +123,12 @@ func (p *Plan) takeImages(sessions []record.Session, here Local) error {
 			case here.Plain:
 				return fmt.Errorf("the bundle ran image %s, "+
 					"and plain processes would run this host's programs in its place: leave out --engine process", name)
+			case pin == "" && own && image.Digest != "" && here.Stored[image.Name] == image.Digest:
+				p.Images[image.Name] = image.Digest
+				p.note("You signed this run, so image %s needs no pin: the one in your store is the same.", name)
 			case pin == "":
 				return fmt.Errorf("the bundle ran image %s, which you have not pinned for this platform: "+
-					"give the --lock or --kit that you approved", name)
+					"give the --lock, --kit or --challenge that you approved", name)
 			case pin != image.Digest:
 				return fmt.Errorf("the bundle ran image %s as %s, and you have pinned %s: "+
 					"give the --lock or --kit that the run was ordered with, or ask for a new run",
