@@ -11,6 +11,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/app"
 	"github.com/gpu-acceptance/appliance/internal/cluster"
+	"github.com/gpu-acceptance/appliance/internal/run"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
@@ -18,7 +19,7 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Say what would stop a run on this host, and how to fix it",
-		Long: `Plans a suite for this host and tries its containers, without running a benchmark.
+		Long: `Plans a suite for this host, checks its order and tries its containers, without running a benchmark.
 It exits 0 if a run could pass, 3 if it would be INCOMPLETE, and 1 if it would FAIL.`,
 		Args: arguments(0, 0),
 	}
@@ -41,10 +42,14 @@ func writeCheckup(w io.Writer, checkup *app.Checkup) {
 		writeFindings(w, survey.Grouped())
 	} else {
 		host := checkup.Preview.Host
-		text.Table{
+		table := text.Table{
 			{"Suite", host.Suite + ", " + text.Count(len(host.Steps), "step")},
 			{"Engine", engineOf(host)},
-		}.Write(w)
+		}
+		if len(host.Order) > 0 {
+			table.Add("Order", orderMet(host))
+		}
+		table.Write(w)
 		writeFindings(w, checkup.Findings)
 	}
 	if checkup.Ready {
@@ -52,6 +57,15 @@ func writeCheckup(w io.Writer, checkup *app.Checkup) {
 	} else {
 		fmt.Fprintf(w, "\nA run would be %s.\n", checkup.Verdict)
 	}
+}
+
+// orderMet counts the items that are as ordered. It gives "" if nothing was ordered.
+func orderMet(host *run.Preview) string {
+	if len(host.Order) == 0 {
+		return ""
+	}
+	met := slices.DeleteFunc(slices.Clone(host.Order), func(l record.OrderLine) bool { return l.Status != record.Pass })
+	return fmt.Sprintf("%d of %d items are as ordered", len(met), len(host.Order))
 }
 
 func surveyTable(survey *cluster.Survey) text.Table {
@@ -68,6 +82,11 @@ func surveyTable(survey *cluster.Survey) text.Table {
 	table := text.Table{{"Suite", survey.Suite}, {"Nodes", fmt.Sprintf("%d of %d ready", ready, len(survey.Nodes))}}
 	for _, group := range groupNodes(survey, engineOf) {
 		table.Add("Engine", group.key+": "+text.Some(group.names))
+	}
+	for _, group := range groupNodes(survey, orderMet) {
+		if group.key != "" {
+			table.Add("Order", group.key+": "+text.Some(group.names))
+		}
 	}
 	if len(skews) > 0 {
 		table.Add("Clocks", fmt.Sprintf("within %.3f s of this host's", slices.Max(skews)))

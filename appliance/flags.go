@@ -2,12 +2,14 @@ package main
 
 import (
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/gpu-acceptance/appliance/images"
 	"github.com/gpu-acceptance/appliance/internal/app"
+	"github.com/gpu-acceptance/appliance/manifests"
 )
 
 // optional defines a flag whose field stays nil unless the flag is given. define is a method of cmd.Flags(), such as
@@ -23,6 +25,13 @@ func optional[T any](
 // optionalString is optional for the most common kind of flag.
 func optionalString(cmd *cobra.Command, field **string, name, byDefault, usage string) {
 	optional(cmd, cmd.Flags().StringVar, field, name, byDefault, usage)
+}
+
+// durationVar is pflag's DurationVar, and reads what a suite does, such as 3d.
+func durationVar(cmd *cobra.Command) func(*time.Duration, string, time.Duration, string) {
+	return func(value *time.Duration, name string, byDefault time.Duration, usage string) {
+		cmd.Flags().TextVar((*manifests.Duration)(value), name, manifests.Duration(byDefault), usage)
+	}
 }
 
 // watch calls given with a flag's value whenever the flag is set.

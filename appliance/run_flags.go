@@ -61,6 +61,6 @@ func addNodeFlags(cmd *cobra.Command, n *app.Nodes) {
 	}
 	optional(cmd, flags.IntVar, &n.Parallel, "parallel", cluster.DefaultParallel,
 		"how many nodes at a time are logged in to, sent images, or collected from")
-	optional(cmd, flags.DurationVar, &n.Silence, "node-timeout", cluster.DefaultSilence,
+	optional(cmd, durationVar(cmd), &n.Silence, "node-timeout", cluster.DefaultSilence,
 		"give up a node whose heartbeat is missing for this `long`")
 }

@@ -13,13 +13,21 @@ import (
 
 // Expect is what was ordered. What it leaves out is not checked.
 type Expect struct {
+	// Nodes is the least number of servers in the delivery. The rest describes each of them.
+	Nodes *int `yaml:"nodes,omitempty"`
+
 	GPU  *ExpectGPU    `yaml:"gpu,omitempty"`
 	NPU  *ExpectNPU    `yaml:"npu,omitempty"`
 	RDMA []ExpectPorts `yaml:"rdma,omitempty"`
 	CPU  *ExpectCPU    `yaml:"cpu,omitempty"`
 	// Memory is the installed size. Once checked, its unit is a binary one.
 	Memory *Quantity     `yaml:"memory,omitempty"`
+	DIMMs  *ExpectDIMMs  `yaml:"dimms,omitempty"`
 	Disks  []ExpectDisks `yaml:"disks,omitempty"`
+	// BIOS and Kernel are read by HoldRelease, and OS by HoldOS.
+	BIOS   string `yaml:"bios,omitempty"`
+	OS     string `yaml:"os,omitempty"`
+	Kernel string `yaml:"kernel,omitempty"`
 }
 
 // ExpectGPU describes all of a host's GPUs. Versions are read by VersionMatches.
@@ -36,8 +44,9 @@ type ExpectNPU struct {
 	Count    *int   `yaml:"count,omitempty"`
 	Driver   string `yaml:"driver,omitempty"`
 	Firmware string `yaml:"firmware,omitempty"`
-	// Rate is that of each NPU's own port.
-	Rate *Quantity `yaml:"rate,omitempty"`
+	// Memory is that of each NPU, and Rate that of its own port.
+	Memory *Quantity `yaml:"memory,omitempty"`
+	Rate   *Quantity `yaml:"rate,omitempty"`
 }
 
 // ExpectPorts describes one kind of RDMA port, such as those of the compute fabric.
@@ -63,6 +72,7 @@ type ExpectCPU struct {
 // ExpectDisks describes one kind of disk.
 type ExpectDisks struct {
 	Count    int       `yaml:"count"`
+	Kind     string    `yaml:"kind,omitempty"`
 	Size     *Quantity `yaml:"size,omitempty"`
 	Model    string    `yaml:"model,omitempty"`
 	Firmware string    `yaml:"firmware,omitempty"`
@@ -82,17 +92,21 @@ func (e *Expect) check(at Node) error {
 	if e == nil {
 		return nil
 	}
-	if e.GPU == nil && e.NPU == nil && e.CPU == nil && e.Memory == nil && len(e.RDMA)+len(e.Disks) == 0 {
-		return at.Errorf("expect orders nothing: remove it, or add an item such as gpu: {model: H200 SXM, count: 8}")
-	}
 	// The checks do not depend on each other, and the first error is returned.
 	errs := []error{e.GPU.check(at.At("gpu")), e.NPU.check(at.At("npu"))}
 	for i := range e.RDMA {
 		errs = append(errs, e.RDMA[i].check(at.At("rdma").Item(i)))
 	}
-	errs = append(errs, e.CPU.check(at.At("cpu")), checkMemory(at, e.Memory))
+	errs = append(errs, e.CPU.check(at.At("cpu")), checkMemory(at, "memory", e.Memory), e.DIMMs.check(at.At("dimms")),
+		checkCount(at, "nodes", e.Nodes, 1), checkVersion(at, "bios", &e.BIOS), checkOS(at, &e.OS),
+		checkVersion(at, "kernel", &e.Kernel))
 	for i := range e.Disks {
 		errs = append(errs, e.Disks[i].check(at.At("disks").Item(i)))
+	}
+	rest := *e
+	rest.RDMA, rest.Disks = nil, nil
+	if len(e.RDMA)+len(e.Disks) == 0 && reflect.ValueOf(rest).IsZero() {
+		return at.Errorf("expect orders nothing: remove it, or add an item such as gpu: {model: H200 SXM, count: 8}")
 	}
 	return cmp.Or(errs...)
 }
@@ -112,7 +126,7 @@ func (n *ExpectNPU) check(at Node) error {
 	}
 	return cmp.Or(checkModel(at, &n.Model), checkCount(at, "count", n.Count, 0), checkAmount(at, "rate", n.Rate, Gbps),
 		checkVersion(at, "driver", &n.Driver), checkVersion(at, "firmware", &n.Firmware),
-		checkGiven(at, n, "{model: Ascend 910B, count: 8}"))
+		checkAmount(at, "memory", n.Memory, "GB"), checkGiven(at, n, "{model: Ascend 910B, count: 8}"))
 }
 
 func (c *ExpectCPU) check(at Node) error {
@@ -125,22 +139,27 @@ func (c *ExpectCPU) check(at Node) error {
 }
 
 func (d *ExpectDisks) check(at Node) error {
+	if d.Kind = strings.TrimSpace(d.Kind); d.Kind != "" {
+		if err := Choose("kind of drive", &d.Kind, record.DriveNVMe, record.DriveSSD, record.DriveHDD); err != nil {
+			return at.At("kind").Errorf("%v", err)
+		}
+	}
 	return cmp.Or(checkCount(at, "count", &d.Count, 1), checkAmount(at, "size", d.Size, "TB"),
 		checkModel(at, &d.Model), checkVersion(at, "firmware", &d.Firmware))
 }
 
-func checkMemory(at Node, m *Quantity) error {
+func checkMemory(at Node, key string, m *Quantity) error {
 	if m == nil {
 		return nil
 	}
 	switch m.Unit {
 	case "":
-		return at.At("memory").Errorf("%s has no unit: write it like 2 TiB", m)
+		return at.At(key).Errorf("%s has no unit: write it like 2 TiB", m)
 	case "MB", "GB", "TB":
 		// Memory is sold in binary units under decimal names. Read as decimal, 2 TB would pass with two DIMMs missing.
 		m.Unit = m.Unit[:1] + "iB"
 	}
-	return checkAmount(at, "memory", m, Bytes)
+	return checkAmount(at, key, m, Bytes)
 }
 
 func (p *ExpectPorts) check(at Node) error {

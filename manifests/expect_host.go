@@ -80,6 +80,7 @@ func expectOf(host *record.Fingerprint, table Hardware) Expect {
 			Driver:   shared(npus, isVersion, func(record.NPU) string { return host.Ascend.Version }),
 			Firmware: shared(npus, isVersion, func(n record.NPU) string { return n.Firmware }),
 		}
+		e.NPU.Memory = least(npus, "GiB", func(n record.NPU) float64 { return math.Round(gibibytes(n.MemoryBytes)) })
 	}
 	kinds := groups(only(HostPorts(host), HostPort.Up), func(p HostPort) [3]any {
 		return [3]any{p.Port.LinkLayer, Amount(gbps(p.Port.RateGbps), Gbps), p.Board()}
@@ -105,16 +106,47 @@ func expectOf(host *record.Fingerprint, table Hardware) Expect {
 	if installed := host.Memory.InstalledBytes; installed != nil {
 		e.Memory = &Quantity{float64(*installed) / (1 << 30), "GiB"}
 	}
+	e.DIMMs, e.Disks = dimmsOf(host), disksOf(host)
+	e.BIOS = shared([]string{host.System.BIOSVersion}, isVersion, strings.TrimSpace)
+	e.OS = shared([]string{host.OS.Name}, isOS, strings.TrimSpace)
+	e.Kernel = shared([]string{host.OS.Kernel}, isVersion, strings.TrimSpace)
+	return e
+}
+
+func gibibytes(bytes *uint64) float64 { return float64(*cmp.Or(bytes, new(uint64))) / (1 << 30) }
+
+// least gives the lowest of the parts' values, or nil if one is unknown, which get gives as 0.
+func least[T any](parts []T, unit string, get func(T) float64) *Quantity {
+	value := get(slices.MinFunc(parts, func(a, b T) int { return cmp.Compare(get(a), get(b)) }))
+	if value <= 0 {
+		return nil
+	}
+	return &Quantity{value, unit}
+}
+
+// dimmsOf gives nil unless the modules have a real type, which those of a virtual machine lack.
+func dimmsOf(host *record.Fingerprint) *ExpectDIMMs {
+	dimms := DIMMs(host)
+	if virtual := host.OS.Virtual; virtual != nil && *virtual || len(dimms) == 0 || DIMMType(dimms[0]) == "" {
+		return nil
+	}
+	return &ExpectDIMMs{
+		Count: new(len(dimms)), Type: shared(dimms, isModel, DIMMType),
+		Size:  least(dimms, "GiB", func(d record.DIMM) float64 { return gibibytes(d.Bytes) }),
+		Speed: least(dimms, MTps, func(d record.DIMM) float64 { return float64(*cmp.Or(d.SpeedMTs, new(int))) }),
+	}
+}
+
+func disksOf(host *record.Fingerprint) (items []ExpectDisks) {
 	// A disk under 1 GB is not an ordered part. It is, for example, a BMC's virtual drive.
-	disks := slices.DeleteFunc(slices.Clone(host.Disks), func(d record.Disk) bool {
-		return d.Bytes == nil || *d.Bytes < 1e9
-	})
-	for _, kind := range groups(disks, func(d record.Disk) [2]any { return [2]any{d.Model, *d.Bytes} }) {
-		e.Disks = append(e.Disks, ExpectDisks{
-			Count: len(kind), Size: &Quantity{math.Round(float64(*kind[0].Bytes)/1e7) / 100, "GB"},
-			Model:    shared(kind, isModel, func(d record.Disk) string { return d.Model }),
-			Firmware: shared(kind, isVersion, func(d record.Disk) string { return d.Firmware }),
+	disks := only(host.Drives(), func(d record.Disk) bool { return d.Bytes != nil && *d.Bytes >= 1e9 && !d.Outside() })
+	for _, alike := range groups(disks, func(d record.Disk) [3]any { return [3]any{d.Model, *d.Bytes, d.Kind()} }) {
+		items = append(items, ExpectDisks{
+			Count: len(alike), Kind: alike[0].Kind(),
+			Size:     &Quantity{math.Round(float64(*alike[0].Bytes)/1e7) / 100, "GB"},
+			Model:    shared(alike, isModel, func(d record.Disk) string { return d.Model }),
+			Firmware: shared(alike, versionForm.MatchString, func(d record.Disk) string { return d.Firmware }),
 		})
 	}
-	return e
+	return items
 }

@@ -136,10 +136,13 @@ func VersionMatches(ordered, version string) bool {
 	ordered, orNewer := strings.CutPrefix(ordered, ">=")
 	want := wordForm.FindAllString(strings.ToLower(ordered), -1)
 	have := wordForm.FindAllString(strings.ToLower(version), -1)
-	order := slices.CompareFunc(have[:min(len(have), len(want))], want, func(a, b string) int {
-		// Without leading zeros, the longer number is the greater, in decimal and in a VBIOS's hexadecimal.
-		a, b = strings.TrimLeft(a, "0"), strings.TrimLeft(b, "0")
-		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
-	})
+	order := slices.CompareFunc(have[:min(len(have), len(want))], want, compareDigits)
 	return order == 0 || orNewer && order > 0
+}
+
+// compareDigits compares two numbers of any length. Without leading zeros,
+// the longer is the greater, in decimal and in a VBIOS's hexadecimal.
+func compareDigits(a, b string) int {
+	a, b = strings.TrimLeft(a, "0"), strings.TrimLeft(b, "0")
+	return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }

@@ -121,8 +121,8 @@ func (e *Expect) PortNames(host *record.Fingerprint) []string {
 	return names
 }
 
-func only(ports []HostPort, keep func(HostPort) bool) []HostPort {
-	return slices.DeleteFunc(slices.Clone(ports), func(p HostPort) bool { return !keep(p) })
+func only[T any](parts []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(parts), func(p T) bool { return !keep(p) })
 }
 
 func (e ExpectPorts) choose(pool []HostPort, host *record.Fingerprint) []HostPort {

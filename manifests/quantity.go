@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // The units that measurements are given in. A metric has one, whatever its tool printed.
@@ -39,7 +38,7 @@ var units = []unit{
 	{"Mbit/s", Gbps, 1e-3}, {"Gbit/s", Gbps, 1},
 	{"ns", Microseconds, 1e-3}, {Microseconds, Microseconds, 1}, {"μs", Microseconds, 1}, {"us", Microseconds, 1},
 	{"ms", Microseconds, 1e3}, {Seconds, Microseconds, 1e6},
-	{"min", Microseconds, 60e6}, {"h", Microseconds, 3600e6},
+	{"min", Microseconds, 60e6}, {"h", Microseconds, 3600e6}, {"d", Microseconds, 86400e6},
 	{Bytes, Bytes, 1}, {"kB", Bytes, 1e3}, {"MB", Bytes, 1e6}, {"GB", Bytes, 1e9}, {"TB", Bytes, 1e12},
 	{"KiB", Bytes, 0x1p10}, {"MiB", Bytes, 0x1p20}, {"GiB", Bytes, 0x1p30}, {"TiB", Bytes, 0x1p40},
 }
@@ -152,25 +151,3 @@ func (s Size) String() string {
 	}
 	return fmt.Sprintf("%d %s", int64(s), name)
 }
-
-// Duration is a length of time, written "10s", "5 min" or "1h30m".
-type Duration time.Duration
-
-// UnmarshalText reads a duration.
-func (d *Duration) UnmarshalText(data []byte) error {
-	compact := strings.ToLower(strings.Join(strings.Fields(string(data)), ""))
-	value, err := time.ParseDuration(strings.NewReplacer("min", "m", "sec", "s").Replace(compact))
-	if err != nil || value < 0 {
-		return fmt.Errorf("%q is not a duration: write one like 10s, 5m or 1h30m", data)
-	}
-	*d = Duration(value)
-	return nil
-}
-
-// MarshalText writes what UnmarshalText reads.
-func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
-
-func (d Duration) String() string { return time.Duration(d).String() }
-
-// Seconds gives the duration in seconds.
-func (d Duration) Seconds() float64 { return time.Duration(d).Seconds() }

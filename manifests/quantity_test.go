@@ -58,7 +58,9 @@ func TestSize(t *testing.T) {
 }
 
 func TestDuration(t *testing.T) {
-	for text, want := range map[string]time.Duration{"10s": 10 * time.Second, "5 MIN": 5 * time.Minute, "1h 30m": 90 * time.Minute, "10": -1, "-1s": -1} {
+	for text, want := range map[string]time.Duration{"10s": 10 * time.Second, "5 MIN": 5 * time.Minute, "1h 30m": 90 * time.Minute, "10": -1, "-1s": -1,
+		"3d": 72 * time.Hour, "1.5 Days": 36 * time.Hour, "1d 12h": 36 * time.Hour,
+		"d": -1, "-1d": -1, "1d-1h": -1, "1d5": -1, "1.2.3d": -1, "200000d": -1} {
 		var got Duration
 		if err := got.UnmarshalText([]byte(text)); (err != nil) != (want < 0) ||
 			err == nil && time.Duration(got) != want {

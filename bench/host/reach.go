@@ -48,6 +48,16 @@ func (p *ReachParams) Check() error {
 // Metrics implements bench.Benchmark.
 func (p *ReachParams) Metrics() []bench.Metric { return []bench.Metric{latency()} }
 
+// Figures implements bench.Listed. It runs between addresses, which are on no rail.
+func (p *ReachParams) Figures(bool) []bench.Figure {
+	return []bench.Figure{{Metric: latency().Name, Labels: record.Labels{bench.LabelRail: ""}}}
+}
+
+// CheckAcross implements bench.AcrossChecker.
+func (p *ReachParams) CheckAcross(timeout manifests.Duration) error {
+	return bench.FitsTimeout(p.Duration, timeout)
+}
+
 // Needs implements bench.Benchmark.
 func (p *ReachParams) Needs() bench.Needs { return new(TCPParams).Needs() }
 

@@ -15,7 +15,7 @@ import (
 // forGroup fits settings to a group. A group may be split, so n is what one node would
 // solve alone, and grows to keep each node's memory the same.
 func (set settings) forGroup(nodes int, m machine) (input, []bench.Problem) {
-	if set.P != 0 || set.Q != 0 || set.Dat != "" {
+	if set.fixesGrid() {
 		return nil, bench.Cannot("Take them out of this entry.",
 			"p, q and dat fit one number of ranks, and groups of nodes differ in size").Problems
 	}

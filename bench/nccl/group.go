@@ -34,7 +34,7 @@ func (p *Params) PlanGroup(nodes []bench.Node, _ manifests.Hardware, _ uint64) b
 	}
 
 	// Rates are low guesses, in bytes a second.
-	iterations, warmup, rate, largest := 20, 5, int64(10e9), manifests.Size(8*gibibyte)
+	iterations, warmup, rate, largest := 20, 5, int64(10e9), largestAcross
 	if !rdma {
 		iterations, warmup, rate, largest = 5, 2, 100e6, 256<<20
 	}

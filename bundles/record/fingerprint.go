@@ -137,6 +137,9 @@ type Disk struct {
 	Serial   string  `json:"serial,omitempty"`
 	Firmware string  `json:"firmware,omitempty"`
 	Bytes    *uint64 `json:"bytes,omitempty"`
+	// Vendor and Rotational are what a SCSI or SATA disk says of itself. Kind reads them.
+	Vendor     string `json:"vendor,omitempty"`
+	Rotational *bool  `json:"rotational,omitempty"`
 	// Controller is an NVMe drive's name in the kernel log: "nvme0". Its number can differ from Name's.
 	Controller string `json:"controller,omitempty"`
 	// PCI is where an NVMe drive is on the bus.

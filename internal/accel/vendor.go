@@ -67,7 +67,8 @@ type Order struct {
 	Model, Driver string
 	// Firmware is held against each part's main firmware, and FirmwareKey is its key in the expect block.
 	Firmware, FirmwareKey string
-	Rate                  *manifests.Quantity
+	// Memory and Rate are those of each part.
+	Memory, Rate *manifests.Quantity
 }
 
 // Sampler reads the sensors of accelerators.

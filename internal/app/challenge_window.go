@@ -64,16 +64,10 @@ func readTime(flag, value string, timeOfDay time.Duration) (time.Time, error) {
 }
 
 func readLength(value string) (time.Duration, error) {
-	spelling, scale := strings.ToLower(strings.TrimSpace(value)), time.Duration(1)
-	for _, unit := range []string{"days", "day", "d"} {
-		if count, ok := strings.CutSuffix(spelling, unit); ok {
-			spelling, scale = count+"h", 24
-		}
-	}
 	const longest = 3650 * 24 * time.Hour
 	var length manifests.Duration
-	if length.UnmarshalText([]byte(spelling)) != nil || length <= 0 || time.Duration(length) > longest/scale {
+	if length.UnmarshalText([]byte(value)) != nil || length <= 0 || time.Duration(length) > longest {
 		return 0, fmt.Errorf("--valid-for: %q is no length such as 36h or 14d, up to 3650d", value)
 	}
-	return time.Duration(length) * scale, nil
+	return time.Duration(length), nil
 }

@@ -19,6 +19,7 @@ func (x *examination) examineAlone(bundle *bundles.Bundle) error {
 	}
 	server.Node, server.ID = server.Host.Hostname, bundle.ID
 	x.Servers = []*Server{server}
+	x.checkAloneAgainstOrder(server)
 	if x.options.Visit != nil {
 		x.options.Visit(0, server)
 	}

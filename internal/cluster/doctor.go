@@ -156,6 +156,8 @@ func (c *coordinator) diagnose() *Survey {
 	var ofNode map[string][]record.Finding
 	s.Across, ofNode = c.estimate()
 	s.Findings = append([]record.Finding{}, ofNode[""]...)
+	tooFew, order := grade.NodeCount(c.journal.Suite, len(c.nodes), c.journal.Cluster.Replays == nil)
+	s.Findings, s.Order = append(s.Findings, slices.Concat(tooFew, c.neverPass(s.Across))...), order
 	for _, n := range c.nodes {
 		found := append(c.findings(n), ofNode[n.host.Name]...)
 		about := NodeSurvey{Name: n.host.Name, Verdict: grade.Judge(found), Preview: n.Preview}
@@ -171,6 +173,19 @@ func (c *coordinator) diagnose() *Survey {
 	s.Verdict = grade.Judge(s.Findings)
 	s.Ready = s.Verdict == record.VerdictPass
 	return s
+}
+
+// neverPass reports those of the named cross-node entries that `suites check` would refuse.
+func (c *coordinator) neverPass(names []string) (found []record.Finding) {
+	for _, entry := range c.journal.Suite.Cluster {
+		if err := c.journal.Suite.NeverPasses(entry, true); err != nil && slices.Contains(names, entry.Name) {
+			found = append(found, record.Finding{
+				Status: record.Incomplete, Code: "never-passes",
+				Message: fmt.Sprintf("%s between nodes can never pass: %v.", entry.Name, err),
+			})
+		}
+	}
+	return found
 }
 
 func (c *coordinator) findings(n *node) []record.Finding {

@@ -160,6 +160,8 @@ func Summarize(ev *evidence.Delivery, tested []*Tested, watch Watcher) (*Summary
 	}
 	e.reportTakenOut(s, tested)
 	s.reportSessions(e.Cluster.Sessions)
+	tooFew, order := grade.NodeCount(e.Suite, len(s.Nodes), e.Cluster.Replays == nil)
+	s.Findings, s.Order = append(s.Findings, tooFew...), order
 	s.findDuplicates(current)
 	s.findOutliers(current)
 	s.compareBuilds(current)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -9,17 +10,18 @@ import (
 	"github.com/gpu-acceptance/appliance/manifests"
 )
 
-// Check is LoadNode, and also refuses a limit whose label has a value that no
-// measurement can have. Load lets those pass, since a bundle may hold one.
+// Check is LoadNode, and also refuses an entry that can never pass, such as one with a limit on a label's
+// value that no measurement has. Load lets those pass, since a bundle may hold one.
 func Check(root manifests.Node) (*Suite, error) {
 	suite, err := LoadNode(root)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkLabels(suite.Entries, suite.resolved.Benchmarks, root.At("benchmarks")); err != nil {
-		return nil, err
-	}
-	if err := checkLabels(suite.Cluster, suite.resolved.Cluster, root.At("cluster")); err != nil {
+	own, across := root.At("benchmarks"), root.At("cluster")
+	if err := cmp.Or(
+		checkLabels(suite.Entries, suite.resolved.Benchmarks, own), suite.checkFeasible(suite.Entries, false, own),
+		checkLabels(suite.Cluster, suite.resolved.Cluster, across), suite.checkFeasible(suite.Cluster, true, across),
+	); err != nil {
 		return nil, err
 	}
 	return suite, nil

@@ -22,8 +22,9 @@ type Preview struct {
 	Builds []string `json:"builds,omitempty"`
 	// LeastDrivers has, by image, the oldest NVIDIA driver that runs it, where that is known.
 	LeastDrivers map[string]string `json:"least_drivers,omitempty"`
-	// Findings say what cannot be tested here.
-	Findings []record.Finding `json:"findings"`
+	// Findings say what cannot be tested here, and what is not as ordered.
+	Findings []record.Finding   `json:"findings"`
+	Order    []record.OrderLine `json:"order,omitempty"`
 }
 
 // PreviewStep is a step with what each of its processes would get.
@@ -65,6 +66,8 @@ func (s *session) preview() *Preview {
 		Suite: s.Suite.Name, Engine: s.engine.Describe(), Steps: []PreviewStep{},
 		Findings: append([]record.Finding{}, s.plan.Findings...),
 	}
+	unmet, order := s.checkOrder()
+	preview.Findings, preview.Order = append(preview.Findings, unmet...), order
 	preview.LeastDrivers = map[string]string{}
 	seen := map[string]bool{}
 	for _, step := range s.steps {

@@ -164,6 +164,7 @@ func (s *session) execute(ctx context.Context) error {
 	if err := s.begin(); err != nil {
 		return s.Unwritable(err)
 	}
+	s.tellOrder()
 	s.runSteps(ctx)
 	return nil
 }

@@ -50,7 +50,7 @@ func order(expect *manifests.Expect) *accel.Order {
 	}
 	return &accel.Order{
 		Count: want.Count, Model: want.Model, Driver: want.Driver,
-		Firmware: want.Firmware, FirmwareKey: "firmware", Rate: want.Rate,
+		Firmware: want.Firmware, FirmwareKey: "firmware", Memory: want.Memory, Rate: want.Rate,
 	}
 }
 

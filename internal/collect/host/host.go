@@ -221,6 +221,9 @@ func (m reader) disks() []record.Disk {
 			Firmware: cmp.Or(field("device/firmware_rev"), field("device/rev")),
 			Bytes:    collect.Scaled(field("size"), 512),
 		}
+		if spins := field("queue/rotational"); spins != "" && strings.HasPrefix(name, "sd") {
+			disk.Vendor, disk.Rotational = field("device/vendor"), new(spins == "1")
+		}
 		m.locate(&disk)
 		disks = append(disks, disk)
 	}

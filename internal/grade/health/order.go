@@ -17,8 +17,10 @@ import (
 )
 
 const (
-	fixOrder   = "Have the vendor deliver what was ordered, or correct the suite's expect block."
-	fixVersion = "Install the ordered version, or correct the suite's expect block."
+	fixOrder     = "Have the vendor deliver what was ordered, or correct the suite's expect block."
+	fixVersion   = "Install the ordered version, or correct the suite's expect block."
+	fixDIMMSpeed = "Check the DIMMs' rating and the BIOS's memory speed. " +
+		"With two DIMMs on a channel, they run below their rating."
 )
 
 // delivered is what one part has for an item of the order. An empty value is unknown.
@@ -69,8 +71,10 @@ func (c *orderCheck) item(item, ordered string, parts ...delivered) {
 	c.line(item, ordered, parts)
 	cause, fix := record.CauseOrder, fixOrder
 	key := item[strings.LastIndex(item, ".")+1:]
-	if key == "driver" || key == "vbios" || key == "firmware" {
+	if slices.Contains([]string{"driver", "vbios", "firmware", "bios", "os", "kernel"}, key) {
 		cause, fix = record.CauseConfiguration, fixVersion
+	} else if key == "speed" {
+		fix = fixDIMMSpeed
 	}
 	failed := func(l record.OrderLine) bool { return l.Status == record.Fail }
 	differs := func(p delivered) bool { return p.value != parts[0].value || p.status != parts[0].status }
@@ -88,6 +92,14 @@ func (c *orderCheck) item(item, ordered string, parts ...delivered) {
 			c.Add(p.status, "", "order-unread", p.part,
 				record.Say("%s: ordered %s, and the name %s does not tell the variant", item, ordered, p.value),
 				"Add a row for its PCI ID to the hardware table, or order it by that ID.")
+		case p.status != record.Pass && p.value != "":
+			c.Add(p.status, "", "order-unread", p.part,
+				record.Say("%s: ordered %s, which cannot be compared with %s", item, ordered, p.value),
+				"Write it in the order as `appliance fingerprint --as-suite` does.")
+		case p.status != record.Pass && strings.HasPrefix(key, "disks"):
+			c.Add(p.status, "", "order-unread", p.part,
+				record.Say("%s: ordered %s, and what is there could not be read", item, ordered),
+				"Run as root, with this release. A RAID or virtual volume hides its drives: order it without kind.")
 		case p.status != record.Pass:
 			c.Add(p.status, "", "order-unread", p.part,
 				record.Say("%s: ordered %s, and what is there could not be read", item, ordered),
@@ -125,6 +137,9 @@ type orderCheck struct {
 	lines []record.OrderLine
 }
 
+// Order is Check for the order alone, which needs only a fingerprint.
+func Order(run rule.Run) ([]record.Finding, []record.OrderLine) { return rule.Apply(run, order) }
+
 // order holds the host against the suite's expect block.
 func order(check *rule.Check) {
 	if check.Expect == nil {
@@ -145,7 +160,9 @@ func order(check *rule.Check) {
 			held(nil, text.Known("%d", host.CPU.Cores), rule.Value(host.CPU.Cores) >= rule.Value(want.Cores)))
 	}
 	c.item("memory", amount(c.Expect.Memory), memory(manifests.Amount(c.Expect.Memory, manifests.Bytes), host.Memory))
+	c.orderedDIMMs()
 	c.orderedDisks()
+	c.orderedSystem()
 	c.AddOrder(c.lines...)
 }
 
@@ -170,6 +187,9 @@ func (c *orderCheck) orderedAccelerators(vendor accel.Vendor) {
 	c.item(item+"driver", want.Driver, version(nil, want.Driver, driver.Version))
 	c.item(item+want.FirmwareKey, want.Firmware, each(parts, func(p collect.Part) delivered {
 		return version(p.Labels(), want.Firmware, p.MainFirmware().Value)
+	})...)
+	c.item(item+"memory", amount(want.Memory), each(parts, func(p collect.Part) delivered {
+		return deviceMemory(p.Labels(), want.Memory, p.MemoryBytes)
 	})...)
 	c.item(item+"rate", amount(want.Rate), each(parts, func(p collect.Part) delivered {
 		return rate(p.Labels(), want.Rate, p.LinkGbps)

@@ -3,10 +3,7 @@ package health
 import (
 	"cmp"
 	"fmt"
-	"math"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/rule"
@@ -66,41 +63,4 @@ func (c *orderCheck) orderedPorts(item string, want manifests.ExpectPorts, ports
 	c.item(item+"firmware", want.Firmware, each(all, func(card []manifests.HostPort) delivered {
 		return version(rule.OfAdapter(card[0].Adapter), want.Firmware, card[0].Adapter.Firmware)
 	})...)
-}
-
-// orderedDisks gives each disk to one item at most, starting with the most specific items.
-func (c *orderCheck) orderedDisks() {
-	free, taken := slices.Clone(c.Host.Disks), make([][]record.Disk, len(c.Expect.Disks))
-	for _, given := range [][2]bool{{true, true}, {true, false}, {false, true}, {false, false}} {
-		for i, want := range c.Expect.Disks {
-			if given != [2]bool{want.Model != "", want.Size != nil} {
-				continue
-			}
-			free = slices.DeleteFunc(free, func(disk record.Disk) bool {
-				// Makers round, and keep different amounts spare.
-				size := manifests.Amount(want.Size, manifests.Bytes)
-				fits := len(taken[i]) < want.Count &&
-					(size == 0 || math.Abs(float64(rule.Value(disk.Bytes))-size) <= 0.03*size) &&
-					(want.Model == "" || manifests.NameMatches(want.Model, disk.Model))
-				if fits {
-					taken[i] = append(taken[i], disk)
-				}
-				return fits
-			})
-		}
-	}
-	for i, want := range c.Expect.Disks {
-		item, found := fmt.Sprintf("disks[%d]", i), strconv.Itoa(len(taken[i]))
-		if len(taken[i]) < want.Count && c.Gapped(record.GapDisks) {
-			found = ""
-		}
-		ordered := strconv.Itoa(want.Count)
-		if kind := strings.TrimSpace(amount(want.Size) + " " + want.Model); kind != "" {
-			ordered += " × " + kind
-		}
-		c.item(item, ordered, held(nil, found, len(taken[i]) == want.Count))
-		c.item(item+".firmware", want.Firmware, each(taken[i], func(d record.Disk) delivered {
-			return version(nil, want.Firmware, d.Firmware)
-		})...)
-	}
 }

@@ -1,7 +1,6 @@
 package health
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -120,19 +119,10 @@ func alikeDrives(c *rule.Check) {
 }
 
 // nvmeDrives lists the server's own NVMe drives, each with the size of all its namespaces.
-func nvmeDrives(host *record.Fingerprint) (drives []record.Disk) {
-	for _, disk := range host.Disks {
+func nvmeDrives(host *record.Fingerprint) []record.Disk {
+	return slices.DeleteFunc(host.Drives(), func(d record.Disk) bool {
 		// Amazon's bare-metal hosts show network volumes as NVMe drives.
-		if !strings.HasPrefix(disk.Name, "nvme") || rule.Is(disk.External, true) ||
-			disk.Model == "" || disk.Model == "Amazon Elastic Block Store" {
-			continue
-		}
-		id := func(d record.Disk) string { return cmp.Or(d.Serial, d.Controller, d.Name) }
-		if i := slices.IndexFunc(drives, func(d record.Disk) bool { return id(d) == id(disk) }); i >= 0 {
-			drives[i].Bytes = new(rule.Value(drives[i].Bytes) + rule.Value(disk.Bytes))
-			continue
-		}
-		drives = append(drives, disk)
-	}
-	return drives
+		return !strings.HasPrefix(d.Name, "nvme") || d.Outside() ||
+			d.Model == "" || d.Model == "Amazon Elastic Block Store"
+	})
 }

@@ -35,6 +35,8 @@ type Diagnosis struct {
 	Findings []record.Finding `json:"findings"`
 	// Verdict is the best that a run could reach.
 	Verdict record.Verdict `json:"best_verdict"`
+	// Order has each ordered item beside what was found. For a cluster it has the number of nodes.
+	Order []record.OrderLine `json:"order,omitempty"`
 }
 
 type examination struct {
@@ -54,7 +56,7 @@ func Examine(c Case) Diagnosis {
 	e.driverAge()
 	e.peerTraffic()
 	verdict := grade.Judge(e.findings)
-	return Diagnosis{Ready: verdict == record.VerdictPass, Findings: e.findings, Verdict: verdict}
+	return Diagnosis{Ready: verdict == record.VerdictPass, Findings: e.findings, Verdict: verdict, Order: c.Order}
 }
 
 func (e *examination) add(status record.Status, code string, labels record.Labels, message, fix string) {

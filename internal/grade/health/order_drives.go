@@ -1,0 +1,122 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/rule"
+	"github.com/gpu-acceptance/appliance/internal/text"
+	"github.com/gpu-acceptance/appliance/manifests"
+)
+
+// holdDrive gives Pass for a drive that meets an item, and Incomplete for one that may.
+func holdDrive(want manifests.ExpectDisks, drive record.Disk) record.Status {
+	size, kind := manifests.Amount(want.Size, manifests.Bytes), drive.Kind()
+	ofKind := kind == want.Kind || kind == record.DriveNVMe && want.Kind == record.DriveSSD
+	switch {
+	// Makers round, and keep different amounts spare.
+	case size > 0 && drive.Bytes != nil && math.Abs(float64(*drive.Bytes)-size) > 0.03*size,
+		want.Model != "" && !manifests.NameMatches(want.Model, drive.Model),
+		want.Kind != "" && (drive.Outside() || kind != "" && !ofKind):
+		return record.Fail
+	case size > 0 && drive.Bytes == nil, want.Kind != "" && kind == "":
+		return record.Incomplete
+	}
+	return record.Pass
+}
+
+// shareDrives gives each drive to one item at most, and returns each drive's item or -1. An item
+// gives a drive up only if it can take another. With too few drives, the most specific items are served first.
+func shareDrives(items []manifests.ExpectDisks, drives []record.Disk, worst record.Status) []int {
+	fits, turns := make([][]int, len(items)), make([]int, len(items))
+	for i, want := range items {
+		turns[i] = i
+		for d, drive := range drives {
+			if holdDrive(want, drive).Rank() <= worst.Rank() {
+				fits[i] = append(fits[i], d)
+			}
+		}
+	}
+	slices.SortStableFunc(turns, func(a, b int) int { return cmp.Compare(len(fits[a]), len(fits[b])) })
+	owner := slices.Repeat([]int{-1}, len(drives))
+	var take func(item int, asked map[int]bool) bool
+	take = func(item int, asked map[int]bool) bool {
+		asked[item] = true
+		at := slices.IndexFunc(fits[item], func(d int) bool { return owner[d] < 0 })
+		if at < 0 {
+			at = slices.IndexFunc(fits[item], func(d int) bool { return !asked[owner[d]] && take(owner[d], asked) })
+		}
+		if at >= 0 {
+			owner[fits[item][at]] = item
+		}
+		return at >= 0
+	}
+	for _, item := range turns {
+		for range items[item].Count {
+			if !take(item, map[int]bool{}) {
+				break
+			}
+		}
+	}
+	return owner
+}
+
+func (c *orderCheck) orderedDisks() {
+	items, drives := c.Expect.Disks, c.Host.Drives()
+	sure, possible := shareDrives(items, drives, record.Pass), shareDrives(items, drives, record.Incomplete)
+	owned := func(owner []int, item int) (own []record.Disk) {
+		for d, drive := range drives {
+			if owner[d] == item {
+				own = append(own, drive)
+			}
+		}
+		return own
+	}
+	for i, want := range items {
+		item, taken := fmt.Sprintf("disks[%d]", i), owned(sure, i)
+		found := strconv.Itoa(len(taken))
+		switch {
+		case len(taken) == want.Count:
+		case c.Gapped(record.GapDisks) || len(owned(possible, i)) == want.Count:
+			found = ""
+		case want.Kind != "":
+			found = listDrives(slices.Concat(taken, owned(sure, -1)), want.Model != "")
+		}
+		c.item(item, describeDrives(want.Count, want.Kind, amount(want.Size), want.Model),
+			held(nil, found, len(taken) == want.Count))
+		c.item(item+".firmware", want.Firmware, each(taken, func(d record.Disk) delivered {
+			return version(nil, want.Firmware, d.Firmware)
+		})...)
+	}
+}
+
+func describeDrives(count int, words ...string) string {
+	if what := strings.Join(strings.Fields(strings.Join(words, " ")), " "); what != "" {
+		return fmt.Sprintf("%d × %s", count, what)
+	}
+	return strconv.Itoa(count)
+}
+
+// listDrives says what the server has in place of the ordered drives, such as "8 × HDD 4 TB".
+func listDrives(drives []record.Disk, withModel bool) string {
+	counts := map[string]int{}
+	for _, d := range drives {
+		what := fmt.Sprintf("%s %.3g TB", d.Kind(), float64(rule.Value(d.Bytes))/1e12)
+		if withModel {
+			what += " " + d.Model
+		}
+		if !d.Outside() {
+			counts[what]++
+		}
+	}
+	var list []string
+	for _, what := range text.Keys(counts, nil) {
+		list = append(list, describeDrives(counts[what], what))
+	}
+	return cmp.Or(strings.Join(list, ", "), "0")
+}
