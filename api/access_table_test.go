@@ -24,12 +24,13 @@ func whoMay() map[string][]string {
 	for callers, routes := range map[string][]string{
 		"public read submit run": {"GET /healthz", "GET /sign-in", "POST /sign-in"},
 		"read submit run":        {"GET /", "POST /sign-out"},
-		"submit run":             {"POST /v1/bundles", "GET /upload", "POST /upload"},
+		"submit run":             {"POST /v1/bundles", "POST /v1/bundles/:id/countersignatures", "POST /bundles/:id/countersignatures", "GET /upload", "POST /upload"},
 		"run":                    {"POST /v1/runs", "POST /v1/runs/:id/cancel", "POST /runs", "POST /runs/:id/cancel"},
 		"read run": {
 			"GET /metrics", "GET /v1/openapi.json", "GET /v1/fingerprint", "GET /v1/suites", "GET /v1/key",
 			"GET /v1/bundles", "GET /v1/bundles/:id", "GET /v1/bundles/:id/audit", "GET /v1/bundles/:id/report",
 			"GET /v1/bundles/:id/files", "GET /v1/bundles/:id/files/*", "GET /v1/bundles/:id/download",
+			"GET /v1/bundles/:id/countersignatures", "GET /v1/bundles/:id/countersignatures/:signature",
 			"GET /v1/diff", "GET /v1/serials/:serial", "GET /v1/runs", "GET /v1/runs/:id", "GET /v1/runs/:id/events",
 			"GET /bundles", "GET /bundles/:id", "GET /bundles/:id/files", "GET /history", "GET /compare", "GET /runs", "GET /runs/:id",
 		},

@@ -23,20 +23,28 @@ func (s *Server) postBundle(c echo.Context) error {
 	return c.JSON(http.StatusOK, entry)
 }
 
-// receiveBundle stores the request's body, or the one file of its form.
+// uploadedFile gives the request's body, or the one file of its form. what names the kind of file.
+func uploadedFile(c echo.Context, what string) (io.Reader, error) {
+	form, err := c.Request().MultipartReader()
+	if errors.Is(err, http.ErrNotMultipart) {
+		return c.Request().Body, nil
+	} else if err != nil {
+		return nil, badForm(err)
+	}
+	part, err := nextFile(form)
+	if err != nil {
+		return nil, err
+	} else if part == nil {
+		return nil, problem(http.StatusBadRequest, "the form has no file; with curl, write -F %s=@FILE", what)
+	}
+	return &onlyFile{part, form}, nil
+}
+
+// receiveBundle stores the uploaded file.
 func (s *Server) receiveBundle(c echo.Context) (_ store.Entry, created bool, err error) {
-	var body io.Reader = c.Request().Body
-	if form, err := c.Request().MultipartReader(); err == nil {
-		part, err := nextFile(form)
-		if err != nil {
-			return store.Entry{}, false, err
-		} else if part == nil {
-			return store.Entry{}, false,
-				problem(http.StatusBadRequest, "the form has no file; with curl, write -F bundle=@FILE")
-		}
-		body = &onlyFile{part, form}
-	} else if !errors.Is(err, http.ErrNotMultipart) {
-		return store.Entry{}, false, badForm(err)
+	body, err := uploadedFile(c, "bundle")
+	if err != nil {
+		return store.Entry{}, false, err
 	}
 	entry, created, err := s.config.Store.Add(c.Request().Context(), body)
 	if err == nil {
@@ -53,7 +61,7 @@ func (s *Server) receiveBundle(c echo.Context) (_ store.Entry, created bool, err
 
 func badForm(err error) error {
 	return problem(http.StatusBadRequest,
-		"the form cannot be read: %v; send it again, or send the bundle as the body", err)
+		"the form cannot be read: %v; send it again, or send the file as the body", err)
 }
 
 // nextFile skips the fields that are not files. It returns nil at the form's end.
@@ -86,7 +94,7 @@ func (f *onlyFile) Read(p []byte) (int, error) {
 		return n, err
 	} else if next != nil {
 		return n, problem(http.StatusBadRequest,
-			"the form has more than one file, and none was stored; send one bundle in each request")
+			"the form has more than one file, and none was stored; send one in each request")
 	}
 	return n, io.EOF
 }

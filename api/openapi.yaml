@@ -254,6 +254,81 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Audit"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/bundles/{id}/countersignatures:
+    parameters:
+      - {$ref: "#/components/parameters/BundleID"}
+    post:
+      operationId: addCountersignature
+      summary: Store a trusted key's countersignature of a bundle
+      x-role: submit
+      requestBody:
+        required: true
+        description: The file that `appliance countersign` wrote.
+        content:
+          application/octet-stream:
+            schema: {type: string, format: binary}
+          multipart/form-data:
+            schema:
+              type: object
+              required: [countersignature]
+              properties:
+                countersignature: {type: string, format: binary}
+      responses:
+        "201":
+          description: It is on disk. Location is its file.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Countersignature"}
+        "200":
+          description: The store had it already.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Countersignature"}
+        "422":
+          description: It was not stored.
+          content:
+            application/problem+json:
+              schema:
+                allOf:
+                  - {$ref: "#/components/schemas/Problem"}
+                  - type: object
+                    required: [reason]
+                    properties:
+                      reason: {type: string, enum: [damaged, untrusted, other-bundle, newer-format]}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listCountersignatures
+      summary: A bundle's countersignatures, the earliest first
+      x-role: read
+      responses:
+        "200":
+          description: Each is evaluated by the keys that are trusted now.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [countersignatures]
+                properties:
+                  countersignatures: {type: array, items: {$ref: "#/components/schemas/Countersignature"}}
+                  decision: {$ref: "#/components/schemas/Decision"}
+                  unread_countersignatures: {type: array, items: {type: string}, description: Why files could not be read}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/bundles/{id}/countersignatures/{signature}:
+    get:
+      operationId: downloadCountersignature
+      summary: A countersignature's file
+      x-role: read
+      parameters:
+        - {$ref: "#/components/parameters/BundleID"}
+        - {name: signature, in: path, required: true, description: The countersignature's id, schema: {type: string}}
+      responses:
+        "200":
+          description: The bytes that were sent.
+          content:
+            application/octet-stream:
+              schema: {type: string, format: binary}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/bundles/{id}/report:
     get:
       operationId: getReport
@@ -439,6 +514,24 @@ components:
         trusted: {type: boolean}
         name: {type: string}
         role: {type: string}
+    Decision: {type: string, enum: [accept, reject], description: The customer's decision. It changes no verdict.}
+    Countersignature:
+      type: object
+      additionalProperties: false
+      required: [id, bundle, role, time, fingerprint, counts, standing]
+      properties:
+        id: {$ref: "#/components/schemas/SHA256"}
+        bundle: {$ref: "#/components/schemas/SHA256"}
+        role: {type: string, enum: [customer, witness]}
+        remark: {type: string}
+        time: {type: string, format: date-time, description: By the signer's clock}
+        decision: {$ref: "#/components/schemas/Decision"}
+        exceptions: {type: array, items: {type: string}}
+        fingerprint: {type: string}
+        name: {type: string, description: The name of the trusted key}
+        counts: {type: boolean, description: Never true of a rejection}
+        standing: {type: string, enum: [counts, rejects, replaced, overruled, other-bundle, bundle-key, untrusted, other-role]}
+        why: {type: string, description: Why it does not count}
     Bundle:
       type: object
       additionalProperties: false
@@ -453,6 +546,7 @@ components:
         reason: {type: string, enum: [pending, untrusted, breach], description: Why a stored bundle has no verdict now}
         headline: {type: string, description: "The verdict and whose limits it rests on, or the reason, in words"}
         why: {type: string, description: A line for each thing that keeps the bundle from passing}
+        decision: {$ref: "#/components/schemas/Decision"}
         caveat: {type: string, description: "What the report adds to the verdict, such as that no GPU was tested"}
         covers: {type: string, description: "What was judged, measured and not judged, and not tested, in one line"}
         claimed_verdict: {type: string, description: What the bundle says of itself}
@@ -572,6 +666,9 @@ components:
         verdict: {$ref: "#/components/schemas/Verdict"}
         claimed_verdict: {type: string}
         findings: {type: array, items: {type: object, required: [status, message]}}
+        countersignatures: {type: array, items: {$ref: "#/components/schemas/Countersignature"}}
+        decision: {$ref: "#/components/schemas/Decision"}
+        unread_countersignatures: {type: array, items: {type: string}}
         exit: {type: integer, enum: [0, 1, 3, 4]}
     Diff:
       type: object
@@ -581,6 +678,8 @@ components:
         a: {type: object, required: [name, id, host, started, verdict]}
         b: {type: object, required: [name, id, host, started, verdict]}
         hardware: {type: object}
+        wear: {type: array, items: {type: object, required: [kind, fate, key, what, trend]}}
+        hours_apart: {type: number, description: From A's last fingerprint to B's}
         software: {type: array, items: {type: object, required: [of, what, a, b]}}
         figures: {type: array, nullable: true, items: {type: object}}
     ClusterDiff:

@@ -30,6 +30,7 @@ func (s *Server) pageRoutes() []Route {
 		{Method: http.MethodGet, Path: "/bundles", Role: RoleRead, Handler: stored(p.bundleList)},
 		{Method: http.MethodGet, Path: "/bundles/:id", Role: RoleRead, Handler: stored(p.bundlePage)},
 		{Method: http.MethodGet, Path: "/bundles/:id/files", Role: RoleRead, Handler: stored(p.filesPage)},
+		{Method: http.MethodPost, Path: "/bundles/:id/countersignatures", Role: RoleSubmit, Handler: p.countersignForm},
 		{Method: http.MethodGet, Path: "/history", Role: RoleRead, Handler: stored(p.historyPage)},
 		{Method: http.MethodGet, Path: "/compare", Role: RoleRead, Handler: stored(p.comparePage)},
 		{Method: http.MethodGet, Path: "/runs", Role: RoleRead, Handler: s.withQueue(p.runList)},

@@ -75,6 +75,7 @@ func (s *Server) Routes() []Route {
 	return slices.Concat(
 		s.serverRoutes(),
 		s.bundleRoutes(),
+		s.countersignRoutes(),
 		s.runRoutes(),
 		s.hostRoutes(),
 		s.pageRoutes(),

@@ -44,7 +44,9 @@ func (s *Store) Add(ctx context.Context, r io.Reader) (_ Entry, created bool, er
 	if err != nil {
 		return Entry{}, false, explain(err)
 	}
-	return it.Entry, created, nil
+	entry := it.Entry
+	err = s.decide(&entry)
+	return entry, created, err
 }
 
 // upload tells the sender's errors from the disk's.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/challenge"
+	"github.com/gpu-acceptance/appliance/bundles/countersign"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit"
@@ -44,6 +45,8 @@ type Entry struct {
 	Serial   string         `json:"serial,omitempty"`
 	Suite    string         `json:"suite"`
 	Signer   keys.Signer    `json:"signer"`
+	// Decision is the customer's, if one stands. It is never in the index.
+	Decision countersign.Decision `json:"decision,omitempty"`
 	// Caveat is what the report adds to the verdict, such as "no GPU was tested".
 	Caveat string `json:"caveat,omitempty"`
 	// Covers says in one line what the verdict covers.

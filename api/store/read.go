@@ -18,9 +18,11 @@ import (
 // Get returns a bundle's summary. Here and below, the error wraps ErrNotFound if the bundle is not listed.
 func (s *Store) Get(id string) (Entry, error) {
 	file, entry, err := s.File(id)
-	if err == nil {
-		file.Close()
+	if err != nil {
+		return entry, err
 	}
+	file.Close()
+	err = s.decide(&entry)
 	return entry, err
 }
 
@@ -92,7 +94,7 @@ func (s *Store) with(ctx context.Context, ids []string, assess assessor) error {
 			if bundle.ID != entry.ID {
 				return nil, &Refusal{Reason: Damaged, Detail: "its file holds another bundle"}
 			}
-			return assess(bundle, entry, p.Options)
+			return assess(bundle, entry, s.withCountersignatures(p.Options, entry.ID))
 		})
 		file.Close()
 		if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.intact() {

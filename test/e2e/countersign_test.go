@@ -33,6 +33,12 @@ func TestCountersign(t *testing.T) {
 	do("countersign out.tgz --role customer --key lin").Exits(0)
 	do("verify out.tgz --require witness,customer --json").Exits(4).Says(`"ok": false`,
 		"trusted as witness, not as customer")
+	do("keys new wang --role customer").Exits(0)
+	do("countersign out.tgz --decision reject --role witness --key lin --force").Exits(2).Says("only the customer")
+	do("countersign out.tgz --decision reject --exception fan,noise --key wang --force").Exits(0).Says("fan,noise")
+	do("audit out.tgz").Exits(0).Says("the customer has REJECTED", "exception 1: fan,noise")
+	do("verify out.tgz").Exits(0).Says("REJECTED by wang")
+	do("verify out.tgz --require customer").Exits(4).Says("a rejection never counts")
 	if after := l.Shell("sha256sum out.tgz"); after != before {
 		t.Error("the bundle changed")
 	}
