@@ -156,7 +156,12 @@ func (c *coordinator) diagnose() *Survey {
 	var ofNode map[string][]record.Finding
 	s.Across, ofNode = c.estimate()
 	s.Findings = append([]record.Finding{}, ofNode[""]...)
-	tooFew, order := grade.NodeCount(c.journal.Suite, len(c.nodes), c.journal.Cluster.Replays == nil)
+	hosts := make([]*record.Fingerprint, len(c.nodes))
+	for i, n := range c.nodes {
+		hosts[i] = n.Host
+	}
+	machines := len(hosts) - grade.Repeats(hosts)
+	tooFew, order := grade.NodeCount(c.journal.Suite, machines, c.journal.Cluster.Replays == nil)
 	s.Findings, s.Order = append(s.Findings, slices.Concat(tooFew, c.neverPass(s.Across))...), order
 	for _, n := range c.nodes {
 		found := append(c.findings(n), ofNode[n.host.Name]...)

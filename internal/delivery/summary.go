@@ -160,8 +160,7 @@ func Summarize(ev *evidence.Delivery, tested []*Tested, watch Watcher) (*Summary
 	}
 	e.reportTakenOut(s, tested)
 	s.reportSessions(e.Cluster.Sessions)
-	tooFew, order := grade.NodeCount(e.Suite, len(s.Nodes), e.Cluster.Replays == nil)
-	s.Findings, s.Order = append(s.Findings, tooFew...), order
+	s.countNodes(e, current)
 	s.findDuplicates(current)
 	s.findOutliers(current)
 	s.compareBuilds(current)

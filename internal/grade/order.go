@@ -40,3 +40,18 @@ func NodeCount(suite *plan.Suite, nodes int, whole bool) ([]record.Finding, []re
 	line.Status = f.Status
 	return []record.Finding{f}, []record.OrderLine{line}
 }
+
+// Repeats counts the hosts that are an earlier one under another name, which must not make up the ordered number.
+func Repeats(hosts []*record.Fingerprint) (repeats int) {
+	seen := map[string]bool{}
+	for _, host := range hosts {
+		if host == nil || host.BootID == "" {
+			continue
+		}
+		if seen[host.BootID] {
+			repeats++
+		}
+		seen[host.BootID] = true
+	}
+	return repeats
+}

@@ -25,3 +25,19 @@ func TestDoctorWithoutAnEngine(t *testing.T) {
 	l.Appliance("doctor", "--suite", l.Write("suite.yaml", quickHostSuite)).Exits(0).Says("WARN",
 		"no container engine was found", "Install Docker")
 }
+
+func TestDoctorChecksTheOrder(t *testing.T) {
+	l := localNodes(lab.New(t), "n1", "n2")
+	doctor := func(order string, flags ...string) []string {
+		file := l.Write("suite.yaml", quickHostSuite+"expect: "+order)
+		return append([]string{"doctor", "--offline", "--engine", "process", "--suite", file}, flags...)
+	}
+	l.Appliance(doctor(`{kernel: ">= 3"}`)...).Exits(0).Says("1 of 1 items are as ordered")
+	l.Appliance(doctor("{kernel: 2.6}")...).Exits(1).Says("kernel: ordered 2.6, found")
+	l.Appliance(doctor("{nodes: 2}")...).Exits(3).Says("this run covers only 1")
+	// Both names lead to this machine.
+	l.Appliance(doctor("{nodes: 2, kernel: 2.6}", "--hosts", "hosts")...).Exits(1).
+		Says("nodes: ordered 2, found 1", "n1, n2: kernel: ordered 2.6, found")
+
+	l.Run(quickHostSuite+"expect: {kernel: 2.6}", "--engine", "process").Exits(1).Says("will be FAIL at best")
+}

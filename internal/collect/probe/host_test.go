@@ -70,12 +70,13 @@ func TestDisks(t *testing.T) {
 		"sys/block/sda/size": "2048\n", "sys/block/sda/device/model": "SATA SSD        \n",
 		"sys/block/sda/device/rev":      "D3MU\n",
 		"sys/block/sda/device/vpd_pg80": "\x00\x80\x00\x0a  S4471902",
-		"sys/block/sr0/size":            "0\n", "sys/block/sr0/removable": "1\n",
+		"sys/block/sda/device/vendor":   "ATA     \n", "sys/block/sda/queue/rotational": "0\n",
+		"sys/block/sr0/size": "0\n", "sys/block/sr0/removable": "1\n",
 		"sys/block/sr0/device/model": "Virtual CD\n",
 		"sys/block/nvme0c0n1/hidden": "1\n", "sys/block/nvme0c0n1/device/model": "a second path\n",
 		"sys/block/dm-0/size": "2048\n",
 	}).Fingerprint(t.Context())
-	same(t, f.Disks, []record.Disk{{Name: "sda", Model: "SATA SSD",
+	same(t, f.Disks, []record.Disk{{Name: "sda", Model: "SATA SSD", Vendor: "ATA", Rotational: new(false),
 		Serial: "S4471902", Firmware: "D3MU", Bytes: new(uint64(1 << 20)), External: new(false)}})
 }
 

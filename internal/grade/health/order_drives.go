@@ -21,13 +21,19 @@ func holdDrive(want manifests.ExpectDisks, drive record.Disk) record.Status {
 	switch {
 	// Makers round, and keep different amounts spare.
 	case size > 0 && drive.Bytes != nil && math.Abs(float64(*drive.Bytes)-size) > 0.03*size,
-		want.Model != "" && !manifests.NameMatches(want.Model, drive.Model),
+		want.Model != "" && drive.Model != "" && !manifests.NameMatches(want.Model, drive.Model),
 		want.Kind != "" && (drive.Outside() || kind != "" && !ofKind):
 		return record.Fail
-	case size > 0 && drive.Bytes == nil, want.Kind != "" && kind == "":
+	case size > 0 && drive.Bytes == nil, want.Model != "" && drive.Model == "", want.Kind != "" && kind == "":
 		return record.Incomplete
 	}
 	return record.Pass
+}
+
+// mayHide reports whether a disk may be a RAID volume over drives of the ordered kind. A boot volume is too small.
+func mayHide(disk record.Disk, want manifests.ExpectDisks) bool {
+	return want.Kind != "" && disk.Kind() == "" && !disk.Outside() &&
+		(disk.Bytes == nil || float64(*disk.Bytes) >= 0.97*manifests.Amount(want.Size, manifests.Bytes))
 }
 
 // shareDrives gives each drive to one item at most, and returns each drive's item or -1. An item
@@ -82,7 +88,8 @@ func (c *orderCheck) orderedDisks() {
 		found := strconv.Itoa(len(taken))
 		switch {
 		case len(taken) == want.Count:
-		case c.Gapped(record.GapDisks) || len(owned(possible, i)) == want.Count:
+		case c.Gapped(record.GapDisks) || len(owned(possible, i)) == want.Count,
+			slices.ContainsFunc(owned(sure, -1), func(d record.Disk) bool { return mayHide(d, want) }):
 			found = ""
 		case want.Kind != "":
 			found = listDrives(slices.Concat(taken, owned(sure, -1)), want.Model != "")

@@ -34,6 +34,12 @@ func scsi(vendor, model string, rotational *bool) func(*host) {
 	}
 }
 
+func volume(bytes uint64) func(*host) {
+	return func(h *host) {
+		h.Disks = append(h.Disks, record.Disk{Name: "sda", Model: "PERC H755", Rotational: new(true), Bytes: &bytes})
+	}
+}
+
 func holdOrder(t *testing.T, order string, h *host) ([]record.Finding, []record.OrderLine) {
 	t.Helper()
 	suite, _, err := manifests.ParseSuite([]byte("name: a\nbenchmarks: [{use: gemm}]\nexpect: " + order))
@@ -93,6 +99,9 @@ func TestOrderOfSystemDIMMsAndDrives(t *testing.T) {
 		{"disks: [{count: 1, kind: ssd}, {count: 1, kind: nvme}]", nil, pass, ""},
 		{"disks: {count: 2, kind: nvme}", func(h *host) { h.Disks[1].External = new(true) }, fail, ""},
 		{"disks: {count: 2}", func(h *host) { h.Disks[1].Name, h.Disks[1].Serial = "nvme0n2", "S0" }, fail, "found 1"},
+		{"disks: {count: 8, model: MZ7L3}", scsi("ATA", "", new(false)), unknown, ""},
+		{"disks: {count: 8, kind: nvme, size: 3.84 TB}", volume(26880e9), unknown, ""},
+		{"disks: {count: 8, kind: nvme, size: 3.84 TB}", volume(480e9), fail, "2 × NVMe"},
 		// Each item fits two drives, and the first must give up the one that it takes first.
 		{"disks: [{count: 1, kind: nvme}, {count: 2, size: 3.84 TB}]", func(h *host) {
 			h.Disks[1].Bytes = new(uint64(960e9))
