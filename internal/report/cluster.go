@@ -8,7 +8,9 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit"
+	"github.com/gpu-acceptance/appliance/internal/collect/sources"
 	"github.com/gpu-acceptance/appliance/internal/delivery"
+	"github.com/gpu-acceptance/appliance/internal/diagnose"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
@@ -24,6 +26,8 @@ type cluster struct {
 	Run record.Cluster `json:"run"`
 
 	suite *plan.Suite
+	// hosts has the fingerprint of each node that was tested.
+	hosts map[string]*record.Fingerprint
 	// others are the findings that no action tells.
 	others []record.Finding
 }
@@ -63,7 +67,8 @@ func (c *cluster) actionOf(f record.Finding) Action {
 		Node: f.Labels[bench.LabelNode], Status: f.Status, Cause: f.Cause, Message: f.Message, Fix: f.Fix,
 		message: f.Phrase, fix: f.FixPhrase, code: f.Code, port: endOf(f.Labels, bench.LabelPort, bench.LabelNPU),
 	}
-	a.Part = text.Join(", ", a.port, text.Named("rail", f.Labels[bench.LabelRail]), f.Benchmark)
+	a.part = c.locate(a.Node, f)
+	a.Part = a.part.String()
 	if f.Code == nodeUntested && f.Fix == "" {
 		a.Fix = "Fix that, and run again with --resume."
 	}
@@ -78,11 +83,36 @@ func (c *cluster) actionOf(f record.Finding) Action {
 	return a
 }
 
+// locate names the port of a finding so that it can be found in the rack, with the rail and the test.
+func (c *cluster) locate(node string, f record.Finding) *record.Phrase {
+	port, host := endOf(f.Labels, bench.LabelPort, bench.LabelNPU), c.hosts[node]
+	test := text.Join(", ", text.Named("rail", f.Labels[bench.LabelRail]), f.Benchmark)
+	if port == "" || host == nil {
+		return record.Say("%s", text.Join(", ", port, test))
+	}
+	name := diagnose.Locate(host, port, record.Say("%s", port))
+	if npu, found := sources.Find(host, bench.LabelNPU, f.Labels[bench.LabelNPU]); found {
+		name = record.Say("%s (%s)", name, text.Join(", ", npu.Serial, npu.PCI.Address))
+	}
+	if host.System.Serial != "" {
+		name = record.Say("%s, server serial %s", name, text.Clip(host.System.Serial, 80))
+	}
+	if test != "" {
+		name = record.Say("%s, %s", name, test)
+	}
+	return name
+}
+
 func clusterOf(a *audit.Assessment) *cluster {
 	summary := a.Summary
 	c := &cluster{
 		Kind: bundles.KindCluster, Actions: []Action{}, Rails: railsOf(summary),
-		Summary: summary, Run: a.Delivery.Cluster, suite: a.Delivery.Suite,
+		Summary: summary, Run: a.Delivery.Cluster, suite: a.Delivery.Suite, hosts: map[string]*record.Fingerprint{},
+	}
+	for _, server := range a.Servers {
+		if !server.Earlier {
+			c.hosts[server.Node] = server.Host
+		}
 	}
 	told := c.addParts(a.Servers)
 	c.addKernelErrors(a.Servers)

@@ -38,6 +38,12 @@ func (l locale) csvRows(r *Report) []csvRow {
 	b := l.banner(r)
 	message := text.Join(" ", append([]string{b.Verdict + ".", b.Covers}, b.Reasons...)...)
 	rows := []csvRow{{"kind": "verdict", "status": string(b.Status), "source": r.Bundle.ID, "message": message}}
+	for _, replay := range r.Replays {
+		rows = append(rows, csvRow{
+			"kind": "replay", "host": replay.Node, "status": string(replay.status()), "source": replay.Run.ID,
+			"message": l.replayResult(replay),
+		})
+	}
 	switch {
 	case r.rejected():
 		rows[0]["status"] = "rejected"

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"html/template"
 	"io"
+	"slices"
 
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
@@ -13,6 +14,8 @@ import (
 var (
 	//go:embed page.html
 	layout string
+	//go:embed certificate.html
+	certificateLayout string
 	//go:embed page.css
 	style string
 )
@@ -31,10 +34,17 @@ func ContentSecurityPolicy() string {
 	return "default-src 'none'; style-src '" + StyleHash() + "'; base-uri 'none'; form-action 'none'"
 }
 
-func writeHTML(w io.Writer, p page) error {
+func (l locale) writeHTML(w io.Writer, r *Report) (err error) {
+	p := l.page(r)
+	if p.Certificate, err = certificateOf(l, r); err != nil {
+		return err
+	} else if p.Certificate != nil {
+		// There is one place to sign.
+		p.Sections = slices.DeleteFunc(p.Sections, func(s section) bool { return s.ID == signOff })
+	}
 	parsed, err := template.New("page").Funcs(template.FuncMap{
 		"safe": text.Safe, "policy": ContentSecurityPolicy, "style": func() template.CSS { return template.CSS(style) },
-	}).Parse(layout)
+	}).Parse(layout + certificateLayout)
 	if err != nil {
 		return err
 	}

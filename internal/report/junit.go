@@ -90,6 +90,9 @@ func (l locale) junit(r *Report) junitSuite {
 	b := l.banner(r)
 	details := text.Join(" ", b.Covers, text.Join(" ", b.Reasons...), l.say("Bundle ID"), r.Bundle.ID)
 	s.add("verdict", "verdict", b.Status, b.Verdict+": "+b.Answer, details)
+	for _, replay := range r.Replays {
+		s.add("verdict", text.Join(" ", "replay", replay.Node), replay.status(), l.replayResult(replay), "")
+	}
 	if r.cluster != nil {
 		l.addCluster(&s, r.cluster)
 		return s

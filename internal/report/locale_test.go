@@ -134,10 +134,16 @@ func TestAllThatIsSaidHasATranslation(t *testing.T) {
 		name := nameOf(call.Fun)
 		return name == "Say" || name == "AddWrong" || len(call.Args) > 0 && nameOf(call.Args[0]) == "Fail"
 	}
-	own := func(call *ast.CallExpr) bool { return nameOf(call.Fun) == "say" }
+	// These are what the audit says in a report: breaches, and what keeps a bundle from passing.
+	remarks := func(call *ast.CallExpr) bool {
+		return slices.Contains([]string{"breach", "shortfall", "lacks", "Say"}, nameOf(call.Fun))
+	}
+	own := func(call *ast.CallExpr) bool {
+		return slices.Contains([]string{"say", "twice", "Say", "NewFinding"}, nameOf(call.Fun))
+	}
 	for root, wanted := range map[string]func(*ast.CallExpr) bool{".": own, "../grade": every, "../rule": every,
 		"../collect": every, "../accel": every, "../diagnose": every, "../plan": every, "../delivery": every,
-		"../schedule": every, "../../bench": failures} {
+		"../schedule": every, "../audit": remarks, "../../bench": failures} {
 		texts := said(parseTree(root), wanted)
 		if len(texts) == 0 {
 			t.Errorf("no text was found in %s", root)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/internal/text"
@@ -25,7 +26,7 @@ func writeMarkdown(out *bytes.Buffer, p page) {
 	if p.Covers != "" {
 		fmt.Fprintf(out, "%s\n\n", plainMarkdown(p.Covers))
 	}
-	for _, reason := range p.Reasons {
+	for _, reason := range slices.Concat(p.Why, p.Reasons) {
 		fmt.Fprintf(out, "%s\n\n", plainMarkdown(reason))
 	}
 	if len(p.Facts.Rows) > 0 {

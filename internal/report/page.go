@@ -10,6 +10,8 @@ import (
 // page is the report as people read it, in one language. HTML and Markdown lay it out, and make its text safe.
 type page struct {
 	Lang, Title string
+	// Certificate opens the HTML page, unless it is nil.
+	Certificate *certificate
 	banner
 	Facts    grid
 	Sections []section
@@ -69,11 +71,11 @@ func (l locale) page(r *Report) page {
 		// There is nothing to sign.
 		p.Title, p.Facts = l.say("Rejected evidence"), pairs(l.identity(r))
 	case r.cluster != nil:
-		subject = l.nodeCount(len(r.cluster.Nodes))
+		subject = l.subject(r)
 		signed = l.say("%s, verdict %s, bundle %s.", subject, p.Verdict, r.Bundle.ID)
 		p.Sections = l.clusterSections(r.cluster)
 	default:
-		subject = r.Host.Hostname
+		subject = l.subject(r)
 		signed = l.say("Host %s, verdict %s, bundle %s.", subject, p.Verdict, r.Bundle.ID)
 		p.Facts, p.Sections = l.serverFacts(r), l.serverSections(r)
 	}
@@ -139,6 +141,8 @@ func (l locale) signerSection(r *Report) section {
 	return section{ID: "signer", Title: l.say("Signer and bundle ID"), Grids: []grid{pairs(table)}, Note: note}
 }
 
+const signOff = "sign-off"
+
 func (l locale) signOffSection(note string) section {
 	table := grid{Class: "sign", Head: []string{
 		l.say("Party"), l.say("Name and company"), l.say("Signature"), l.say("Date"),
@@ -149,5 +153,5 @@ func (l locale) signOffSection(note string) section {
 		l.say("Decision"), l.say("□ Accepted    □ Accepted with the conditions below    □ Rejected"),
 	}, {l.say("Conditions"), ""}})
 	decision.Class = "pairs decision"
-	return section{ID: "sign-off", Title: l.say("Sign-off"), Grids: []grid{decision, table}, Note: note}
+	return section{ID: signOff, Title: l.say("Sign-off"), Grids: []grid{decision, table}, Note: note}
 }

@@ -55,7 +55,7 @@ func (r *Report) Render(w io.Writer, format, lang string) error {
 	case Text:
 		l.writeText(&out, r)
 	case HTML:
-		err = writeHTML(&out, l.page(r))
+		err = l.writeHTML(&out, r)
 	case Markdown:
 		writeMarkdown(&out, l.page(r))
 	case JSON:

@@ -30,6 +30,9 @@ type Report struct {
 	sensors   timeline
 	// across are the findings of its delivery, in the report of one node.
 	across []record.Finding
+	// ofNode is true of one node of a cluster, and original is set for a replay that has just run.
+	ofNode   bool
+	original *Report
 }
 
 // Header is the part of the JSON that every report has, even that of a rejected bundle.
@@ -49,6 +52,8 @@ type Header struct {
 	Countersignatures []countersign.Evaluated `json:"countersignatures,omitempty"`
 	Decision          countersign.Decision    `json:"decision,omitempty"`
 	Unread            []string                `json:"unread_countersignatures,omitempty"`
+	// Replays are those that the reader gave.
+	Replays []Replay `json:"replays,omitempty"`
 }
 
 // Bundle identifies a bundle and its signer.
@@ -90,6 +95,7 @@ const inCluster = "in-cluster"
 // The report says so, since its PASS must not be taken for the delivery's.
 func OfNode(server *audit.Server) *Report {
 	r := New(server.Alone)
+	r.ofNode = true
 	note := record.NewFinding(record.Note, inCluster, "This is one node's own run. "+
 		"The tests across nodes, and the delivery's verdict, are in the cluster's report.")
 	r.Findings = append(slices.Clip(r.Findings), note)

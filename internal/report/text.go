@@ -29,7 +29,7 @@ func (l locale) writeText(w io.Writer, r *Report) {
 	}
 	if !r.rejected() {
 		closing.Add(l.say("Graded"), l.whoseLimits(a))
-		reasons = append(reasons, l.standing(r)...)
+		reasons = slices.Concat(reasons, l.replayResults(r), l.standing(r))
 	}
 	closing.Add(l.say("Verdict"), l.verdict(a))
 	heading := ""

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpu-acceptance/appliance/bundles/countersign"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/delivery"
@@ -79,7 +80,7 @@ func (l locale) standing(r *Report) (lines []string) {
 	}
 	var lacking, found []string
 	for _, what := range r.Older.Lacking {
-		lacking = append(lacking, l.say("Lacking: %s", what))
+		lacking = append(lacking, l.say("Lacking: %s", l.tell(what, r.Older.Phrases[what])))
 	}
 	for _, told := range l.statements(r.Older.NewFindings) {
 		message := text.Join(": ", l.status(told.status), told.subject, text.Clip(told.message, 300))
@@ -149,25 +150,34 @@ func (l locale) verdict(a *audit.Assessment) string {
 
 // banner is the top of a report, which every format shows.
 type banner struct {
-	Status record.Status
-	// Verdict is the word, Covers what it covers, Answer what to do, and Reasons why.
+	// Status is the verdict's. Tone is the answer's, which also heeds the replays and the customer's decision.
+	Status, Tone record.Status
+	// Verdict is the word, Covers what it covers, and Answer what to do.
 	Verdict, Covers, Answer string
-	Reasons                 []string
+	// Why says what was found. Reasons say what stands in the way, and whose limits decided.
+	Why, Reasons []string
 }
 
 func (l locale) banner(r *Report) banner {
 	a := r.assessment
 	b := banner{Status: statusOf(a.Verdict), Verdict: l.verdict(a), Covers: l.covers(a)}
+	b.Tone = b.Status.Worse(r.replayStatus())
 	withoutGPU, all := untested(a)
 	switch {
 	case r.rejected():
 		b.Status, b.Answer = record.Fail, l.say("Do not accept: the evidence fails its audit, so it gives no verdict.")
-		b.Reasons = l.breaches(a)
+		b.Tone, b.Reasons = record.Fail, append(l.breaches(a), l.rejections(a)...)
 		return b
 	case a.Verdict == record.VerdictFail:
 		b.Answer = l.say("Do not accept.")
+	case b.Tone == record.Fail:
+		b.Answer = l.say("Do not accept: the replay did not reproduce the result.")
 	case a.Verdict != record.VerdictPass:
 		b.Answer = l.say("Do not accept yet: part of the test is missing.")
+	case a.Decision == countersign.Reject:
+		b.Tone, b.Answer = record.Warn, l.say("The tests passed, but the customer has rejected the delivery.")
+	case b.Tone != record.Pass:
+		b.Answer = l.say("Do not accept yet: the replay is incomplete.")
 	case withoutGPU == all:
 		b.Answer = l.say("Every check passed, but this run says nothing of any GPU.")
 	case r.cluster != nil:
@@ -175,7 +185,9 @@ func (l locale) banner(r *Report) banner {
 	default:
 		b.Answer = l.say("Accept: the host passed the suite %s.", r.Suite)
 	}
-	b.Reasons = slices.Concat(l.obstacles(r), []string{l.say("Graded %s.", l.whoseLimits(a))}, l.standing(r))
+	b.Why = l.why(r)
+	b.Reasons = slices.Concat(l.obstacles(r), l.replayResults(r), l.rejections(a),
+		[]string{l.say("Graded %s.", l.whoseLimits(a))}, l.standing(r))
 	return b
 }
 
@@ -187,7 +199,7 @@ func (l locale) obstacles(r *Report) []string {
 	return slices.Concat(l.acrossNodes(r), l.partsInTheWay(r))
 }
 
-// breaches gives the first few of each kind. The audit's own words stay English.
+// breaches gives the first few of each kind.
 func (l locale) breaches(a *audit.Assessment) (lines []string) {
 	for _, check := range a.Checks {
 		if check.Status != audit.Breached {
@@ -196,8 +208,11 @@ func (l locale) breaches(a *audit.Assessment) (lines []string) {
 		check.Remarks = slices.DeleteFunc(slices.Clone(check.Remarks), func(r audit.Remark) bool {
 			return r.Status != audit.Breached
 		})
+		for i, remark := range check.Remarks {
+			check.Remarks[i].Message = l.tell(remark.Message, remark.Phrase)
+		}
 		for _, line := range checkLines(check) {
-			lines = append(lines, l.say("Breach of %s: %s", l.word(check.Name), line))
+			lines = append(lines, l.say("Breach of %s: %s", l.word(check.Name), l.word(line)))
 		}
 	}
 	return lines
