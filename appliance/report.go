@@ -16,7 +16,10 @@ func reportCommand() *cobra.Command {
 		Use:   "report BUNDLE",
 		Short: "Audit a bundle, and show its verdict with all its results",
 		Long: "Audits a bundle as `appliance audit` does, and shows that verdict with the figures and findings.\n" +
+			"Under your --challenge or --suite, the HTML opens with a certificate of one page for both sides to sign.\n" +
 			"It exits 4 after a breach, and else 0 whatever the verdict.",
+		Example: `  appliance report results.tgz
+  appliance report rack.tgz --challenge challenge.json --replay again.tgz --format html > certificate.html`,
 		Args: arguments(1, 1),
 	}
 	format := cmd.Flags().String("format", report.Text, "one of "+strings.Join(report.Formats(), ", "))
@@ -24,6 +27,8 @@ func reportCommand() *cobra.Command {
 		"the report's language: "+strings.Join(report.Languages(), " or "))
 	var r app.ReportRequest
 	optionalString(cmd, &r.Node, "node", "", "of a cluster bundle, give the own report of the node with this `name`")
+	cmd.Flags().StringArrayVar(&r.Replays, "replay", nil,
+		"add the result of the replay in this bundle `file`; may be given more than once")
 	addAuditFlags(cmd, &r.AuditRequest)
 	return action(cmd, func(a *app.App, args []string, out *output) error {
 		if err := report.Choose(format, lang); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/cluster"
 	"github.com/gpu-acceptance/appliance/internal/compare"
 	"github.com/gpu-acceptance/appliance/internal/compare/replay"
+	"github.com/gpu-acceptance/appliance/internal/report"
 )
 
 // ReplayRequest describes a replay. Its Run has no suite, since that comes from the original.
@@ -54,6 +55,8 @@ type replayer struct {
 	theirs  *compare.Delivery
 	here    replay.Local
 	stored  []*images.Image
+	// original is the report of theirs, for the certificate.
+	original *report.Report
 }
 
 // Replay audits a bundle, runs the same tests and compares the two. The result is never nil, even with an error.
@@ -126,6 +129,7 @@ func (f *replayer) audit(node string, options audit.Options) error {
 	if err := rejection(f.Audit); err != nil {
 		return fmt.Errorf("%w: %w", replay.ErrRefused, err)
 	}
+	f.original = report.New(f.Audit)
 	return nil
 }
 
@@ -212,5 +216,9 @@ func (f *replayer) run(ctx context.Context) (ours *compare.Delivery, err error) 
 			f.Sealed.Path, f.Sealed.Unread)
 	}
 	ours.Assessment, f.Coverage = f.Sealed.Assessment, f.Sealed.Assessment.Coverage
-	return ours, f.Sealed.Breach()
+	if err := f.Sealed.Breach(); err != nil {
+		return nil, err
+	}
+	f.certify(ours)
+	return ours, nil
 }

@@ -22,6 +22,8 @@ type ReportRequest struct {
 	Bundle string
 	// Node asks for the own report of one node of a cluster.
 	Node *string
+	// Replays are the bundles of its replays.
+	Replays []string
 }
 
 // Reported is a report, with the assessment of the whole bundle.
@@ -37,6 +39,9 @@ func (a *App) Report(r ReportRequest) (*Reported, error) {
 	if err != nil {
 		return nil, err
 	}
+	if node != "" && len(r.Replays) > 0 {
+		return nil, errors.New("a replay goes on the report of the whole delivery: leave out --node or --replay")
+	}
 	options, err := a.AuditOptions(r.Order)
 	if err != nil {
 		return nil, err
@@ -49,7 +54,12 @@ func (a *App) Report(r ReportRequest) (*Reported, error) {
 		return nil, err
 	}
 	defer bundle.Close()
-	reported, err := ReportOn(bundle, r.Bundle, node, options)
+	var reported *Reported
+	if len(r.Replays) > 0 {
+		reported, err = a.reportWithReplays(bundle, r, options)
+	} else {
+		reported, err = ReportOn(bundle, r.Bundle, node, options)
+	}
 	if errors.Is(err, ErrNotCluster) {
 		return nil, fmt.Errorf("%w: leave out --node", err)
 	} else if err != nil {
