@@ -78,6 +78,10 @@ func (f *replayer) replay(ctx context.Context, a *App) error {
 	if err != nil {
 		return err
 	}
+	// The replay's certificate must show a rejection that lies beside the bundle.
+	if err := (Countersignatures{}).load(&options, r.Original); err != nil {
+		return err
+	}
 	if f.setup, err = a.SetUp(ctx, r.Run, r.DryRun); err != nil {
 		return err
 	}

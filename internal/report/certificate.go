@@ -19,7 +19,7 @@ type certificate struct {
 	Title, Verdict, Answer both
 	Subject                string
 	Tone                   record.Status
-	Why                    []string
+	Why, Cautions          []string
 	// Annex has the clauses that the page has no room for.
 	Clauses, Annex []clause
 	// Roomy is true if the page has room for larger print.
@@ -68,7 +68,8 @@ type bilingual struct {
 
 func (b bilingual) twice(format string) both { return both{b.word(format), b.other.word(format)} }
 
-// certified gives the report whose certificate opens this one's page, or nil. A vendor's own limits certify nothing.
+// certified gives the report whose certificate opens this one's page, or nil.
+// Under the vendor's own limits there is only a replay to certify.
 func (r *Report) certified() *Report {
 	if r.rejected() || r.Limits == audit.OfVendor && len(r.Replays) == 0 || r.Limits == "" || r.ofNode {
 		return nil
@@ -90,7 +91,7 @@ func certificateOf(l locale, opened *Report) (*certificate, error) {
 	own, theirs := l.banner(r), other.banner(r)
 	c := &certificate{
 		Title: b.twice("Acceptance certificate"), AnnexTitle: b.twice("Annex to the certificate"),
-		Subject: l.subject(r), Tone: own.Tone, Why: own.Why, BundleID: a.ID,
+		Subject: l.subject(r), Tone: own.Tone, Why: own.Why, Cautions: l.cautions(r), BundleID: a.ID,
 		Verdict: both{symbol(own.Status) + " " + own.Verdict, theirs.Verdict}, Answer: both{own.Answer, theirs.Answer},
 		Clauses: []clause{
 			{ID: "delivery", Label: b.twice("Delivery"), Lines: l.deliveryLines(r)},
@@ -98,6 +99,7 @@ func certificateOf(l locale, opened *Report) (*certificate, error) {
 			{ID: "covers", Label: b.twice("Covers"), Lines: []string{own.Covers}},
 			b.servers(r),
 			b.orNone(clause{ID: "repairs", Label: b.twice("Repairs"), Lines: l.repairLines(a)}),
+			b.orNone(clause{ID: "decision", Label: b.twice("Decision"), Lines: l.decisions(a)}),
 			b.orNone(clause{ID: "exceptions", Label: b.twice("Exceptions"), Lines: l.exceptions(a)}),
 			b.orNone(clause{ID: "replay", Label: b.twice("Replay"), Lines: l.replayLines(r)}),
 			{ID: "bundle", Label: b.twice("Bundle ID"), Lines: []string{a.ID}},
@@ -106,8 +108,10 @@ func certificateOf(l locale, opened *Report) (*certificate, error) {
 		Footer: l.say("The bundle is signed, and this page is not. " +
 			"To check the page, make it again from the bundle with appliance report."),
 	}
-	if opened.original != nil {
+	if opened.original != nil || r.Limits == audit.OfVendor {
 		c.Title = b.twice("Replay certificate")
+	}
+	if opened.original != nil {
 		c.Footer = l.say("The pages that follow are the replay's own report. " +
 			"To check this page, make it again with appliance report BUNDLE --replay FILE.")
 	}
@@ -127,7 +131,9 @@ func (b bilingual) orNone(c clause) clause {
 func (b bilingual) addSignOff(c *certificate, a *audit.Assessment) {
 	c.Declaration = b.twice("We confirm that this is the test result of the delivery named above. " +
 		"The customer's decision and exceptions do not change the verdict.")
-	accepted, excepted := a.Decision == countersign.Accept, len(b.exceptions(a)) > 0
+	// A file that cannot be read may be a later rejection.
+	accepted := a.Decision == countersign.Accept && len(a.Unread) == 0
+	excepted := len(b.exceptions(a)) > 0
 	c.Decisions = []both{b.twice("Accepted"), b.twice("Accepted with exceptions"), b.twice("Rejected")}
 	for i, ticked := range []bool{accepted && !excepted, accepted && excepted, a.Decision == countersign.Reject} {
 		c.Decisions[i].Text = map[bool]string{false: "□ ", true: "■ "}[ticked] + c.Decisions[i].Text
@@ -135,6 +141,25 @@ func (b bilingual) addSignOff(c *certificate, a *audit.Assessment) {
 	c.Conditions = b.twice("Contract number and remarks")
 	c.Parties = []both{b.twice("Supplier"), b.twice("Customer")}
 	c.Blanks = []both{b.twice("Name and company"), b.twice("Signature and seal"), b.twice("Date")}
+}
+
+// cautions stand beside the verdict, where they cannot be overlooked or move to the annex.
+func (l locale) cautions(r *Report) (lines []string) {
+	a := r.assessment
+	if r.Limits == audit.OfVendor {
+		lines = append(lines, l.say("The limits are the vendor's own, not the customer's."))
+	}
+	if len(a.Coverage.FloorsChanged) > 0 {
+		lines = append(lines, l.say("The suite moves or waives floors, which no healthy machine is under."))
+	}
+	if nodes := retried(a); len(nodes) > 0 {
+		lines = append(lines, l.say("Failed, and tested again with no swap on record: %s",
+			text.Clip(l.few(nodes, 6), longestReason)))
+	}
+	if slices.ContainsFunc(r.Replays, Replay.elsewhere) {
+		lines = append(lines, l.say("A replay that is not on the same hardware does not prove that this delivery was tested."))
+	}
+	return lines
 }
 
 // subject names what a report is of.
@@ -230,26 +255,4 @@ func (b bilingual) servers(r *Report) clause {
 		c.Items = append(c.Items, item{node.Status, text.Clip(node.Name, 80), serial(node.Serial)})
 	}
 	return c
-}
-
-// repairLines tell each repair, and say so where no part was replaced.
-func (l locale) repairLines(a *audit.Assessment) (lines []string) {
-	for _, repair := range a.Repairs {
-		var swaps []string
-		for _, swap := range repair.Swaps {
-			swaps = append(swaps, l.say("%s, serial %s → %s",
-				swap.Part, cmp.Or(swap.Old, l.say("none")), cmp.Or(swap.New, l.say("none"))))
-		}
-		what := l.say("replaced %s", strings.Join(swaps, "; "))
-		if len(swaps) == 0 {
-			what = l.say("NO PART with a serial was replaced")
-		}
-		if repair.Failed == "" {
-			lines = append(lines, l.say("%s was tested anew on %s: %s.", repair.Node, day(repair.Time), what))
-		} else {
-			lines = append(lines, l.say("%s failed, and was tested again on %s: %s.",
-				repair.Node, day(repair.Time), what))
-		}
-	}
-	return lines
 }

@@ -140,7 +140,7 @@ func TestTheCertificateIsOnePage(t *testing.T) {
 			}
 			a := c.report.assessment
 			wants := []string{"Signature and seal", "签字及盖章", l.verdict(a), a.ID, a.Signer.Fingerprint}
-			lists := slices.Concat(l.repairLines(a), l.exceptions(a), l.replayLines(c.report))
+			lists := slices.Concat(l.repairLines(a), l.decisions(a), l.exceptions(a), l.replayLines(c.report))
 			if c.report.cluster == nil {
 				lists = append(lists, a.Serial, c.report.Host.GPUs[7].Serial)
 			} else {
@@ -172,7 +172,7 @@ func TestOnlyTheCustomersCriteriaGiveACertificate(t *testing.T) {
 	}
 }
 
-func TestTheCertificateNeverSaysAcceptAgainstAReplayOrARejection(t *testing.T) {
+func TestTheCertificateNeverLooksBetterThanTheAudit(t *testing.T) {
 	pass := simulated(t, sim.Config{Suite: "smoke"})
 	for _, c := range []struct {
 		edit         func(*Report)
@@ -183,10 +183,28 @@ func TestTheCertificateNeverSaysAcceptAgainstAReplayOrARejection(t *testing.T) {
 		{replayed(false, record.VerdictFail), false, "NOT REPRODUCED", "■"},
 		{replayed(false, record.VerdictIncomplete), false, "the replay is incomplete", "REPRODUCED"},
 		{decided(countersign.Reject, countersign.Rejects), false, "■ Rejected", "■ Accepted"},
-		{decided(countersign.Reject, countersign.Untrusted, "mine"), true, "not a trusted customer", "1. mine"},
-		{decided(countersign.Accept, countersign.Untrusted), true, "None on record", "■"},
+		{decided(countersign.Reject, countersign.Untrusted, "mine"), true, "not trusted as a customer", "1. mine"},
+		{decided(countersign.Accept, countersign.Untrusted), true, "does not stand", "■"},
 		{decided(countersign.Accept, countersign.Counts, "<i>"), true, "■ Accepted with exceptions", "<i>"},
 		{repaired(1), true, "NO PART with a serial was replaced", "■"},
+		{repaired(2), true, "with no swap on record: gpu0002<", "■"},
+		{func(r *Report) {
+			decided(countersign.Accept, countersign.Counts)(r)
+			r.assessment.Unread = []string{"out.tgz.b.countersig is damaged"}
+		}, false, "may be a rejection", "■"},
+		{func(r *Report) {
+			replayed(true, record.VerdictPass)(r)
+			r.Replays[0].Hardware = compare.OtherHardware
+		}, true, "does not prove that this delivery was tested", "■"},
+		{func(r *Report) {
+			replayed(true, record.VerdictPass)(r)
+			r.Limits, r.assessment.Limits = audit.OfVendor, audit.OfVendor
+		}, true, "not the customer", "Acceptance certificate"},
+		{func(r *Report) {
+			r.assessment.Coverage = &audit.Coverage{
+				FloorsChanged: audit.Topics{{Kind: audit.KindBenchmark, Benchmark: "gemm", Metrics: []string{"sustained"}}},
+			}
+		}, true, "▲ The suite moves or waives floors", "■"},
 	} {
 		page, _, _ := strings.Cut(rendered(t, ordered(pass, c.edit), HTML, English), "</article>")
 		if strings.Contains(page, "Accept: ") != c.accept || !strings.Contains(page, "✓ PASS") ||

@@ -1,9 +1,11 @@
 package report
 
 import (
+	"strings"
 	"time"
 
 	"github.com/gpu-acceptance/appliance/bundles/countersign"
+	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
@@ -14,25 +16,34 @@ func (l locale) decisionLines(all []countersign.Evaluated, unread []string) (lin
 		if c.Decision == "" {
 			continue
 		}
-		who, when := c.Fingerprint, c.Time.UTC().Format(time.DateTime)
-		if c.Authentic() {
-			who = c.Name + " " + who
-		}
-		line := l.say("accepted by %s, %s UTC", who, when)
-		if c.Decision == countersign.Reject {
-			line = l.say("REJECTED by %s, %s UTC", who, when)
-		}
-		if doubt := l.whyDecisionLapses(c); doubt != "" {
-			line = l.say("does not stand, since %s: %s", doubt, line)
-		}
-		lines = append(lines, line)
-		if c.Remark != "" {
-			lines = append(lines, "  "+l.say("remark: %s", c.Remark))
-		}
+		lines = append(lines, l.decision(c)...)
 		for i, exception := range c.Exceptions {
 			lines = append(lines, "  "+l.say("exception %d: %s", i+1, exception))
 		}
 	}
+	return append(lines, l.unreadLines(unread)...)
+}
+
+// decision gives the line of one decision, and that of its remark.
+func (l locale) decision(c countersign.Evaluated) []string {
+	who, when := c.Fingerprint, c.Time.UTC().Format(time.DateTime)
+	if c.Authentic() {
+		who = c.Name + " " + who
+	}
+	line := l.say("accepted by %s, %s UTC", who, when)
+	if c.Decision == countersign.Reject {
+		line = l.say("REJECTED by %s, %s UTC", who, when)
+	}
+	if doubt := l.whyDecisionLapses(c); doubt != "" {
+		line = l.say("does not stand, since %s: %s", doubt, line)
+	}
+	if c.Remark == "" {
+		return []string{line}
+	}
+	return []string{line, "  " + l.say("remark: %s", c.Remark)}
+}
+
+func (l locale) unreadLines(unread []string) (lines []string) {
 	for _, why := range unread {
 		lines = append(lines, l.say("a countersignature, which may be a rejection, cannot be read: %s", why))
 	}
@@ -55,6 +66,15 @@ func (l locale) whyDecisionLapses(c countersign.Evaluated) string {
 	default:
 		return l.say("its key is not trusted as a customer's")
 	}
+}
+
+// decisionReasons are the decisions as lines of a banner.
+func (l locale) decisionReasons(a *audit.Assessment) []string {
+	lines := l.decisionLines(a.Countersignatures, a.Unread)
+	for i, line := range lines {
+		lines[i] = l.say("Decision: %s", strings.TrimSpace(line))
+	}
+	return lines
 }
 
 // DecisionRows gives the decisions among the countersignatures as rows of a table, under one heading.

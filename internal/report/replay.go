@@ -45,6 +45,9 @@ func (r Replay) status() record.Status {
 	return statusOf(r.Verdict)
 }
 
+// elsewhere is true unless the replay is known to have run on the bundle's hardware.
+func (r Replay) elsewhere() bool { return r.Hardware != compare.SameHardware }
+
 // replayStatus is the worst of a report's replays.
 func (r *Report) replayStatus() record.Status {
 	worst := record.Pass

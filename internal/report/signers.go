@@ -30,51 +30,35 @@ func (l locale) key(s keys.Signer) string {
 	return l.say("%s (%s)", text.Clip(s.Name, 80), s.Fingerprint)
 }
 
-// signers lists the keys behind the bundle, its challenge, and the countersignatures that count or that reject it.
+// signers lists the keys behind the bundle, its challenge, and the countersignatures that count and carry no decision.
 func (l locale) signers(a *audit.Assessment) []string {
 	lines := []string{l.say("Bundle: %s", l.key(*a.Signer))}
 	if a.ChallengeID != "" {
 		lines = append(lines, l.say("Challenge: %s", l.key(a.ChallengeSigner)))
 	}
 	for _, c := range a.Countersignatures {
-		if c.Counts || c.Decision == countersign.Reject {
-			lines = append(lines, l.countersignature(c))
+		if !c.Counts || c.Decision != "" {
+			continue
 		}
+		who := l.key(keys.Signer{Name: c.Name, Fingerprint: c.Fingerprint})
+		said := l.say("Countersigned by the customer on %s: %s", day(c.Time), who)
+		if c.Role == keys.Witness {
+			said = l.say("Witnessed on %s: %s", day(c.Time), who)
+		}
+		if c.Remark != "" {
+			said = l.say("%s, with the remark “%s”", said, c.Remark)
+		}
+		lines = append(lines, said)
 	}
 	return lines
 }
 
-// rejections tells every one, whether or not it stands.
-func (l locale) rejections(a *audit.Assessment) (lines []string) {
+// decisions has every decision that the audit shows, but leaves the exceptions to their own clause.
+func (l locale) decisions(a *audit.Assessment) (lines []string) {
 	for _, c := range a.Countersignatures {
-		if c.Decision == countersign.Reject {
-			lines = append(lines, l.countersignature(c))
+		if c.Decision != "" {
+			lines = append(lines, l.decision(c)...)
 		}
 	}
-	return lines
-}
-
-func (l locale) countersignature(c countersign.Evaluated) string {
-	who, when := l.key(keys.Signer{Name: c.Name, Fingerprint: c.Fingerprint}), day(c.Time)
-	var said string
-	switch {
-	case c.Standing == countersign.Replaced:
-		said = l.say("Rejected on %s, and decided anew since: %s", when, who)
-	case c.Standing == countersign.OtherBundle:
-		said = l.say("Rejected another bundle, %.12s, on %s: %s", c.Bundle, when, who)
-	case !c.Authentic():
-		said = l.say("Rejected on %s by a key that is not a trusted customer's: %s", when, who)
-	case c.Decision == countersign.Reject:
-		said = l.say("REJECTED by the customer on %s: %s", when, who)
-	case c.Decision == countersign.Accept:
-		said = l.say("Accepted by the customer on %s: %s", when, who)
-	case c.Role == keys.Witness:
-		said = l.say("Witnessed on %s: %s", when, who)
-	default:
-		said = l.say("Countersigned by the customer on %s: %s", when, who)
-	}
-	if c.Remark != "" {
-		return l.say("%s, with the remark “%s”", said, c.Remark)
-	}
-	return said
+	return append(lines, l.unreadLines(a.Unread)...)
 }

@@ -18,8 +18,7 @@ func (l locale) writeText(w io.Writer, r *Report) {
 	var reasons []string
 	switch {
 	case r.rejected():
-		b := l.banner(r)
-		reasons = slices.Concat(b.Reasons, []string{b.Answer})
+		reasons = append(l.breaches(a), l.banner(r).Answer)
 	case r.cluster != nil:
 		writeSections(w, pruned(l.clusterSections(r.cluster)))
 		closing, reasons = append(l.clusterFacts(r.cluster), closing...), l.obstacles(r)
@@ -29,7 +28,7 @@ func (l locale) writeText(w io.Writer, r *Report) {
 	}
 	if !r.rejected() {
 		closing.Add(l.say("Graded"), l.whoseLimits(a))
-		reasons = slices.Concat(reasons, l.replayResults(r), l.standing(r))
+		reasons = slices.Concat(reasons, l.repairLines(a), l.replayResults(r), l.standing(r))
 	}
 	closing.Add(l.say("Verdict"), l.verdict(a))
 	heading := ""

@@ -166,7 +166,7 @@ func (l locale) banner(r *Report) banner {
 	switch {
 	case r.rejected():
 		b.Status, b.Answer = record.Fail, l.say("Do not accept: the evidence fails its audit, so it gives no verdict.")
-		b.Tone, b.Reasons = record.Fail, append(l.breaches(a), l.rejections(a)...)
+		b.Tone, b.Reasons = record.Fail, append(l.breaches(a), l.decisionReasons(a)...)
 		return b
 	case a.Verdict == record.VerdictFail:
 		b.Answer = l.say("Do not accept.")
@@ -178,6 +178,8 @@ func (l locale) banner(r *Report) banner {
 		b.Tone, b.Answer = record.Warn, l.say("The tests passed, but the customer has rejected the delivery.")
 	case b.Tone != record.Pass:
 		b.Answer = l.say("Do not accept yet: the replay is incomplete.")
+	case len(a.Unread) > 0:
+		b.Tone, b.Answer = record.Warn, l.say("The tests passed, but a countersignature cannot be read.")
 	case withoutGPU == all:
 		b.Answer = l.say("Every check passed, but this run says nothing of any GPU.")
 	case r.cluster != nil:
@@ -186,7 +188,7 @@ func (l locale) banner(r *Report) banner {
 		b.Answer = l.say("Accept: the host passed the suite %s.", r.Suite)
 	}
 	b.Why = l.why(r)
-	b.Reasons = slices.Concat(l.obstacles(r), l.replayResults(r), l.rejections(a),
+	b.Reasons = slices.Concat(l.obstacles(r), l.firstLines(l.repairLines(a)), l.replayResults(r), l.decisionReasons(a),
 		[]string{l.say("Graded %s.", l.whoseLimits(a))}, l.standing(r))
 	return b
 }
