@@ -33,7 +33,7 @@ func TestTheCertificateTakesOnlyAReplayOfItsOwnBundle(t *testing.T) {
 	report("out.tgz", "--replay", "other.tgz").Exits(2).Says("it is no replay")
 
 	forger(t, l)("stranger.tgz", func(sim.Members) {})
-	l.Appliance("keys", "untrust", "forger").Exits(0)
+	l.Shell("find .config -name 'forger*' -delete")
 	report("out.tgz", "--replay", "stranger.tgz").Exits(4)
 	report("stranger.tgz").Exits(4)
 }
