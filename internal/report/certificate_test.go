@@ -135,7 +135,8 @@ func TestTheCertificateIsOnePage(t *testing.T) {
 			if c.annex {
 				next = l.word("Annex to the certificate")
 			}
-			if !strings.HasPrefix(tight(rest), tight(next)) {
+			// The page's number comes first.
+			if _, body, _ := strings.Cut(rest, "\n"); !strings.HasPrefix(tight(body), tight(next)) {
 				t.Errorf("page 2 of %s does not start with %q, but with:\n%.400s", base, next, rest)
 			}
 			a := c.report.assessment
