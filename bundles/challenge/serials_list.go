@@ -44,6 +44,9 @@ func ParseSerials(data []byte, columns ...string) (Serials, error) {
 	if err != nil {
 		return Serials{}, err
 	}
+	if len(table.Read) == 0 && unlikeColumns(table.Rows) {
+		return Serials{}, kind.Doubt(table.Rows[0])
+	}
 	read, seen := Serials{Columns: table.Columns()}, map[string]bool{}
 	for i, row := range table.Rows {
 		if row.Cells, err = serialsIn(row); err != nil {
@@ -74,6 +77,19 @@ func ParseSerials(data []byte, columns ...string) (Serials, error) {
 	return read, nil
 }
 
+// unlikeColumns reports whether rows form a table whose columns hold different things, such as names and serials.
+func unlikeColumns(rows []sheet.Row) bool {
+	if len(rows) < 2 {
+		return false
+	}
+	first := rows[0].Cells
+	return !slices.ContainsFunc(rows, func(row sheet.Row) bool { return len(row.Cells) < 2 }) &&
+		slices.ContainsFunc(first, func(cell string) bool { return shape(cell) != shape(first[0]) })
+}
+
+// shape is what the serials of like parts have in common.
+func shape(cell string) [2]any { return [2]any{len(cell), cell == strings.ToUpper(cell)} }
+
 // serialsIn splits a row's cells further, since a list may mix its separators and a cell may hold several serials.
 func serialsIn(row sheet.Row) (serials []string, err error) {
 	const fix = "format the column as text, and enter the serial again"
@@ -86,6 +102,10 @@ func serialsIn(row sheet.Row) (serials []string, err error) {
 			return nil, fmt.Errorf("a spreadsheet has written %s as a number: %s", text.Clip(cell, 40), fix)
 		}
 		for _, serial := range strings.FieldsFunc(cell, separator) {
+			// dmidecode and nvidia-smi print "Serial Number: S1".
+			if name, value, ok := strings.Cut(serial, ": "); ok && heading.MatchString(sheet.Bare(name)) {
+				serial = value
+			}
 			if serial = sheet.Bare(serial); serial != "" && !heading.MatchString(serial) {
 				serials = append(serials, serial)
 			}

@@ -21,7 +21,7 @@ type Row struct {
 
 var (
 	// A "#" that fills its cell is the heading of a column of numbers, and no comment.
-	commentLine = regexp.MustCompile(`^ *"?#([^\t;,"]|$)`)
+	commentLine = regexp.MustCompile(`^ *"?#([^\t;," ]| +[^\t;, ]| *$)`)
 	// Nor is a spreadsheet's error in the first column.
 	errorCell = regexp.MustCompile(`^"?#(N/A|DIV/0!|[A-Z]+[!?]|#+)"?[\t;,]`)
 	// Excel reads and may write such a first line.
