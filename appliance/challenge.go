@@ -115,6 +115,11 @@ The nonce, the suite and the images stay, so what was tested before still answer
 	})
 }
 
+func addAmendmentFlag(cmd *cobra.Command, files *[]string) {
+	cmd.Flags().StringArrayVar(files, "amendment", nil,
+		"follow the amendments to --challenge in this `file`, which challenge amend wrote")
+}
+
 func challengeTable(c *app.ShownChallenge) text.Table {
 	window := c.Window()
 	if c.CheckTime(time.Now()) != nil {

@@ -115,5 +115,6 @@ func addOrderFlags(cmd *cobra.Command, order *app.Order) {
 	addPubkeyFlag(cmd, &order.Pubkey)
 	optionalString(cmd, &order.Challenge, "challenge", "",
 		"your own copy of the challenge `file` that the bundle must answer")
+	addAmendmentFlag(cmd, &order.Amendments)
 	optionalString(cmd, &order.Suite, "suite", "", "grade by the limits of this built-in suite's `name`, or file")
 }

@@ -30,6 +30,7 @@ func addPlanFlags(cmd *cobra.Command, r *app.RunRequest) {
 		"or cluster.NAME for one between nodes; the rest count as not measured")
 	optionalString(cmd, &r.Challenge, "challenge", "",
 		"run exactly what the customer's challenge in this `file` orders")
+	addAmendmentFlag(cmd, &r.Amendments)
 	optionalString(cmd, &r.ChallengePubkey, "challenge-pubkey", "",
 		"refuse a challenge that the public key in this `file` did not sign")
 	addKitPubkeyFlag(cmd, &r.Kit)

@@ -85,6 +85,7 @@ func addStoreFlags(cmd *cobra.Command, r *serve.Request) {
 		"grade every bundle by the limits of this built-in suite's `name`, or file")
 	optionalString(cmd, &r.Order.Challenge, "challenge", "",
 		"your own copy of the challenge `file` that every bundle must answer")
+	addAmendmentFlag(cmd, &r.Order.Amendments)
 	flags := cmd.Flags()
 	flags.Int64Var(&r.UploadMB, "max-upload", api.DefaultUploadBytes/1e6, "refuse a bundle of more than this many `MB`")
 	flags.IntVar(&r.Uploads, "max-uploads", api.DefaultUploads,

@@ -59,6 +59,27 @@ func TestSignRefusesABadDecision(t *testing.T) {
 	}
 }
 
+// FuzzDecision checks that whatever can be signed reads back as it was given.
+func FuzzDecision(f *testing.F) {
+	key, _ := keys.Generate("")
+	f.Add(" Reject", "导轨缺失\u2028<b>")
+	f.Add("accept", "\xff")
+	f.Fuzz(func(t *testing.T, word, exception string) {
+		d, err := countersign.ParseDecision(word)
+		if err != nil {
+			return
+		}
+		data, err := countersign.Sign(decision(d, 0, exception), key)
+		if err != nil {
+			return
+		}
+		s, err := countersign.Open(data)
+		if err != nil || s.Decision != d || !slices.Equal(s.Exceptions, []string{exception}) {
+			t.Errorf("%q with %q reads as %+v, %v", word, exception, s, err)
+		}
+	})
+}
+
 func TestWhichDecisionStands(t *testing.T) {
 	const accept, reject = countersign.Accept, countersign.Reject
 	public := map[string]keys.Public{}

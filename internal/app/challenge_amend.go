@@ -52,6 +52,34 @@ func (a *App) Amend(r AmendRequest) (*ShownChallenge, error) {
 	return a.ShowChallenge(out)
 }
 
+// loadAmended opens a challenge, and takes the amendments of other copies of it. It gives nil if none is named.
+func loadAmended(path *string, amendments []string) (*challenge.Signed, error) {
+	switch {
+	case path == nil && len(amendments) > 0:
+		return nil, errors.New("--amendment changes a challenge: name that with --challenge")
+	case path == nil:
+		return nil, nil
+	}
+	c, err := LoadChallenge(*path)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range amendments {
+		amended, err := LoadChallenge(file)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("--amendment: %w", err)
+		case len(amended.Amendments) == 0:
+			return nil, fmt.Errorf("%s holds no amendment: give the file that `appliance challenge amend` wrote", file)
+		}
+		if c, err = challenge.Later(c, amended); err != nil {
+			return nil, BadEvidence.Errorf("%s does not amend %s: %w; ask the challenge's signer for the file in force",
+				file, *path, err)
+		}
+	}
+	return c, nil
+}
+
 func (r AmendRequest) amendment(now time.Time) (a challenge.Amendment, err error) {
 	a.Time, a.Reason = now, strings.TrimSpace(r.Reason)
 	for _, value := range splitSerials(r.Swaps) {

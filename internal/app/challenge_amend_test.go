@@ -3,6 +3,7 @@
 package app
 
 import (
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -36,7 +37,21 @@ func TestAmend(t *testing.T) {
 		t.Errorf("--out changed the challenge's own file: %v", err)
 	}
 
-	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
-	_, err = u.Amend(AmendRequest{Challenge: "c.json", ValidFor: new("30d")})
+	o, err := u.AuditOptions(Order{Challenge: new("c.json"), Amendments: []string{"d.json", "c.json"}})
+	if u.must(err); !slices.Equal(o.Challenge.Serials, third.Serials) {
+		t.Errorf("--amendment gave the serials %v", o.Challenge.Serials)
+	}
+	_, err = u.AuditOptions(Order{Amendments: []string{"d.json"}})
+	u.refused(err, Invalid, "name that with --challenge")
+	_, err = u.Challenge(t.Context(), ChallengeRequest{Suite: &suite, Serials: []string{"S1,S2"}, Out: "other.json"})
+	u.must(err)
+	_, err = u.AuditOptions(Order{Challenge: new("other.json"), Amendments: []string{"d.json"}})
+	u.refused(err, BadEvidence, "two different challenges")
+	_, err = u.AuditOptions(Order{Challenge: new("c.json"), Amendments: []string{"other.json"}})
+	u.refused(err, Invalid, "holds no amendment")
+
+	path, err := filepath.Abs("c.json")
+	u.must(err)
+	_, err = newUser(t).Amend(AmendRequest{Challenge: path, ValidFor: new("30d")})
 	u.refused(err, Invalid, "not among your keys")
 }

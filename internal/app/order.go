@@ -8,6 +8,8 @@ type Order struct {
 	Pubkey *string
 	// Challenge is the one that the bundle must answer, and Suite has the limits to grade it by.
 	Challenge, Suite *string
+	// Amendments are amended copies of Challenge.
+	Amendments []string
 }
 
 // AuditOptions reads the order's files, the user's trusted keys and the hardware table.
@@ -21,10 +23,8 @@ func (a *App) AuditOptions(order Order) (o audit.Options, err error) {
 			return o, err
 		}
 	}
-	if order.Challenge != nil {
-		if o.Challenge, err = LoadChallenge(*order.Challenge); err != nil {
-			return o, err
-		}
+	if o.Challenge, err = loadAmended(order.Challenge, order.Amendments); err != nil {
+		return o, err
 	}
 	if order.Suite != nil {
 		if o.Suite, err = LoadSuite(*order.Suite); err != nil {

@@ -35,8 +35,10 @@ type RunRequest struct {
 	Only  []string
 	// Challenge is the file of the customer's order. ChallengePubkey is the file of the key that must have signed it.
 	Challenge, ChallengePubkey *string
-	Limits                     Limits
-	Nodes                      Nodes
+	// Amendments are amended copies of Challenge.
+	Amendments []string
+	Limits     Limits
+	Nodes      Nodes
 
 	// Bundle is the file to write. A dry run and doctor need none.
 	Bundle        string

@@ -166,13 +166,11 @@ func (s *Setup) useChallenge() error {
 	switch {
 	case r.Challenge == nil && r.ChallengePubkey != nil:
 		return errors.New("--challenge-pubkey names the signer of a challenge: add --challenge, or leave it out")
-	case r.Challenge == nil:
-		return nil
-	case r.Suite != nil:
+	case r.Challenge != nil && r.Suite != nil:
 		return errors.New("the challenge has its own suite: leave out --suite")
 	}
-	c, err := LoadChallenge(*r.Challenge)
-	if err != nil {
+	c, err := loadAmended(r.Challenge, r.Amendments)
+	if err != nil || c == nil {
 		return err
 	}
 	trusted, err := s.app.Trusted(r.ChallengePubkey)

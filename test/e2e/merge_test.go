@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -85,6 +86,50 @@ func TestMergeNodesTestedApart(t *testing.T) {
 	do("report rack.tgz").Exits(4).Says("the bundle of node", "not trusted")
 	do("audit rack.tgz").Exits(4).Says("not a trusted key")
 	do("merge rack.tgz c=3.tgz --bundle no.tgz").Exits(4).Says("not trusted")
+}
+
+func TestANodeTakenOutOfItsDeliveryDoesNotPass(t *testing.T) {
+	l, do, vendor := mergeLab(t)
+	delivery := sim.Delivery{
+		Config: sim.Config{Suite: rackOrder}, Nodes: 4,
+		Across: sim.Fabric{SlowPorts: map[string]float64{"gpu0004 mlx5_0:1": 0.5}},
+	}
+	l.Write("rack.tgz", string(sim.Cluster(t, delivery, vendor).SealCluster(t, vendor)))
+	l.Write("alone.tgz", string(sim.Run(t, sim.Config{Suite: rackOrder, Server: 9}).Seal(t, vendor)))
+	do("audit alone.tgz").Exits(0)
+	do("extract rack.tgz gpu0004 --bundle 4.tgz").Exits(0).Says("INCOMPLETE at best")
+	do("audit 4.tgz --suite node.yaml").Exits(3).Says("tested as part of delivery")
+	do("report 4.tgz --lang zh").Says("整批交付")
+
+	do("merge 4.tgz alone.tgz --nodes-only --bundle new.tgz").Exits(3).Says("tested as part of delivery")
+	do("audit new.tgz --suite node.yaml").Exits(3).Says("1 PASS, 1 INCOMPLETE")
+	do("merge alone.tgz --nodes-only --bundle good.tgz").Exits(0)
+	do("merge good.tgz added=4.tgz --nodes-only --bundle more.tgz").Exits(3).Says("tested as part of delivery")
+	do("extract new.tgz hgx-0004 --bundle again.tgz").Exits(0)
+	do("audit again.tgz").Exits(3)
+}
+
+func TestANodeOfFormat1TakenOutOfItsDelivery(t *testing.T) {
+	l, do, _ := mergeLab(t)
+	for name, path := range map[string]string{
+		"old.pub":       "../../bundles/testdata/v1/config/trusted/ed25519.pub",
+		"watched.tgz":   "../frozen/testdata/v1/cluster-watched-pass.tgz",
+		"unwatched.tgz": "../frozen/testdata/v1/cluster-fail.tgz",
+	} {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		l.Write(name, string(data))
+	}
+	do("keys trust old.pub --name old --role vendor").Exits(0)
+	do("extract watched.tgz gpu0001 --bundle marked.tgz").Exits(0)
+	do("audit marked.tgz").Exits(3).Says("tested as part of delivery")
+	do("merge marked.tgz --nodes-only --bundle new.tgz").Exits(3).Says("tested as part of delivery")
+	// Nothing in these nodes' bundles tells of a delivery, and the port of gpu0005 failed.
+	do("extract unwatched.tgz gpu0005 --bundle no.tgz").Exits(2).Says("alone it would audit as PASS")
+	do("extract unwatched.tgz gpu0001 --bundle good.tgz").Exits(0)
+	do("audit good.tgz").Exits(0)
 }
 
 func TestMergeARepairedNode(t *testing.T) {

@@ -99,7 +99,7 @@ func TestANodeDoesNotPassOutsideItsDelivery(t *testing.T) {
 
 	// A node that was lost before the tests between nodes has no session of theirs.
 	lost := d.run(t, sim.Config{SampleSeconds: 3})
-	want(t, ok(audit.Assess(d.seal(t, lost), d.withSuite())), 0, "")
+	want(t, ok(audit.Assess(d.seal(t, lost), d.withNothing())), 0, "")
 	edit(t, lost, record.RunMember, func(r *record.Run) { r.Cluster = "0123456789ab" })
-	want(t, ok(audit.Assess(d.seal(t, lost), d.withSuite())), 3, "taken-out", "0123456789ab")
+	want(t, ok(audit.Assess(d.seal(t, lost), d.withNothing())), 3, "taken-out", "0123456789ab")
 }
