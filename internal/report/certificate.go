@@ -19,7 +19,8 @@ type certificate struct {
 	Title, Verdict, Answer both
 	Subject                string
 	Tone                   record.Status
-	Why, Cautions          []string
+	Why                    []string
+	Cautions               []both
 	// Annex has the clauses that the page has no room for.
 	Clauses, Annex []clause
 	// Roomy is true if the page has room for larger print.
@@ -91,7 +92,7 @@ func certificateOf(l locale, opened *Report) (*certificate, error) {
 	own, theirs := l.banner(r), other.banner(r)
 	c := &certificate{
 		Title: b.twice("Acceptance certificate"), AnnexTitle: b.twice("Annex to the certificate"),
-		Subject: l.subject(r), Tone: own.Tone, Why: own.Why, Cautions: l.cautions(r), BundleID: a.ID,
+		Subject: l.subject(r), Tone: own.Tone, Why: own.Why, BundleID: a.ID,
 		Verdict: both{symbol(own.Status) + " " + own.Verdict, theirs.Verdict}, Answer: both{own.Answer, theirs.Answer},
 		Clauses: []clause{
 			{ID: "delivery", Label: b.twice("Delivery"), Lines: l.deliveryLines(r)},
@@ -114,6 +115,10 @@ func certificateOf(l locale, opened *Report) (*certificate, error) {
 	if opened.original != nil {
 		c.Footer = l.say("The pages that follow are the replay's own report. " +
 			"To check this page, make it again with appliance report BUNDLE --replay FILE.")
+	}
+	translated := other.cautions(r)
+	for i, caution := range l.cautions(r) {
+		c.Cautions = append(c.Cautions, both{caution, translated[i]})
 	}
 	b.addSignOff(c, a)
 	l.fit(c)

@@ -53,7 +53,10 @@ func (c *clause) arrange() float64 {
 // fit moves the longest clauses to the annex until the rest fit on one page. Nothing is cut.
 func (l locale) fit(c *certificate) {
 	left := room - 22*rows(48, c.Verdict.Text+" "+c.Verdict.Other) - 13*rows(90, c.Answer.Text, c.Answer.Other) -
-		lineHeight*rows(pageWidth, slices.Concat(c.Why, c.Cautions)...)
+		lineHeight*rows(pageWidth, c.Why...)
+	for _, caution := range c.Cautions {
+		left -= lineHeight * rows(lineWidth, caution.Text+caution.Other)
+	}
 	heights := make([]float64, len(c.Clauses))
 	for i := range c.Clauses {
 		heights[i] = c.Clauses[i].arrange()

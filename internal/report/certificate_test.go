@@ -188,7 +188,11 @@ func TestTheCertificateNeverLooksBetterThanTheAudit(t *testing.T) {
 		{decided(countersign.Accept, countersign.Untrusted), true, "does not stand", "■"},
 		{decided(countersign.Accept, countersign.Counts, "<i>"), true, "■ Accepted with exceptions", "<i>"},
 		{repaired(1), true, "NO PART with a serial was replaced", "■"},
-		{repaired(2), true, "with no swap on record: gpu0002<", "■"},
+		{func(r *Report) {
+			r.Older = &audit.Older{Lacking: []string{"step soak is not recorded"}}
+			r.assessment.Older = r.Older
+		}, true, `PASS on older evidence`, "■"},
+		{repaired(2), true, "with no swap on record: gpu0002 <", "■"},
 		{func(r *Report) {
 			decided(countersign.Accept, countersign.Counts)(r)
 			r.assessment.Unread = []string{"out.tgz.b.countersig is damaged"}

@@ -65,9 +65,8 @@ func TestTheReasonForAFailIsOnTheFirstScreen(t *testing.T) {
 
 func TestTheChineseVerdictHasNoEnglishSentence(t *testing.T) {
 	l, sentence := must(localeOf(Chinese)), regexp.MustCompile(`[a-z]{2,} [a-z]{2,} [a-z]{2,}`)
-	for _, r := range []*Report{
-		simulated(t, sim.Config{Suite: "smoke"}), delivered(t, rackSuite, sim.Delivery{Nodes: 2}), twoPartsAndAPort(t),
-	} {
+	server, rack := simulated(t, sim.Config{Suite: "smoke"}), delivered(t, rackSuite, sim.Delivery{Nodes: 2})
+	for _, r := range []*Report{server, rack, twoPartsAndAPort(t)} {
 		b := l.banner(r)
 		said := append([]string{b.Verdict, b.Covers, b.Answer}, append(b.Why, b.Reasons...)...)
 		for _, line := range said {
