@@ -89,9 +89,28 @@ func TestPageFromSignInToAFinishedRun(t *testing.T) {
 	if !browser.Run(s.Tab, chromedp.Evaluate[bool](`window.kept === true`)) {
 		t.Error("the page was loaded again, which loses the reader's place")
 	}
-	start("slow")
-	s.Press("Cancel the run")
-	s.Shows("CANCELLED")
+	s.step("a double click starts one run", func(s *site) {
+		s.Press("Runs")
+		s.Shows("Runs on this host")
+		s.TabTo("Suite")
+		s.Type("slow")
+		// The first click's request has arrived, and its answer has not been shown, when the second is sent.
+		browser.Run(s.Tab, chromedp.Evaluate[bool](`(form => {
+			const first = new XMLHttpRequest();
+			first.open("POST", form.action, false);
+			first.send(new URLSearchParams(new FormData(form)));
+			return true;
+		})(document.querySelector("main form"))`))
+		s.Press("Start the run")
+		s.Shows("Run of slow", "Progress")
+		s.Press("Cancel the run")
+		s.Shows("CANCELLED")
+		s.Press("Runs")
+		s.Shows("Runs on this host")
+		if text := s.Text(); strings.Count(text, "Run of slow") != 2 || strings.Count(text, "CANCELLED") != 2 {
+			s.t.Errorf("want the run from before, and one more:\n%s", text)
+		}
+	})
 
 	start("quick")
 	s.check("finished", "The run has finished", "PASS (no GPU was tested)")

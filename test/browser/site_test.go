@@ -37,6 +37,7 @@ type site struct {
 	lab    *lab.Lab
 	url    string
 	vendor keys.Private
+	server *lab.Running
 }
 
 func serve(t *testing.T, l *lab.Lab, flags ...string) *site {
@@ -44,14 +45,7 @@ func serve(t *testing.T, l *lab.Lab, flags ...string) *site {
 	s := &site{t: t, lab: l, vendor: newKey(t)}
 	l.Appliance("keys", "trust", l.Write("acme.pub", string(s.vendor.Public().PEM())),
 		"--name", "acme", "--role", "vendor").Exits(0)
-	server := l.Start(append([]string{"serve", "--listen", "127.0.0.1:0", "--store", "store"}, flags...)...)
-	l.Until("the server listens", func() bool {
-		s.url = regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(server.Output())
-		return s.url != "" || strings.Contains(server.Output(), "appliance: ")
-	})
-	if s.url == "" {
-		t.Fatal(server.Output())
-	}
+	s.start("127.0.0.1:0", flags...)
 	// The lab may have a loopback of its own.
 	s.Tab = browser.New(t, chromedp.ModifyCmdFunc(func(cmd *exec.Cmd) {
 		inside := l.Command(cmd.Path, cmd.Args[1:]...)
@@ -65,6 +59,35 @@ func serve(t *testing.T, l *lab.Lab, flags ...string) *site {
 		}
 	})
 	return s
+}
+
+func (s *site) start(address string, flags ...string) {
+	s.t.Helper()
+	s.server = s.lab.Start(append([]string{"serve", "--listen", address, "--store", "store"}, flags...)...)
+	s.lab.Until("the server listens", func() bool {
+		s.url = regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(s.server.Output())
+		return s.url != "" || strings.Contains(s.server.Output(), "appliance: ")
+	})
+	if s.url == "" {
+		s.t.Fatal(s.server.Output())
+	}
+}
+
+// restart starts the server again at the same address, with other flags.
+func (s *site) restart(flags ...string) {
+	s.t.Helper()
+	s.server.Kill()
+	s.server.Wait()
+	s.start(strings.TrimPrefix(s.url, "http://"), flags...)
+}
+
+// step is a subtest that goes on with the same server and browser.
+func (s *site) step(name string, test func(*site)) {
+	s.t.Run(name, func(t *testing.T) {
+		own := *s
+		own.t, own.Tab = t, s.In(t)
+		test(&own)
+	})
 }
 
 func newLab(t *testing.T) *lab.Lab {
@@ -95,11 +118,13 @@ func (s *site) visit(path string) {
 }
 
 // signIn types a role's token into the form that the page shows.
-func (s *site) signIn(role string) {
+func (s *site) signIn(role string) { s.signInAs(role, role) }
+
+func (s *site) signInAs(name, role string) {
 	s.t.Helper()
 	s.Shows("Sign in")
 	s.TabTo("Token")
-	s.Type(strings.TrimSpace(s.lab.Shell("cat .config/appliance/tokens/"+role+".token")) + "\r")
+	s.Type(strings.TrimSpace(s.lab.Shell("cat .config/appliance/tokens/"+name+".token")) + "\r")
 	s.Shows(role + " token")
 	s.Shows("Sign out")
 }
@@ -130,11 +155,16 @@ func (s *site) check(name string, texts ...string) {
 		if over := s.Overflow(width); over > 0 {
 			s.t.Errorf("%s is %d pixels wider than a window of %d", name, over, width)
 		}
-		if *shots != "" && width != 730 {
-			file := filepath.Join(*shots, fmt.Sprintf("%s-%d.png", name, width))
-			if err := os.WriteFile(file, s.Screenshot(), 0o644); err != nil {
-				s.t.Fatal(err)
-			}
+		if width != 730 {
+			s.shoot(fmt.Sprintf("%s-%d", name, width))
+		}
+	}
+}
+
+func (s *site) shoot(name string) {
+	if *shots != "" {
+		if err := os.WriteFile(filepath.Join(*shots, name+".png"), s.Screenshot(), 0o644); err != nil {
+			s.t.Fatal(err)
 		}
 	}
 }
