@@ -7,6 +7,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/delivery"
+	"github.com/gpu-acceptance/appliance/internal/diagnose"
 )
 
 // InDelivery gives the report of a node the verdict that the node has in its delivery, and the findings behind it.
@@ -31,10 +32,32 @@ func (r *Report) InDelivery(whole *audit.Assessment, name string) {
 		}
 		r.Verdict = node.Verdict
 	}
-	r.Findings = slices.Concat(r.Findings, found)
+	var blamed []record.Diagnosis
+	for i, f := range found {
+		if f.Code == badPort || f.Code == badNode {
+			blamed = append(blamed, blamedPart(r.assessment.Servers[0].Host, f, len(r.Findings)+i))
+		} else {
+			r.across = append(r.across, f)
+		}
+	}
+	r.Findings, r.Parts = slices.Concat(r.Findings, found), slices.Concat(r.Parts, blamed)
+	slices.SortStableFunc(r.Parts, func(x, y record.Diagnosis) int { return y.Status.Rank() - x.Status.Rank() })
 	a := r.assessment
 	a.Verdict, a.Results = r.Verdict, r.Results
-	r.Headline, r.across = Headline(a), found
+	r.Headline = Headline(a)
+}
+
+// blamedPart is the port or the node that the finding at this index blames, as a part to act on.
+func blamedPart(host *record.Fingerprint, f record.Finding, index int) record.Diagnosis {
+	kind, port, name := record.PartHost, f.Labels[bench.LabelPort], record.Say("%s", f.Labels[bench.LabelNode])
+	if port != "" {
+		kind, name = record.PartPort, diagnose.Locate(host, port, record.Say("%s", port))
+	}
+	return record.Diagnosis{
+		Status: f.Status, Cause: f.Cause, Kind: kind, ID: port, Name: name.String(), NamePhrase: name,
+		Message: f.Message, Phrase: f.Phrase, Fix: f.Fix, FixPhrase: f.FixPhrase,
+		Findings: []int{index}, Quoted: []int{index},
+	}
 }
 
 // acrossNodes says what the tests across nodes hold against the node of this report.
