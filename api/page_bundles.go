@@ -98,11 +98,12 @@ func (p pages) historyPage(c echo.Context) error {
 func hostOf(entry store.Entry) string { return cmp.Or(entry.Host, "an unnamed host") }
 
 func (p pages) bundlePage(c echo.Context) error {
-	entry, err := p.config.Store.Get(c.Param("id"))
+	result, err := p.config.Store.Audit(c.Request().Context(), c.Param("id"))
 	if err != nil {
 		return err
 	}
-	result, err := p.config.Store.Audit(c.Request().Context(), entry.ID)
+	// The audit may have changed the entry, as when its signer has just lost trust.
+	entry, err := p.config.Store.Get(c.Param("id"))
 	if err != nil {
 		return err
 	}

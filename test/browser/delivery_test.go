@@ -5,6 +5,7 @@ package browser_test
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,10 +14,13 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/gpu-acceptance/appliance/bundles/countersign"
+	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/test/browser"
 	"github.com/gpu-acceptance/appliance/test/rig"
 	"github.com/gpu-acceptance/appliance/test/sim"
+	"github.com/gpu-acceptance/appliance/test/tier"
 )
 
 const railOrder = order + `expect: {rdma: [{ports: 8, link: infiniband, rate: 400 Gb/s}]}
@@ -60,6 +64,16 @@ func (s *site) showsIn(selector string, texts ...string) {
 func (s *site) textOf(selector string) string {
 	return browser.Run(s.Tab, chromedp.Evaluate[string](
 		fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.innerText).join("\n")`, selector)))
+}
+
+// bannerIsChinese opens a bundle's Chinese report, and finds no three English words in a row in its banner.
+func (s *site) bannerIsChinese(bundle, query string) {
+	s.t.Helper()
+	s.visit("/v1" + bundle + "/report?format=html&lang=zh" + query)
+	banner := s.textOf(".banner")
+	if banner == "" || regexp.MustCompile(`[a-z]{2,} [a-z]{2,} [a-z]{2,}`).MatchString(banner) {
+		s.t.Errorf("the banner of %s%s is:\n%s", bundle, query, banner)
+	}
 }
 
 // reloadsUntil waits for what the server finds out in the background.
@@ -115,6 +129,7 @@ func TestPageFollowsARackWithBadParts(t *testing.T) {
 		s.Press("gpu0003")
 		s.Shows("one node's own run")
 		s.showsIn(".banner.fail", "FAIL", "Do not accept", "mlx5_0:1")
+		s.showsIn("td.part", "mlx5_0:1", adapter.GUID)
 		s.shoot("node")
 		s.visit(rack)
 		s.Press("gpu0001")
@@ -127,12 +142,30 @@ func TestPageFollowsARackWithBadParts(t *testing.T) {
 	})
 	s.step("the Chinese report has no caveat in English", func(s *site) {
 		for _, node := range []string{"", "&node=gpu0001", "&node=gpu0003"} {
-			s.visit("/v1" + rack + "/report?format=html&lang=zh" + node)
-			banner := s.textOf(".banner")
-			if banner == "" || regexp.MustCompile(`[a-z]{2,} [a-z]{2,} [a-z]{2,}`).MatchString(banner) {
-				s.t.Errorf("the banner of %q is:\n%s", node, banner)
-			}
+			s.bannerIsChinese(rack, node)
 		}
+	})
+	s.step("the customer's rejection is on the first screen", func(s *site) {
+		customer := newKey(s.t)
+		s.lab.Appliance("keys", "trust", s.lab.Write("buyer.pub", string(customer.Public().PEM())),
+			"--name", "buyer", "--role", "customer").Exits(0)
+		signed, err := countersign.Sign(countersign.Statement{
+			Bundle: strings.TrimPrefix(rack, "/bundles/"), Role: keys.Customer, Time: time.Now(),
+			Decision: countersign.Reject, Exceptions: []string{"<b>Rails</b> are missing"},
+		}, customer)
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		s.reloadsUntil("/bundles", "FAIL")
+		s.visit(rack)
+		s.TabTo("Countersignature")
+		browser.Run(s.Tab, chromedp.SetUploadFiles(chromedp.CSS("#countersignature"),
+			[]string{s.lab.Write("rack.countersig", string(signed))}))
+		s.Press("Add it")
+		s.check("countersigned", "buyer (customer)", "Exception: <b>Rails</b> are missing")
+		s.showsOnFirstScreen("rejected this delivery")
+		s.reloadsUntil("/bundles", "rejected by the customer")
+		s.check("countersigned-list", "FAIL")
 	})
 	s.step("the run before the repair is always A", func(s *site) {
 		// A repair keeps the start of the run, and adds to its record.
@@ -183,7 +216,24 @@ func TestPageFollowsARackWithBadParts(t *testing.T) {
 	s.step("bundles stay listed when their key is removed", func(s *site) {
 		s.visit(rack)
 		s.check("untrusted", "REJECTED", "appliance keys trust", "gpu0001 and 3 more")
+		if strings.Contains(s.Text(), "(acme, vendor)") {
+			s.t.Error("the signer is still shown as trusted")
+		}
 		s.reloadsUntil("/bundles", "signer not trusted")
 		s.Shows("3 bundles")
 	})
+}
+
+// The report of an earlier release's bundle has a caveat on what that release did not record.
+func TestPageGivesAnOlderBundlesCaveatInChinese(t *testing.T) {
+	s, repository := serve(t, newLab(t)), tier.Repository(t)
+	s.lab.Appliance("keys", "trust", filepath.Join(repository, "bundles/testdata/v1/config/trusted/ed25519.pub"),
+		"--name", "older", "--role", "vendor").Exits(0)
+	s.visit("/")
+	s.signIn("run")
+	older := s.upload(filepath.Join(repository, "test/frozen/testdata/v1/cluster-fail.tgz"))
+	s.Press("Open the report")
+	s.Shows("Lacking:")
+	s.bannerIsChinese(older, "")
+	s.shoot("older-zh")
 }
