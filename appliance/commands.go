@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/app"
 	"github.com/gpu-acceptance/appliance/internal/atomicfile"
+	"github.com/gpu-acceptance/appliance/internal/report"
 	"github.com/gpu-acceptance/appliance/manifests"
 )
 
@@ -120,7 +121,23 @@ func (o *output) printPartial(result any, asText func(io.Writer), failure error)
 	return errors.Join(failure, o.print(result, asText))
 }
 
+// print is for a result that people read.
 func (o *output) print(result any, asText func(io.Writer)) error {
+	return o.printData(result, func(w io.Writer) { writeRenamed(o.cmd, w, asText) })
+}
+
+// render prints a report.
+func (o *output) render(r *report.Report, format, lang string) (err error) {
+	if format != report.Text {
+		o.flush()
+		return r.Render(o.cmd.OutOrStdout(), format, lang)
+	}
+	printErr := o.print(nil, func(w io.Writer) { err = r.Render(w, format, lang) })
+	return errors.Join(err, printErr)
+}
+
+// printData is for a result that programs read, such as a suite. Its text stays exactly as it is.
+func (o *output) printData(result any, asText func(io.Writer)) error {
 	o.flush()
 	var printed strings.Builder
 	if o.json {
@@ -132,11 +149,7 @@ func (o *output) print(result any, asText func(io.Writer)) error {
 	} else {
 		asText(&printed)
 	}
-	shown := printed.String()
-	if !o.json && readsNoBundle(o.cmd) {
-		shown = renamerOf(o.cmd).rename(shown)
-	}
-	if _, err := io.WriteString(o.cmd.OutOrStdout(), shown); err != nil {
+	if _, err := io.WriteString(o.cmd.OutOrStdout(), printed.String()); err != nil {
 		return fmt.Errorf("cannot print the result: %w", err)
 	}
 	return nil

@@ -25,6 +25,6 @@ func fingerprintCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return out.print(map[string]string{"suite": suite}, func(w io.Writer) { fmt.Fprint(w, suite) })
+		return out.printData(map[string]string{"suite": suite}, func(w io.Writer) { fmt.Fprint(w, suite) })
 	})
 }

@@ -216,7 +216,9 @@ func buildImageCommand() *cobra.Command {
 			r.Spec.Args[strings.TrimSpace(key)] = strings.TrimSpace(value)
 		}
 		// The display drops lines when its reader is slow, and a build's log must be whole.
-		a.Progress = func(event progress.Event) { fmt.Fprintln(cmd.ErrOrStderr(), text.Safe(event.Message)) }
+		a.Progress = func(event progress.Event) {
+			fmt.Fprintln(cmd.ErrOrStderr(), text.Safe(out.display.rename(event.Message)))
+		}
 		ctx, stop := untilSignal(cmd.Context())
 		defer stop()
 		image, err := a.BuildImage(ctx, r)

@@ -103,7 +103,7 @@ Exit codes:
 		code, err = exit.code, exit.err
 	}
 	if err != nil {
-		fmt.Fprintln(stderr, "appliance:", text.Safe(renamerOf(root).explain(err)))
+		fmt.Fprintln(stderr, "appliance:", text.Safe(renamerOf(root).rename(err.Error())))
 	}
 	return code
 }

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"regexp"
@@ -11,8 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gpu-acceptance/appliance/internal/app"
-	"github.com/gpu-acceptance/appliance/internal/compare/replay"
 	"github.com/gpu-acceptance/appliance/internal/hostroot"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
@@ -35,8 +33,8 @@ func realName(typed string) string {
 	return text.Safe(text.ShellWord(typed))
 }
 
-// renamer puts the program's real name in the commands that a message suggests. It is for help, errors and progress.
-// A report, JSON and all that is sealed are read on other machines, so they keep the usual name.
+// renamer puts the program's real name in the commands that a message suggests. It is for all plain text.
+// A page, JSON and all that is sealed are read on other machines, so they keep the usual name.
 type renamer struct {
 	name       string
 	suggestion *regexp.Regexp
@@ -65,36 +63,21 @@ func (r renamer) rename(message string) string {
 	})
 }
 
-// explain gives an error's text. One that says what is wrong with a bundle may cite it, and stays as it is.
-func (r renamer) explain(err error) string {
-	cites := app.KindOf(err) == app.BadEvidence || errors.Is(err, replay.ErrRefused)
-	if cites && !errors.Is(err, app.ErrUntrusted) {
-		return err.Error()
-	}
-	return r.rename(err.Error())
-}
-
-// readsNoBundle is true of a command whose printed result is about this host alone, and may suggest a command.
-// The report that ends a run is not printed as a result.
-func readsNoBundle(cmd *cobra.Command) bool {
-	for cmd.Parent() != cmd.Root() {
-		cmd = cmd.Parent()
-	}
-	switch cmd.Name() {
-	case "doctor", "run", "images", "kit", "keys", "challenge":
-		return true
-	}
-	return false
+// writeRenamed prints a text for the user to read.
+func writeRenamed(cmd *cobra.Command, w io.Writer, write func(io.Writer)) {
+	var written strings.Builder
+	write(&written)
+	fmt.Fprint(w, renamerOf(cmd).rename(written.String()))
 }
 
 func renameInHelp(root *cobra.Command) {
 	usual := root.HelpFunc()
 	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
-		var help strings.Builder
 		out := cmd.OutOrStdout()
-		cmd.SetOut(&help)
-		usual(cmd, args)
-		cmd.SetOut(out)
-		fmt.Fprint(out, renamerOf(cmd).rename(help.String()))
+		defer cmd.SetOut(out)
+		writeRenamed(cmd, out, func(w io.Writer) {
+			cmd.SetOut(w)
+			usual(cmd, args)
+		})
 	})
 }

@@ -1,13 +1,9 @@
 package main
 
 import (
-	"errors"
 	"testing"
 
 	"github.com/spf13/cobra"
-
-	"github.com/gpu-acceptance/appliance/bundles/keys"
-	"github.com/gpu-acceptance/appliance/internal/app"
 )
 
 func TestOnlySuggestedCommandsAreRenamed(t *testing.T) {
@@ -19,19 +15,15 @@ func TestOnlySuggestedCommandsAreRenamed(t *testing.T) {
 		"To finish: appliance run --bundle 'a: appliance run'": "To finish: ./$1 run --bundle 'a: appliance run'",
 		"Examples:\n  appliance run":                           "Examples:\n  ./$1 run",
 	} {
-		if got := r.explain(errors.New(message)); got != want {
+		if got := r.rename(message); got != want {
 			t.Errorf("%q became %q", message, got)
 		}
 	}
-	for _, err := range []error{
-		errors.New("this appliance runs on Linux: appliance runs"), errors.New("`appliance internal guard`"),
-		errors.New(`unknown key "a\": appliance run"`), app.BadEvidence.Errorf("it ran `appliance run`"),
+	for _, message := range []string{
+		"this appliance runs on Linux: appliance runs", "`appliance internal guard`", `unknown key "a\": appliance run"`,
 	} {
-		if got := r.explain(err); got != err.Error() {
-			t.Errorf("%q became %q", err, got)
+		if got := r.rename(message); got != message {
+			t.Errorf("%q became %q", message, got)
 		}
-	}
-	if err := app.Distrust("a.tgz", keys.Signer{}, nil); r.explain(err) == err.Error() {
-		t.Errorf("%q keeps the usual name", err)
 	}
 }

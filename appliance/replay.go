@@ -44,7 +44,7 @@ func replayCommand() *cobra.Command {
 		r.Original = args[0]
 		r.Announce = func(result *app.Replayed) {
 			out.flush()
-			writeIntent(cmd.ErrOrStderr(), result)
+			writeRenamed(cmd, cmd.ErrOrStderr(), func(w io.Writer) { writeIntent(w, result) })
 			fmt.Fprintln(cmd.ErrOrStderr())
 		}
 		ctx, stop := untilSignal(cmd.Context())

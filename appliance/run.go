@@ -63,8 +63,7 @@ func printSealed(out *output, sealed *app.Sealed) error {
 	if out.json {
 		format = report.JSON
 	}
-	out.flush()
-	return sealed.Report.Render(out.cmd.OutOrStdout(), format, report.English)
+	return out.render(sealed.Report, format, report.English)
 }
 
 // noteSealed says where the page is and, with resume, how `appliance run` would finish the run.

@@ -49,7 +49,7 @@ func showSuiteCommand() *cobra.Command {
 		if err := yaml.Unmarshal(resolved, &value); err != nil {
 			return err
 		}
-		return out.print(value, func(w io.Writer) { fmt.Fprintf(w, "%s", resolved) })
+		return out.printData(value, func(w io.Writer) { fmt.Fprintf(w, "%s", resolved) })
 	})
 }
 
@@ -74,6 +74,6 @@ func suiteSchemaCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return out.print(json.RawMessage(schema), func(w io.Writer) { fmt.Fprintf(w, "%s", schema) })
+		return out.printData(json.RawMessage(schema), func(w io.Writer) { fmt.Fprintf(w, "%s", schema) })
 	})
 }

@@ -48,19 +48,16 @@ func ReadBundle[T any](path string, trusted []keys.Trusted, read func(io.Reader)
 	return nil, err
 }
 
-// ErrUntrusted marks the error that says how to trust a bundle's signer.
-var ErrUntrusted = errors.New("signer not yet trusted")
-
 // Distrust is the error for an intact bundle whose signer is not trusted.
 func Distrust(path string, signer keys.Signer, pubkey *string) error {
 	if pubkey != nil {
 		return BadEvidence.Errorf("%s is intact, but was signed by %s, which is not the key in %s",
 			path, signer.Fingerprint, *pubkey)
 	}
-	return BadEvidence.Errorf("%s is intact, %w. "+
+	return BadEvidence.Errorf("%s is intact, signer not yet trusted. "+
 		"If the vendor confirms this fingerprint by another route, run: "+
 		"appliance keys trust --from-bundle %s --fingerprint %s --name vendor --role vendor",
-		path, ErrUntrusted, text.ShellWord(path), signer.Fingerprint)
+		path, text.ShellWord(path), signer.Fingerprint)
 }
 
 // otherSigner is the error for a kit or a challenge that the key in the file pubkey did not sign.

@@ -32,6 +32,12 @@ func TestChallengeMountsAFolderRunsBetweenNodesAndIsReplayed(t *testing.T) {
 
 	// The challenge inside the bundle allows nothing, though a trusted customer signed it.
 	localNodes(l, "n1", "n2").Appliance(replayArgs()...).Exits(2).Says("nothing was run", "your own --challenge")
+	// Nor does a named one, on a host that does not know its signer as the customer.
+	l.Write("ours.pub", l.Appliance("keys", "export", "ours").Exits(0).Stdout)
+	l.Shell("find .config -name 'ours.*' -delete")
+	l.Appliance(replayArgs("--challenge", "c.json", "--lock", "own.lock")...).Exits(2).
+		Says("is not trusted as a customer", "a custom step is never taken from a bundle")
+	l.Appliance("keys", "trust", "ours.pub", "--name", "ours", "--role", "customer").Exits(0)
 	l.Appliance(replayArgs("--challenge", "c.json")...).Exits(0).Says("\nREPRODUCED")
 	l.Shell("test ! -e data/written; test ! -e .config/appliance/images.lock")
 }
@@ -43,7 +49,13 @@ func TestSuggestionsUseTheBinarysRealName(t *testing.T) {
 	run("run", "--help").Exits(0).Says("\n  ./kit-appliance run --bundle out.tgz\n")
 	run("verify").Exits(2).Says("usage: ./kit-appliance verify")
 	l.Write("suite.yaml", "name: a\nbenchmarks: [{use: gemm}]")
-	run("run", "--offline", "--engine", "process", "--suite", "suite.yaml", "--bundle", "out.tgz").Exits(3)
+	run("run", "--offline", "--engine", "process", "--suite", "suite.yaml", "--bundle", "out.tgz").Exits(3).
+		Says("`./kit-appliance fingerprint`")
+	run("report", "out.tgz").Says("`./kit-appliance fingerprint`")
+	run("report", "out.tgz", "--lang", "zh").Says("`./kit-appliance fingerprint`")
+	run("report", "out.tgz", "--json").Says("`appliance fingerprint`")
+	l.Write("words.yaml", "name: a\ndescription: For `appliance run`\nbenchmarks: [{use: gemm}]")
+	run("suites", "show", "words.yaml").Exits(0).Says("For `appliance run`")
 	if sealed := l.Member("results.json"); !strings.Contains(sealed, "`appliance fingerprint`") {
 		t.Errorf("the sealed results are %s", sealed)
 	}

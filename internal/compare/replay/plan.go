@@ -125,7 +125,7 @@ func (p *Plan) takeImages(sessions []record.Session, signer string, here Local) 
 					"and plain processes would run this host's programs in its place: leave out --engine process", name)
 			case pin == "" && own && image.Digest != "" && here.Stored[image.Name] == image.Digest:
 				p.Images[image.Name] = image.Digest
-				p.note("You signed this run, so image %s needs no pin: the one in your store is the same.", name)
+				p.note("Your key signed this run, so image %s needs no pin: your store has the same one.", name)
 			case pin == "":
 				return fmt.Errorf("the bundle ran image %s, which you have not pinned for this platform: "+
 					"give the --lock, --kit or --challenge that you approved", name)
