@@ -23,8 +23,7 @@ func planGroup(t *testing.T, with string) (*GroupParams, bench.Plan, error) {
 	if err := p.Check(); err != nil {
 		return nil, bench.Plan{}, err
 	}
-	nodes := []bench.Node{{Name: "a", Host: rig.HGX()}, {Name: "b", Host: rig.HGX()}}
-	return p, p.PlanGroup(nodes, manifests.Hardware{}, 1), nil
+	return p, p.PlanGroup(rig.Group(2, rig.HGX), manifests.Hardware{}, 1), nil
 }
 
 func TestDirectLaunchTellsEachNodeItsPlace(t *testing.T) {
@@ -33,8 +32,8 @@ func TestDirectLaunchTellsEachNodeItsPlace(t *testing.T) {
 		t.Fatalf("the plan is %+v", plan)
 	}
 	for i, p := range plan.Steps[0].Processes {
-		if p.Env["NODE_RANK"] != fmt.Sprint(i) || p.Env["NNODES"] != "2" || p.Env["MASTER_ADDR"] == "" ||
-			p.Env["GLOO_SOCKET_IFNAME"] != "ib0" || p.Node != "ab"[i:i+1] || !p.Network ||
+		if p.Env["NODE_RANK"] != fmt.Sprint(i) || p.Env["NNODES"] != "2" || p.Env["MASTER_ADDR"] != "192.0.2.1" ||
+			p.Env["GLOO_SOCKET_IFNAME"] != "ib0" || p.Node != fmt.Sprint("n", i) || !p.Network ||
 			len(p.Devices.GPUs) != 8 || !slices.Equal(p.Mounts, []string{"/data"}) {
 			t.Errorf("process %d is %+v", i, p)
 		}
@@ -53,7 +52,7 @@ func TestReadGroup(t *testing.T) {
 	rank := func(n int, node string) string { return fmt.Sprintf(bench.RankLine+"\n", fmt.Sprint(n), "2", node) }
 	figure := bench.Output{Stdout: "rate 5\n"}
 	// Under MPI, the first node's process comes last.
-	lead := bench.Output{Stdout: "rate 5\n", Stderr: rank(0, "a")}
+	lead := bench.Output{Stdout: "rate 5\n", Stderr: rank(0, "n0")}
 	for _, c := range []struct {
 		with    string
 		outputs []bench.Output
@@ -65,8 +64,8 @@ func TestReadGroup(t *testing.T) {
 		{"results: first", []bench.Output{figure, {}}, record.Pass, 1},
 		{"results: first", []bench.Output{{}, figure}, record.Incomplete, 0},
 		{"results: first", []bench.Output{figure, {Stderr: "loss NaN"}}, record.Fail, 1},
-		{"launch: mpi", []bench.Output{{Stderr: rank(1, "b")}, lead}, record.Pass, 1},
-		{"launch: mpi", []bench.Output{{Stderr: rank(1, "b") + "NaN"}, lead}, record.Fail, 1},
+		{"launch: mpi", []bench.Output{{Stderr: rank(1, "n1")}, lead}, record.Pass, 1},
+		{"launch: mpi", []bench.Output{{Stderr: rank(1, "n1") + "NaN"}, lead}, record.Fail, 1},
 		{"launch: mpi", []bench.Output{{}, lead}, record.Incomplete, 0},
 	} {
 		p, plan, _ := planGroup(t, c.with)
