@@ -47,8 +47,10 @@ func newRenamer(root *cobra.Command, name string) renamer {
 			words = append(words, cmd.Name()+`\b`)
 		}
 	}
-	// A suggestion follows a backquote or a colon, or is an indented line. The other branches pass over quoted values.
-	return renamer{name, regexp.MustCompile("(?m)(`|: |^ +|^Use \")" + usualName + "( (?:" + strings.Join(words, "|") +
+	// A suggestion follows a backquote, a colon or "run" in either language, or is an indented line.
+	const lead = "(?m)(`|: |：|\\b[Rr]un |执行 |^ +|^Use \")"
+	// The other branches pass over quoted values.
+	return renamer{name, regexp.MustCompile(lead + usualName + "( (?:" + strings.Join(words, "|") +
 		`))|"(?:[^"\\\n]|\\.)*"| '[^'\n]*'`)}
 }
 

@@ -13,6 +13,8 @@ func TestOnlySuggestedCommandsAreRenamed(t *testing.T) {
 	for message, want := range map[string]string{
 		"the run's key; `appliance keys list` shows the run's": "the run's key; `./$1 keys list` shows the run's",
 		"To finish: appliance run --bundle 'a: appliance run'": "To finish: ./$1 run --bundle 'a: appliance run'",
+		"To go on, run appliance run.":                         "To go on, run ./$1 run.",
+		"请执行 appliance run。":                                   "请执行 ./$1 run。",
 		"Examples:\n  appliance run":                           "Examples:\n  ./$1 run",
 	} {
 		if got := r.rename(message); got != want {

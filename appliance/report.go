@@ -44,6 +44,6 @@ func reportCommand() *cobra.Command {
 		if reported == nil {
 			return err
 		}
-		return errors.Join(err, reported.Render(cmd.OutOrStdout(), *format, *lang))
+		return errors.Join(err, out.render(reported.Report, *format, *lang))
 	})
 }

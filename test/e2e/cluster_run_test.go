@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -31,7 +32,7 @@ exec sh -c "$3"
 // Each has a program "gate", which waits for as long as the file NODE.shut is there.
 func localNodes(l *lab.Lab, names ...string) *lab.Lab {
 	l.Write("path/ssh", localSSH)
-	l.Env = append(l.Env, "PATH="+l.Path("path")+":"+os.Getenv("PATH")+":/usr/sbin:/sbin")
+	l.Env = append(l.Env, "PATH="+l.Path("path")+":"+os.Getenv("PATH")+":/usr/sbin:/sbin:"+filepath.Dir(lab.Binary()))
 	l.Write("hosts", strings.Join(names, "\r\n"))
 	for _, name := range names {
 		l.Write(name+"/gate",

@@ -25,7 +25,7 @@ func TestChallengeMountsAFolderRunsBetweenNodesAndIsReplayed(t *testing.T) {
 	run := []string{"run", "--offline", "--challenge", "c.json", "--bundle", "rack.tgz"}
 	l.Appliance(append(run, "--dry-run")...).Says("BLOCKED", "this host does not offer it", "appliance/mounts.txt")
 
-	l.Write(".config/appliance/mounts.txt", data+"\n")
+	l.Write("shared/.config/appliance/mounts.txt", data+"\n")
 	localNodes(l, "v1", "v2").Appliance(append(run, "--hosts", "hosts")...).Exits(0)
 	l.Appliance("audit", "rack.tgz", "--challenge", "c.json").Exits(0)
 	l.Appliance("report", "rack.tgz", "--format", "json").Says(`"value": 20`, `"value": 21`)

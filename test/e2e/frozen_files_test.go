@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -124,7 +125,7 @@ func TestFrozenRunResumes(t *testing.T) {
 func TestFrozenClusterRunResumes(t *testing.T) {
 	l := withFrozen(t)
 	l.Write("path/ssh", "#!/bin/sh\nwhile [ \"$1\" != -- ]; do shift; done\nHOME=$PWD/nodes exec sh -c \"$3\"\n")
-	l.Env = append(l.Env, "PATH="+l.Path("path")+":"+os.Getenv("PATH")+":/usr/sbin:/sbin")
+	l.Env = append(l.Env, "PATH="+l.Path("path")+":"+os.Getenv("PATH")+":/usr/sbin:/sbin:"+filepath.Dir(lab.Binary()))
 	hosts := l.Write("hosts", "n1\nn2\n")
 	resumeFrozen(t, l, "cluster.tar.gz", "--hosts", hosts, "--suite", "v1/unfinished/suite.yaml").Says("8ce04935f218")
 }

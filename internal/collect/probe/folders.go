@@ -84,10 +84,10 @@ func (f Folders) checkOffered(folder, source string) error {
 
 // checkContents looks for what a read-only mount does not protect.
 func (f Folders) checkContents(source string) error {
-	const fix = "move the data to a folder of its own"
+	const moveIt = "move the data to a folder of its own"
 	for _, secret := range slices.Concat(f.Secret, []string{"/dev", "/etc", "/proc", "/run", "/sys", "/var/run"}) {
 		if path := resolved(secret); within(path, source) || within(source, path) {
-			return fmt.Errorf("a step may not see %s: %s", secret, fix)
+			return fmt.Errorf("a step may not see %s: %s", secret, moveIt)
 		}
 	}
 	// A socket, such as the engine's, takes connections through a read-only mount.
@@ -101,7 +101,7 @@ func (f Folders) checkContents(source string) error {
 	}
 	for _, socket := range sockets.Rows {
 		if filepath.IsAbs(socket.Path) && within(resolved(socket.Path), source) {
-			return fmt.Errorf("it holds the socket %s: %s", socket.Path, fix)
+			return fmt.Errorf("it holds the socket %s: %s", socket.Path, moveIt)
 		}
 	}
 	// Before Docker 25 and Linux 5.12, a file system that is mounted further down stays writable.
