@@ -70,10 +70,10 @@ func (e Entry) measures(limit Limit, across bool) error {
 	if !ok {
 		return nil
 	}
-	const fix = "change the limit, or the parameters under with"
+	const hint = "change the limit, or the parameters under with"
 	figures := slices.DeleteFunc(listed.Figures(across), func(f bench.Figure) bool { return f.Metric != limit.Metric })
 	if len(figures) == 0 {
-		return fmt.Errorf("none of its tests measures %s: %s", limit.Metric, fix)
+		return fmt.Errorf("none of its tests measures %s: %s", limit.Metric, hint)
 	}
 	for _, key := range slices.Sorted(maps.Keys(limit.Where)) {
 		var given []string
@@ -92,7 +92,7 @@ func (e Entry) measures(limit Limit, across bool) error {
 			// A sweep's largest sizes are those that people set limits on.
 			slices.Reverse(given)
 			return fmt.Errorf("it measures no %s with %s %s, only with %s: %s",
-				limit.Metric, key, showLabel(key, limit.Where[key]), text.Some(given), fix)
+				limit.Metric, key, showLabel(key, limit.Where[key]), text.Some(given), hint)
 		}
 	}
 	return nil
@@ -146,16 +146,16 @@ func checkNumbers(limit Limit, all []Limit, order *manifests.Expect, across bool
 	if !given {
 		return nil
 	}
-	const fix = "it runs on all the nodes at once, so add optional: true to a limit for another number"
+	const hint = "it runs on all the nodes at once, so add optional: true to a limit for another number"
 	switch n, err := strconv.Atoi(nodes); {
 	case err != nil || n < 2 || strconv.Itoa(n) != nodes:
 		return fmt.Errorf("%q is no number of nodes in a group: give 2 or more", nodes)
 	case order.Nodes != nil && n != *order.Nodes:
-		return fmt.Errorf("the limit is for %d nodes, and the order for %d: %s", n, *order.Nodes, fix)
+		return fmt.Errorf("the limit is for %d nodes, and the order for %d: %s", n, *order.Nodes, hint)
 	}
 	for _, other := range all {
 		if theirs, given := other.Where[bench.LabelNodes]; given && !other.Optional && theirs != nodes {
-			return fmt.Errorf("it has limits for both %s and %s nodes: %s", nodes, theirs, fix)
+			return fmt.Errorf("it has limits for both %s and %s nodes: %s", nodes, theirs, hint)
 		}
 	}
 	return nil
