@@ -45,6 +45,8 @@ func (r CountersignRequest) statement() (s countersign.Statement, err error) {
 		}
 	} else if len(r.Exceptions) > 0 {
 		return s, errors.New("--exception belongs to a decision: add --decision accept or --decision reject")
+	} else if r.Role == "" {
+		return s, errors.New("say how you sign: --role witness or --role customer, or --decision accept or reject")
 	}
 	if s.Role, err = countersign.ParseRole(r.Role); err != nil {
 		return s, fmt.Errorf("--role: %w", err)

@@ -81,15 +81,18 @@ func Deliveries(a, b *Delivery, node string) (Comparison, error) {
 		}
 		other = counterpart(a, b, node)
 	}
-	before, _, err := a.Pick(node)
+	before, i, err := a.Pick(node)
 	if err != nil {
 		return Comparison{}, err
 	}
-	after, _, err := b.Pick(other)
+	after, j, err := b.Pick(other)
 	if err != nil {
 		return Comparison{}, err
 	}
-	return Comparison{Diff: new(Compare(before, after))}, nil
+	d := Compare(before, after)
+	// A node's own bundle may pass although its port failed the tests between nodes.
+	d.A.Verdict, d.B.Verdict = a.NodeVerdict(i), b.NodeVerdict(j)
+	return Comparison{Diff: &d}, nil
 }
 
 // Compare says what changed from a to b.

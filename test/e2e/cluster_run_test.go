@@ -170,6 +170,10 @@ func TestNodeLostBetweenNodesComesBackToTheSameSeries(t *testing.T) {
 	if _, run := auditedCluster(t, l, 0); len(run.Series) != 1 || l.Shell("cat n?.ran") != "\n\n\n" {
 		t.Errorf("more than what was missing ran: %+v", run)
 	}
+	// A node's own bundle names its delivery, so it cannot pass alone.
+	l.Appliance("extract", "out.tgz", "n1", "--bundle", "n1.tgz").Exits(0)
+	l.Shell(`tar -xOf n1.tgz run.json | grep -q '}],"cluster":"'`)
+	l.Appliance("audit", "n1.tgz").Exits(3).Says("tested as part of delivery")
 }
 
 func TestDoctorVisitsEveryNode(t *testing.T) {

@@ -99,6 +99,7 @@ func TestANodeTakenOutOfItsDeliveryDoesNotPass(t *testing.T) {
 	do("audit alone.tgz").Exits(0)
 	do("extract rack.tgz gpu0004 --bundle 4.tgz").Exits(0).Says("INCOMPLETE at best")
 	do("audit 4.tgz --suite node.yaml").Exits(3).Says("tested as part of delivery")
+	do("diff rack.tgz 4.tgz --node gpu0004").Exits(0).Says("node gpu0004: FAIL", "4.tgz: INCOMPLETE")
 	do("report 4.tgz --lang zh").Says("整批交付")
 
 	do("merge 4.tgz alone.tgz --nodes-only --bundle new.tgz").Exits(3).Says("tested as part of delivery")
