@@ -202,6 +202,17 @@ func TestPageFollowsARackWithBadParts(t *testing.T) {
 		s.upload(file)
 	})
 
+	s.restart("--audit-suite", s.lab.Write("order.yaml", railOrder))
+	s.step("the certificate gives the reasons, and accepts no bad node", func(s *site) {
+		s.visit("/")
+		s.signIn("read")
+		s.visit("/v1" + rack + "/report?format=html")
+		s.showsOnFirstScreen("FAIL", "gpu0002 GPU 3", "gpu0003 mlx5_0:1")
+		s.shoot("certificate")
+		s.visit("/v1" + rack + "/report?format=html&node=gpu0003")
+		s.showsOnFirstScreen("FAIL", "mlx5_0:1")
+	})
+
 	s.restart("--audit-suite", s.lab.Write("other.yaml", strings.Replace(order, "[bf16]", "[bf16], duration: 5m", 1)))
 	s.visit("/")
 	s.signIn("read")
