@@ -212,9 +212,10 @@ func TestTheCertificateNeverLooksBetterThanTheAudit(t *testing.T) {
 		}, true, "▲ The suite moves or waives floors", "■"},
 	} {
 		page, _, _ := strings.Cut(rendered(t, ordered(pass, c.edit), HTML, English), "</article>")
+		_, page, _ = strings.Cut(page, "<article")
 		if strings.Contains(page, "Accept: ") != c.accept || !strings.Contains(page, "✓ PASS") ||
 			!strings.Contains(page, c.wants) || strings.Contains(page, c.lacks) {
-			t.Errorf("want %q and no %q in:\n%s", c.wants, c.lacks, page[strings.Index(page, "<article"):])
+			t.Errorf("want %q and no %q in:\n%s", c.wants, c.lacks, page)
 		}
 	}
 	refuted := ordered(pass, replayed(false, record.VerdictFail))
