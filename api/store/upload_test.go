@@ -184,4 +184,16 @@ func TestAChallengeInsideCountsOnceItsSignerIsACustomer(t *testing.T) {
 	s.stands(cheat, "breach")
 	s.post(eased).Is(http.StatusUnprocessableEntity).Says("suite-differs")
 	s.holds(2)
+
+	// A server that was given the first file follows the amendment in a bundle.
+	c.Serials = []string{"OLD"}
+	first := ok(challenge.Open(ok(challenge.Sign(c, customer))))
+	s.set(func(o *audit.Options) { o.Challenge = first })
+	s.post(answer(sim.Config{Suite: c.Suite})).Is(http.StatusUnprocessableEntity).Says("serial-differs")
+	repaired := s.run(sim.Config{Suite: c.Suite, RunSeed: c.Seed()})
+	repaired[bundles.ChallengeMember] = ok(first.Amend(
+		challenge.Amendment{Time: c.NotBefore, Swaps: []challenge.Swap{{Old: "OLD", New: honest.Serial}}}, customer))
+	if entry := s.add(repaired.Seal(t, s.vendor)); entry.Verdict != honest.Verdict {
+		t.Errorf("the amended challenge gives %+v", entry)
+	}
 }
