@@ -38,14 +38,15 @@ type Countersigned struct {
 // statement gives all that is to be signed but the bundle and the time.
 func (r CountersignRequest) statement() (s countersign.Statement, err error) {
 	s.Remark, s.Exceptions = r.Remark, r.Exceptions
-	if r.Decision != nil {
+	switch {
+	case r.Decision != nil:
 		r.Role = cmp.Or(r.Role, string(keys.Customer))
 		if s.Decision, err = countersign.ParseDecision(*r.Decision); err != nil {
 			return s, fmt.Errorf("--decision: %w", err)
 		}
-	} else if len(r.Exceptions) > 0 {
+	case len(r.Exceptions) > 0:
 		return s, errors.New("--exception belongs to a decision: add --decision accept or --decision reject")
-	} else if r.Role == "" {
+	case r.Role == "":
 		return s, errors.New("say how you sign: --role witness or --role customer, or --decision accept or reject")
 	}
 	if s.Role, err = countersign.ParseRole(r.Role); err != nil {

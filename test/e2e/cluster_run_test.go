@@ -172,7 +172,7 @@ func TestNodeLostBetweenNodesComesBackToTheSameSeries(t *testing.T) {
 	}
 	// A node's own bundle names its delivery, so it cannot pass alone.
 	l.Appliance("extract", "out.tgz", "n1", "--bundle", "n1.tgz").Exits(0)
-	l.Shell(`tar -xOf n1.tgz run.json | grep -q '}],"cluster":"'`)
+	l.Shell(`tar -xOf n1.tgz run.json | grep -q '^  "cluster": "'`)
 	l.Appliance("audit", "n1.tgz").Exits(3).Says("tested as part of delivery")
 }
 
