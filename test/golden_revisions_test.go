@@ -40,7 +40,8 @@ func variants() map[string][]string {
 		},
 		"cluster.custom": {
 			`image: nccl-tests, launch: mpi, gpus: each, rdma: all, mounts: [/data], ` +
-				`command: [all_reduce_perf, -b, 1048576, -e, 1048576], metrics: [{name: bw, pattern: 'bandwidth +: (\S+)'}]`,
+				`command: [all_reduce_perf, -b, 1048576, -e, 1048576, -f, 2], ` +
+				`metrics: [{name: bw, pattern: 'bandwidth +: (\S+)'}]`,
 		},
 	}
 }

@@ -24,6 +24,7 @@ func TestChallengeMountsAFolderRunsBetweenNodesAndIsReplayed(t *testing.T) {
 		Exits(0)
 	run := []string{"run", "--offline", "--challenge", "c.json", "--bundle", "rack.tgz"}
 	l.Appliance(append(run, "--dry-run")...).Says("BLOCKED", "this host does not offer it", "appliance/mounts.txt")
+	l.Appliance("doctor", "--offline", "--challenge", "c.json").Says("this host does not offer it")
 
 	l.Write("shared/.config/appliance/mounts.txt", data+"\n")
 	localNodes(l, "v1", "v2").Appliance(append(run, "--hosts", "hosts")...).Exits(0)
