@@ -123,11 +123,12 @@ func (q *Queue) check(request Request) (original string, err error) {
 		return "", err
 	}
 	defer file.Close()
-	if entry.Reason == store.Untrusted || entry.Reason == store.Breach {
+	switch {
+	case entry.Reason == store.Untrusted || entry.Reason == store.Breach:
 		return "", fmt.Errorf("%w: %s", ErrRejected, entry.Headline)
-	} else if entry.Nodes > 0 && request.Node == "" {
+	case entry.Nodes > 0 && request.Node == "":
 		return "", ErrCluster
-	} else if entry.Nodes == 0 && request.Node != "" {
+	case entry.Nodes == 0 && request.Node != "":
 		return "", fmt.Errorf(`%w: bundle %.12s is one server's, not a cluster's; leave out "node"`, ErrNode, entry.ID)
 	}
 	return filepath.Abs(file.Name())

@@ -19,11 +19,12 @@ func (q *Queue) Show(run Run, operator bool) Run {
 	if run.Verdict != "" {
 		// The store audits again when its limits change, and a run must not keep a PASS that its bundle has lost.
 		stored, err := q.cfg.Store.Get(run.Bundle)
-		if err != nil {
+		switch {
+		case err != nil:
 			stored.Caveat = "its bundle is not listed"
-		} else if stored.Reason != "" {
+		case stored.Reason != "":
 			run.Verdict, stored.Caveat = "", "its bundle is "+strings.ToLower(stored.Word())
-		} else if run.Replay == "" || run.Verdict == record.VerdictPass {
+		case run.Replay == "" || run.Verdict == record.VerdictPass:
 			run.Verdict = stored.Verdict
 		}
 		run.Caveat, run.Covers = text.Join("; ", run.Caveat, stored.Caveat), stored.Covers

@@ -47,13 +47,14 @@ func (c *catalogue) put(it *item) bool {
 		return false
 	}
 	c.items[it.Name] = it
-	if old != nil && c.byID[it.ID] == old && it.Refused == "" && newestFirst(old, it) == 0 {
+	switch {
+	case old != nil && c.byID[it.ID] == old && it.Refused == "" && newestFirst(old, it) == 0:
 		// After an upgrade every item comes this way, so the list is not sorted again for each.
 		at, _ := slices.BinarySearchFunc(c.order, it, newestFirst)
 		c.byID[it.ID], c.order[at] = it, it
-	} else if old != nil {
+	case old != nil:
 		c.relist()
-	} else if it.Refused == "" && c.byID[it.ID] == nil {
+	case it.Refused == "" && c.byID[it.ID] == nil:
 		at, _ := slices.BinarySearchFunc(c.order, it, newestFirst)
 		c.byID[it.ID], c.order = it, slices.Insert(c.order, at, it)
 	}

@@ -250,13 +250,13 @@ func partLines(host *record.Fingerprint, verdict record.Verdict, faults []record
 					worst = d.Status
 				}
 			}
-			// A board often has the server's serial, and is then taken for the server.
-			server := inventory[compare.Server][0]
-			if part == server && verdict == record.VerdictFail {
+			switch server := inventory[compare.Server][0]; {
+			case part == server && verdict == record.VerdictFail:
 				worst = record.Fail
-			} else if part == server && verdict != record.VerdictPass {
+			case part == server && verdict != record.VerdictPass:
 				worst = record.Incomplete
-			} else if kind == compare.Board && strings.EqualFold(part.Serial, server.Serial) {
+			case kind == compare.Board && strings.EqualFold(part.Serial, server.Serial):
+				// A board often has the server's serial, and is then taken for the server.
 				continue
 			}
 			for _, serial := range []string{part.Serial, part.UUID} {
