@@ -163,7 +163,13 @@ func (s site) replay(t *testing.T, v vendor) (*ClusterOutcome, string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	o := c.Judge(theirs, v.open(t, s.run(t, c, v)))
+	ours := v.open(t, s.run(t, c, v))
+	o := c.Judge(theirs, ours)
+	// The certificate works the result out again from the two bundles alone.
+	if again, err := Summarize(theirs, ours); err != nil || again.Reproduced != o.Reproduced ||
+		again.Verdict != o.Verdict || !slices.Equal(again.Unreproduced, o.Unreproduced) {
+		t.Errorf("the certificate has %+v, %v, and the replay %+v", again, err, o.Result)
+	}
 	var out strings.Builder
 	c.WriteText(&out)
 	o.WriteText(&out)
