@@ -27,6 +27,8 @@ type Cluster struct {
 	// A new one begins when the nodes that can take part change, or Options.Only does.
 	Series []Series `json:"series,omitempty"`
 	Merges []Merge  `json:"merges,omitempty"`
+	// Repairs are in order. Each added sessions, and may have added series.
+	Repairs []Repair `json:"repairs,omitempty"`
 	// Replays names the cluster bundle that this run repeated, if it did.
 	Replays *Replayed `json:"replays,omitempty"`
 }
@@ -58,6 +60,11 @@ type Series struct {
 	// Watched says that each of those bundles must have a record of its node's health during the series.
 	// See Session.Across.
 	Watched bool `json:"watched,omitempty"`
+	// Repair is an index into Cluster.Repairs, plus 1, or 0 for a series of all nodes. A repair's series tests only
+	// the nodes named in Retested, against those in Partners.
+	Repair   int      `json:"repair,omitempty"`
+	Retested []string `json:"retested,omitempty"`
+	Partners []string `json:"partners,omitempty"`
 }
 
 // Merge is one use of `appliance merge`.

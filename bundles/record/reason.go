@@ -17,3 +17,6 @@ const (
 	// ReasonFiguresDisagree is a printed figure that does not follow from the others in the log.
 	ReasonFiguresDisagree Reason = "figures-disagree"
 )
+
+// IsWrongResult is true of a failure that comes from a wrong result.
+func (f Finding) IsWrongResult() bool { return f.Status == Fail && f.Reason == ReasonWrongResult }

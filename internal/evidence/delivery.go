@@ -127,7 +127,7 @@ func (e *Delivery) check() error {
 			last = owners[id]
 		}
 	}
-	return nil
+	return e.checkRepairs(owners)
 }
 
 // Place is where a node's bundle is.

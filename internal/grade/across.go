@@ -22,12 +22,15 @@ const (
 
 // HoldAcross checks measurements against a cluster entry's limits, with each other as their peers.
 // For each measurement it gives the findings other than passes, those of its floor too. checked counts the comparisons.
-func HoldAcross(suite *plan.Suite, entry plan.Entry, all []Across) (missed [][]record.Finding, checked int) {
+// The earlier figures count as peers too, and are not checked.
+func HoldAcross(
+	suite *plan.Suite, entry plan.Entry, all []Across, earlier ...Across,
+) (missed [][]record.Finding, checked int) {
 	missed = make([][]record.Finding, len(all))
 	for _, limit := range entry.Limits {
 		own := limit
 		own.Peers = nil
-		peers := peerBounds(suite, limit, all)
+		peers := peerBounds(suite, limit, append(slices.Clip(all), earlier...))
 		for i, m := range all {
 			if !limit.Matches(m.Measurement) {
 				continue

@@ -12,6 +12,8 @@ type progress struct {
 	blamed []Blame
 	// smallest are the groups that go wrong with no node to blame.
 	smallest []group
+	// passed is the group of all the remaining nodes, once it has passed.
+	passed group
 }
 
 // progress follows the trials so far. Once a node is blamed the others run again, since its fault may hide another.
@@ -22,6 +24,9 @@ func (s *search) progress(members group) progress {
 		if root == nil {
 			p.due, p.whole = []group{members}, true
 			break
+		}
+		if !root.failed() {
+			p.passed = members
 		}
 		if !root.failed() || !root.started || s.survey {
 			break
@@ -124,6 +129,7 @@ func (s *search) isolate(members group, smallest []group, p *progress) (blamed g
 		if t := failedWith[suspect]; t != nil && len(cleared) > 0 && len(p.due) == 0 {
 			cause := reason(t.findings)
 			blame := Blame{Node: s.nodes[suspect].Name, Status: cause.Status, Origin: t.origin}
+			blame.Wrong = slices.ContainsFunc(t.findings, record.Finding.IsWrongResult)
 			blame.because("%s goes wrong in its groups, down to a pair with a node that passes with others: %s",
 				s.entry.Name, messageOf(cause))
 			blamed = append(blamed, suspect)

@@ -3,6 +3,7 @@ package schedule
 import (
 	"slices"
 
+	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 )
 
@@ -15,11 +16,36 @@ func (m *Machine) Least() (rounds, processes int) {
 	return rounds, processes
 }
 
+// Seconds is how long the steps are expected to take if nothing fails.
+func (m *Machine) Seconds() (total float64) {
+	for _, s := range m.stages {
+		if rounds, _ := s.least(); rounds > 0 {
+			total += float64(rounds) * s.seconds(m.seed)
+		}
+	}
+	return total
+}
+
+func (t *track) seconds(seed uint64) float64 {
+	return expected(t.benchmark.PlanPair(t.ends[0], t.ends[1], t.test, 0, seed))
+}
+
+func (s *search) seconds(seed uint64) float64 {
+	return expected(s.benchmark.PlanGroup(s.nodes, s.suite.Hardware, seed))
+}
+
+func expected(planned bench.Plan) float64 {
+	if len(planned.Steps) == 0 {
+		return 0
+	}
+	return planned.Steps[0].ExpectSeconds
+}
+
 // Obstacles are the warnings and worse that the suite and the fingerprints show before any step has run.
 func (m *Machine) Obstacles() []record.Finding {
 	found := slices.Clone(m.opening)
 	for _, stage := range m.stages {
-		if s, ok := stage.(*search); ok {
+		if s, ok := stage.(*search); ok && len(s.nodes) > 1 {
 			if planned := s.benchmark.PlanGroup(s.nodes, s.suite.Hardware, m.seed); len(planned.Steps) == 0 {
 				found = append(found, unplanned(s.entry, planned, nil).findings...)
 			}
@@ -34,6 +60,8 @@ func (t *track) least() (rounds, processes int) {
 		return 0, 0
 	case n > 2 && t.benchmark.AllPairs():
 		return turns(n), n * (n - 1)
+	case t.repair != nil && len(t.repair.Partners) > len(t.repair.Retested):
+		return 2, 4 * len(t.repair.Retested)
 	default:
 		return 2 + n%2, 2 * n
 	}
@@ -42,6 +70,9 @@ func (t *track) least() (rounds, processes int) {
 func (s *search) least() (rounds, processes int) {
 	if s.survey {
 		return 1, 1
+	}
+	if len(s.nodes) < 2 {
+		return 0, 0
 	}
 	return 1, len(s.nodes)
 }

@@ -28,7 +28,12 @@ func (t *track) evaluate(out exclusions) evaluation {
 	e := evaluation{
 		track: t, live: t.live(out), scores: make([][2]tally, len(t.ends)), blamed: make([]bool, len(t.ends)),
 	}
-	e.findings, e.checked = judge(t.suite, t.entry, t.outcomes)
+	e.findings, e.checked = judge(t.suite, t.entry, t.outcomes, t.earlier...)
+	for i := range t.ends {
+		if t.repair.isPartner(t.name(i).Node) {
+			e.scores[i] = [2]tally{{passes: 1}, {passes: 1}}
+		}
+	}
 	for i, p := range t.pairs {
 		for role, end := range p {
 			if bad(record.Worst(e.findings[i])) {
@@ -60,7 +65,7 @@ func (t *track) evaluate(out exclusions) evaluation {
 func (e evaluation) rematches() []pair {
 	// If no pair passes, there is no good partner to test with.
 	passed := func(f []record.Finding) bool { return !bad(record.Worst(f)) }
-	if len(e.live) > mostFailures && !slices.ContainsFunc(e.findings, passed) {
+	if e.repair == nil && len(e.live) > mostFailures && !slices.ContainsFunc(e.findings, passed) {
 		return nil
 	}
 	var pairs []pair

@@ -58,13 +58,19 @@ func (m *Machine) addRails(entry plan.Entry, benchmark bench.Pairwise, nodes []N
 	}
 	for _, test := range benchmark.PairTests() {
 		for number, rail := range rails {
-			if len(rail) > 0 {
-				m.stages = append(m.stages, &track{
-					suite: m.suite, entry: entry, benchmark: benchmark,
-					test: test, rail: number, ends: rail, met: map[pair]bool{},
-				})
+			if !slices.ContainsFunc(rail, func(e bench.End) bool { return m.repair.has(e.Node.Name) }) {
+				continue
 			}
+			t := &track{
+				suite: m.suite, entry: entry, benchmark: benchmark,
+				test: test, rail: number, ends: rail, met: map[pair]bool{},
+			}
+			m.repair.narrow(t)
+			m.stages = append(m.stages, t)
 		}
+	}
+	if benchmark.AllPairs() {
+		m.opening = append(m.opening, m.repair.unmet(entry, nodes)...)
 	}
 }
 

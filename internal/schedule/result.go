@@ -22,6 +22,9 @@ type Result struct {
 	Blamed []Blame
 	// Suspects are the nodes of the smallest groups that went wrong, where none could be blamed.
 	Suspects []string
+	// Doubts and History are for a later repair.
+	Doubts Doubts
+	History
 }
 
 // Blame names a node, or one port of it.
@@ -35,6 +38,8 @@ type Blame struct {
 
 	// Phrase is Why in a form that can be translated.
 	Phrase *record.Phrase `json:"-"`
+	// Wrong is true if it gave a wrong result.
+	Wrong bool `json:"-"`
 }
 
 // because sets the reason.
@@ -70,20 +75,25 @@ func (m *Machine) Result() Result {
 		out.add(part.Blamed)
 		parts = append(parts, part)
 	}
-	all := Result{Steps: slices.Clone(m.steps)}
+	all := Result{Steps: slices.Clone(m.steps), Doubts: Doubts{}}
 	var findings []record.Finding
 	for _, part := range parts {
 		all.Measurements = append(all.Measurements, part.Measurements...)
 		all.Blamed = append(all.Blamed, part.Blamed...)
 		all.Suspects = append(all.Suspects, part.Suspects...)
 		findings = append(findings, part.Findings...)
+		all.Peers, all.Open = append(all.Peers, part.Peers...), append(all.Open, part.Open...)
+		maps.Copy(all.Doubts, part.Doubts)
 	}
 	all.Blamed = m.wholeNodes(all.Blamed)
 	for _, blame := range all.Blamed {
 		all.Findings = append(all.Findings, blame.finding())
 	}
-	all.Findings = slices.Concat(all.Findings, m.out.lostFindings(), m.opening, findings,
-		m.unmatched(all.Measurements), m.history, m.Exhausted())
+	before := slices.Concat(all.Findings, m.out.lostFindings(), m.opening)
+	after := slices.Concat(m.unmatched(all.Measurements), m.history, m.Exhausted())
+	all.Findings = slices.Concat(before, findings, after)
+	all.Doubts.add(before)
+	all.Doubts.add(after)
 
 	byStep := map[string]record.Status{}
 	for _, f := range all.Findings {

@@ -207,12 +207,15 @@ func unplanned(entry plan.Entry, planned bench.Plan, labels record.Labels) outco
 }
 
 // judge checks outcomes against the entry's limits, with each other as peers, and gives the findings of each.
-func judge(suite *plan.Suite, entry plan.Entry, outcomes []outcome) (findings [][]record.Finding, checked int) {
+// The figures of peers only help to set the level.
+func judge(
+	suite *plan.Suite, entry plan.Entry, outcomes []outcome, peers ...grade.Across,
+) (findings [][]record.Finding, checked int) {
 	var all []grade.Across
 	for _, o := range outcomes {
 		all = append(all, o.measurements...)
 	}
-	missed, checked := grade.HoldAcross(suite, entry, all)
+	missed, checked := grade.HoldAcross(suite, entry, all, peers...)
 	findings = make([][]record.Finding, len(outcomes))
 	for i, o := range outcomes {
 		findings[i] = slices.Concat(o.findings, slices.Concat(missed[:len(o.measurements)]...))

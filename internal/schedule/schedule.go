@@ -25,6 +25,8 @@ type Machine struct {
 	stages  []stage
 	// ports counts the ports that each node has for testing.
 	ports map[string]int
+	// repair is nil unless the series is a repair's.
+	repair *repair
 
 	// Each session resets these. It goes through the stages again, and they skip what they have already measured.
 	at        int
@@ -52,13 +54,26 @@ type stage interface {
 	forget() []outcome
 	// least is how many rounds and processes it takes if all goes well.
 	least() (rounds, processes int)
+	// seconds is how long one of those rounds is expected to take.
+	seconds(seed uint64) float64
 }
 
 // New starts on the suite's cluster section. If only names entries, the others do not run.
 func New(suite *plan.Suite, seed uint64, nodes []Node, only ...string) *Machine {
-	m := &Machine{suite: suite, seed: seed, out: newExclusions(), session: 1, ports: map[string]int{}}
+	m := newMachine(suite, seed, nil)
+	m.addStages(nodes, only)
+	return m
+}
+
+func newMachine(suite *plan.Suite, seed uint64, r *repair) *Machine {
+	m := &Machine{suite: suite, seed: seed, repair: r, out: newExclusions(), session: 1, ports: map[string]int{}}
 	m.counted, m.interruptions = map[turn]bool{}, Interruptions{}
 	m.retries, _ = suite.Retries(nil)
+	return m
+}
+
+func (m *Machine) addStages(nodes []Node, only []string) {
+	suite := m.suite
 	if len(suite.Cluster) == 0 && len(nodes) > 1 {
 		m.opening = []record.Finding{{
 			Status: record.Warn, Code: "no-cluster-tests",
@@ -76,10 +91,9 @@ func New(suite *plan.Suite, seed uint64, nodes []Node, only ...string) *Machine 
 		case pairs:
 			m.addRails(entry, pairwise, members)
 		default:
-			m.stages = append(m.stages, newSearch(suite, entry, members))
+			m.stages = append(m.stages, newSearch(suite, entry, members, m.repair))
 		}
 	}
-	return m
 }
 
 // membersOf gives the two or more nodes that an entry runs on, or nil, and says why it leaves any out.
@@ -119,10 +133,20 @@ func (m *Machine) membersOf(entry plan.Entry, nodes []Node) []Node {
 }
 
 // NextID is the ID that the next step will have, if there is one.
-func (m *Machine) NextID() string { return StepID(len(m.steps) + 1) }
+func (m *Machine) NextID() string {
+	if m.repair != nil {
+		return StepID(m.repair.Repair, len(m.steps)+1)
+	}
+	return StepID(0, len(m.steps)+1)
+}
 
-// StepID names the nth step of a series, counted from 1.
-func StepID(n int) string { return fmt.Sprintf("round-%05d", n) }
+// StepID names the nth step of a series, counted from 1. repair is as in record.Series.
+func StepID(repair, n int) string {
+	if repair > 0 {
+		return fmt.Sprintf("repair-%d-%05d", repair, n)
+	}
+	return fmt.Sprintf("round-%05d", n)
+}
 
 // Next gives the step to run. It gives the same one until that is recorded.
 func (m *Machine) Next() (record.Step, bool) {

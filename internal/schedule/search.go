@@ -37,10 +37,14 @@ type trial struct {
 
 func (t *trial) failed() bool { return bad(record.Worst(t.findings)) }
 
-func newSearch(suite *plan.Suite, entry plan.Entry, nodes []Node) *search {
+func newSearch(suite *plan.Suite, entry plan.Entry, nodes []Node, r *repair) *search {
 	s := &search{suite: suite, entry: entry, nodes: nodes, byGroup: map[string]*trial{}}
 	s.benchmark, _ = entry.Benchmark.(bench.Collective)
 	_, s.survey = entry.Benchmark.(bench.Survey)
+	// A survey runs on one node, and can judge a port only beside those of all the others.
+	if !s.survey {
+		s.nodes = slices.DeleteFunc(nodes, func(n Node) bool { return !r.has(n.Name) })
+	}
 	return s
 }
 
@@ -146,10 +150,11 @@ func (s *search) conclude(out exclusions) Result {
 	failed := slices.ContainsFunc(s.trials, func(t *trial) bool {
 		return t.whole && record.Worst(t.findings) == record.Fail
 	})
+	var notJudged []record.Finding
 	for _, t := range s.trials {
 		var labels record.Labels
 		if !t.whole {
-			labels = record.Labels{labelGroup: s.nodes[t.group[0]].Name + ".." + s.nodes[t.group[len(t.group)-1]].Name}
+			labels = record.Labels{LabelGroup: s.nodes[t.group[0]].Name + ".." + s.nodes[t.group[len(t.group)-1]].Name}
 		}
 		measured, unjudged := grade.UnjudgedAcross(s.suite, s.entry, t.measurements)
 		for _, m := range measured {
@@ -157,7 +162,7 @@ func (s *search) conclude(out exclusions) Result {
 			r.Measurements = append(r.Measurements, m)
 		}
 		if t.whole {
-			r.Findings = append(r.Findings, unjudged...)
+			r.Findings, notJudged = append(r.Findings, unjudged...), append(notJudged, unjudged...)
 		}
 		// A smaller group's failure only repeats that of the whole, so it is reported only if the whole showed none.
 		if t.whole || !failed && record.Worst(t.findings) == record.Fail {
@@ -190,8 +195,10 @@ func (s *search) conclude(out exclusions) Result {
 		say(record.Note, "not-isolated",
 			"no one node explains it; the smallest groups in which it goes wrong are %s", some(groups))
 	}
+	r.Doubts = s.doubts(p, r.Findings)
+	r.Doubts.add(notJudged)
 	return r
 }
 
-// labelGroup names a part of the cluster by its first and last node.
-const labelGroup = "group"
+// LabelGroup names a part of the cluster by its first and last node.
+const LabelGroup = "group"

@@ -19,6 +19,9 @@ type track struct {
 	test      string
 	rail      int
 	ends      []bench.End
+	// In a repair, earlier has the figures that this rail gave before it.
+	repair  *repair
+	earlier []grade.Across
 
 	// pairs have run, in this order, and outcomes has the outcome of each.
 	pairs    []pair
@@ -84,25 +87,27 @@ func (t *track) live(out exclusions) []int {
 
 // due gives the pairs that the mode asks for and that have not run yet. A ring skips an end that is excluded.
 func (t *track) due(out exclusions) []pair {
+	excluded := func(p pair) bool { return !t.takesPart(out, p[client]) || !t.takesPart(out, p[server]) }
 	if t.benchmark.AllPairs() && len(t.ends) > 2 {
 		for ; t.turn < turns(len(t.ends)); t.turn++ {
 			pairs := slices.DeleteFunc(circle(len(t.ends), t.turn), func(p pair) bool {
 				met := t.met[p] || t.met[pair{p[server], p[client]}]
-				return met || !t.takesPart(out, p[client]) || !t.takesPart(out, p[server])
+				return met || excluded(p) || t.betweenPartners(p)
 			})
 			if len(pairs) > 0 {
 				return pairs
 			}
 		}
-		return nil
+		return slices.DeleteFunc(t.stillOpen(), excluded)
 	}
 	played := make([][2]bool, len(t.ends))
 	for _, p := range t.pairs {
 		played[p[client]][client], played[p[server]][server] = true, true
 	}
-	return slices.DeleteFunc(ring(t.live(out)), func(p pair) bool {
-		return played[p[client]][client] && played[p[server]][server]
+	pairs := slices.DeleteFunc(ring(t.live(out)), func(p pair) bool {
+		return played[p[client]][client] && played[p[server]][server] || t.betweenPartners(p)
 	})
+	return append(pairs, slices.DeleteFunc(t.stillOpen(), excluded)...)
 }
 
 func (t *track) next(m *Machine) *round {
@@ -185,11 +190,12 @@ func (t *track) conclude(out exclusions) Result {
 		say(record.Note, "left-out", nil, "%s left out what was already blamed: %s", t.title(), some(left))
 	}
 	switch {
-	case len(t.due(out)) > 0 || len(t.pairs) == 0:
+	case len(t.due(out)) > 0 || len(t.pairs) == 0 && (t.repair == nil || len(left) == 0):
 		say(record.Incomplete, "not-run", nil, "%s did not run to its end: %d pairs have met", t.title(), len(t.pairs))
 	case passed > 0:
 		say(record.Pass, "pairs", nil,
 			"%s: %d of %d pairs passed, with %d checks against limits", t.title(), passed, len(t.pairs), e.checked)
 	}
+	e.weigh(&r, out)
 	return r
 }
