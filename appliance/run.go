@@ -18,6 +18,7 @@ func runCommand() *cobra.Command {
 		Example: `  appliance run --bundle out.tgz
   appliance run --bundle out.tgz --suite order.yaml
   appliance run --bundle out.tgz --hosts nodes.txt
+  appliance run --bundle rack-2.tgz --hosts nodes.txt --repair rack.tgz
   appliance run --bundle out.tgz --resume`,
 		Args: arguments(0, 0),
 	}
@@ -26,6 +27,8 @@ func runCommand() *cobra.Command {
 	addPlanFlags(cmd, &r)
 	addSealFlags(cmd, &r, &dryRun)
 	addLimitFlags(cmd, &r.Limits)
+	optionalString(cmd, &r.Repair, "repair", "",
+		"a cluster's bundle `file`: keep its evidence, and test again only the nodes that did not pass")
 	return action(cmd, func(a *app.App, _ []string, out *output) error {
 		ctx, stop := untilSignal(cmd.Context())
 		defer stop()
@@ -78,6 +81,9 @@ func noteSealed(a *app.App, sealed *app.Sealed, resume bool) {
 	}
 	if resume && sealed.Resume != nil {
 		a.Progress.Note("To run only the steps that are unfinished: " + text.ShellLine(sealed.Resume))
+	}
+	if sealed.Repair != nil {
+		a.Progress.Note("After the repair, to test only what did not pass: " + text.ShellLine(sealed.Repair))
 	}
 }
 

@@ -102,6 +102,9 @@ func processTable(process record.Process, launch run.Launch, contained bool) tex
 
 // writeClusterPreview shows the steps of one node of each group.
 func writeClusterPreview(w io.Writer, survey *cluster.Survey) {
+	if plan := survey.Repair; plan != nil {
+		writeRepairPlan(w, plan)
+	}
 	groups := groupNodes(survey, func(p *run.Preview) string {
 		key := fmt.Sprint(p.Engine.Kind, len(p.Findings))
 		for _, step := range p.Steps {
@@ -129,6 +132,18 @@ func writeClusterPreview(w io.Writer, survey *cluster.Survey) {
 		fmt.Fprintln(w, "Nothing would run across nodes.")
 	}
 	writeFindings(w, survey.Grouped())
+}
+
+func writeRepairPlan(w io.Writer, plan *cluster.RepairPlan) {
+	var table text.Table
+	for _, node := range slices.Sorted(maps.Keys(plan.Retest)) {
+		table.Add("Test again", node+": "+plan.Retest[node])
+	}
+	if len(plan.Partners) > 0 {
+		table.Add("Healthy partners", strings.Join(plan.Partners, ", "))
+	}
+	table.Write(w)
+	fmt.Fprintf(w, "%s.\n\n", plan)
 }
 
 // nodeGroup holds nodes whose previews have the same key.

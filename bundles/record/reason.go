@@ -18,5 +18,13 @@ const (
 	ReasonFiguresDisagree Reason = "figures-disagree"
 )
 
+// ReasonUncorrectable is an error of memory or of a processor that the hardware could not correct.
+const ReasonUncorrectable Reason = "uncorrectable"
+
+// IsUncorrectable is true of a failure that comes from such an error.
+func (f Finding) IsUncorrectable() bool {
+	return f.Status == Fail && (f.Reason == ReasonUncorrectable || f.Code == "ecc-uncorrectable")
+}
+
 // IsWrongResult is true of a failure that comes from a wrong result.
 func (f Finding) IsWrongResult() bool { return f.Status == Fail && f.Reason == ReasonWrongResult }

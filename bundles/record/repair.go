@@ -46,7 +46,40 @@ type Look struct {
 	Session int          `json:"session"`
 	Closing bool         `json:"closing,omitempty"`
 	Host    *Fingerprint `json:"host"`
+	// Log is the kernel log. It is nil if none could be read.
+	Log *string `json:"log,omitempty"`
 }
 
-// LooksMember names the Looks, in the nth repair, at the node at a place in Cluster.Nodes. Both count from 1.
-func LooksMember(repair, place int) string { return fmt.Sprintf("repairs/%d/%d.json", repair, place) }
+// LooksMember names the Looks at a partner in the nth repair, counted from 1.
+func (c *Cluster) LooksMember(repair int, node string) string {
+	place := slices.IndexFunc(c.Nodes, func(n ClusterNode) bool { return n.Name == node })
+	return fmt.Sprintf("repairs/%d/%d.json", repair, place+1)
+}
+
+// RepairOf gives the number of the repair that the nth session belongs to. Both count from 1, and the first run is 0.
+func (c *Cluster) RepairOf(session int) (repair int) {
+	for repair < len(c.Repairs) && c.Repairs[repair].Session <= session {
+		repair++
+	}
+	return repair
+}
+
+// Tests reports whether a node of the series' bundles takes part in its steps.
+func (s Series) Tests(node string) bool {
+	return s.Repair == 0 || slices.Contains(s.Retested, node) || slices.Contains(s.Partners, node)
+}
+
+// Deciding gives the series that count: the last of the first run, and the last of each repair.
+func (c *Cluster) Deciding() (deciding []Series) {
+	for i, series := range c.Series {
+		if c.Decides(i) {
+			deciding = append(deciding, series)
+		}
+	}
+	return deciding
+}
+
+// Decides reports whether the series with an index is one of Deciding.
+func (c *Cluster) Decides(i int) bool {
+	return i == len(c.Series)-1 || c.Series[i+1].Repair != c.Series[i].Repair
+}

@@ -39,6 +39,8 @@ type RunRequest struct {
 	Amendments []string
 	Limits     Limits
 	Nodes      Nodes
+	// Repair is the file of a cluster's bundle, of which only the nodes that did not pass are tested again.
+	Repair *string
 
 	// Bundle is the file to write. A dry run and doctor need none.
 	Bundle        string

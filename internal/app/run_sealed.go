@@ -31,6 +31,8 @@ type Sealed struct {
 	Lang    string
 	// Resume is the command that runs the unfinished steps, if there are any.
 	Resume []string
+	// Repair is the command that tests a cluster's failed nodes again, if it has any.
+	Repair []string
 }
 
 // Breach is a BadEvidence error if the bundle does not pass its own audit, and else nil.
@@ -47,6 +49,9 @@ func (s *Setup) finish(done execution) *Sealed {
 		sealed.Resume = s.resumeCommand()
 	}
 	sealed.Unread = s.assess(sealed)
+	if s.OnCluster() && s.Replay == nil && sealed.Verdict == record.VerdictFail {
+		sealed.Repair = s.repairCommand()
+	}
 	if sealed.Report != nil && !s.request.NoPage {
 		sealed.Page, sealed.PageErr = writePage(sealed, s.Force, done.EarlierIDs)
 	}

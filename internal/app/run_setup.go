@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/images/kit"
@@ -32,6 +33,8 @@ type Setup struct {
 	// nodeArgs are the flags that name the same nodes again.
 	nodeArgs []string
 	kit      *kit.Kit
+	// repaired is the bundle that a repair starts from.
+	repaired *bundles.Bundle
 	// visit, unless nil, sees each server in the audit of the sealed bundle.
 	visit func(int, *audit.Server)
 }
@@ -39,10 +42,13 @@ type Setup struct {
 // OnCluster is true if the request names nodes.
 func (s *Setup) OnCluster() bool { return s.Transport != nil }
 
-// Close releases the kit.
+// Close releases the kit, and the bundle that a repair starts from.
 func (s *Setup) Close() {
 	if s.kit != nil {
 		s.kit.Close()
+	}
+	if s.repaired != nil {
+		s.repaired.Close()
 	}
 }
 
@@ -93,6 +99,9 @@ func (s *Setup) load(ctx context.Context, wholeKit bool) (err error) {
 	s.Images, s.Sources = source.store, source.Options
 	s.Sources.Registry.Hasty = true
 	if err := s.useChallenge(); err != nil {
+		return err
+	}
+	if err := s.useRepair(); err != nil {
 		return err
 	}
 	if err := s.useKit(ctx, wholeKit); err != nil {

@@ -153,7 +153,7 @@ func (x *examination) checkAnswerAcross(own *evidence.Delivery) {
 	limited := slices.ContainsFunc(cluster.Series, func(s record.Series) bool { return len(s.Only) > 0 })
 	x.checkTerms("cluster", cluster.Seed, limited || len(cluster.Options.Only) > 0)
 	x.checkRevisions(own.RevisionsAcross(), benchmarksOf(own.Suite.Cluster, revision.Across))
-	if n := len(cluster.Series); n > 0 && !cluster.Series[n-1].Watched {
+	if slices.ContainsFunc(cluster.Deciding(), func(s record.Series) bool { return !s.Watched }) {
 		x.shortfall(Order, "health-unwatched", "the nodes' health was not recorded during the tests between nodes")
 	}
 	if err := x.answered.CheckTime(cluster.Sessions[0].Started); err != nil {

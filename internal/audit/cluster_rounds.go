@@ -95,6 +95,10 @@ func (r *rounds) Round(round delivery.Round) {
 		return
 	}
 	r.session = attempt.Session
+	if cluster := &r.evidence.Cluster; cluster.RepairOf(attempt.Session) != cluster.Series[r.series-1].Repair {
+		r.check.breach("session-missing",
+			"%s ran in session %d, which is out of order or not in %s", step.ID, attempt.Session, record.ClusterMember)
+	}
 	if r.x.answered != nil {
 		if err := r.x.answered.CheckTime(attempt.Started); err != nil {
 			r.check.breach("outside-window", "%s started at %v", step.ID, err)
@@ -133,6 +137,11 @@ func (r *rounds) End(result schedule.Result, next *record.Step) {
 func (r *rounds) checkMembers() {
 	always := []string{
 		bundles.SignerMember, bundles.ChallengeMember, record.SuiteMember, record.ClusterMember, record.ResultsMember,
+	}
+	for _, series := range r.evidence.Cluster.Series {
+		for _, partner := range series.Partners {
+			r.explained[r.evidence.Cluster.LooksMember(series.Repair, partner)] = true
+		}
 	}
 	for _, m := range r.evidence.Listed {
 		if !r.explained[m.Name] && !bundles.IsNested(m.Name) && !slices.Contains(always, m.Name) {

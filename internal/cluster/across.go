@@ -18,17 +18,14 @@ import (
 // An error says why it stopped early.
 func (c *coordinator) runAcross(ctx context.Context, suite *plan.Suite) (left bool, err error) {
 	cluster := &c.journal.Cluster
-	// A node that has a bundle takes part even if it is lost, so that it can come back to the same series.
-	var nodes []schedule.Node
-	series := record.Series{Only: cluster.Options.Only, Watched: true}
-	for _, n := range c.where(func(n *node) bool { return n.tested != nil }) {
-		nodes = append(nodes, schedule.Node{Name: n.host.Name, Host: n.tested.host})
-		series.Bundles = append(series.Bundles, cluster.Nodes[n.place].Bundle.ID)
+	series, nodes := c.newSeries(false)
+	if series.Repair > 0 && len(series.Retested) == 0 {
+		return true, nil
 	}
 	if err := c.salvage(ctx); err != nil {
 		return true, fmt.Errorf("the earlier cross-node steps cannot be completed: %w", err)
 	}
-	m, number := schedule.New(suite, cluster.Seed, nodes, series.Only...), len(cluster.Series)
+	m, number := schedule.ForSeries(suite, cluster.Seed, nodes, series, c.journal.needs.History), len(cluster.Series)
 	m.Follow(cluster.Options.Retries, schedule.Interruptions{})
 	if number == 0 || !sameSeries(cluster.Series[number-1], series) {
 		number++
@@ -46,6 +43,16 @@ func (c *coordinator) runAcross(ctx context.Context, suite *plan.Suite) (left bo
 	// So they hand it over even if no step is left.
 	if _, due := m.Next(); (due || len(cluster.Series) > 0) && ctx.Err() == nil && len(c.across()) > 0 {
 		defer c.watch(ctx)()
+	}
+	// A look belongs to a series, and the one that is due is entered only with its first step.
+	begun := false
+	defer func() {
+		if begun {
+			c.lookAtPartners(ctx, true)
+		}
+	}()
+	if begun = number <= len(cluster.Series); begun {
+		c.lookAtPartners(ctx, false)
 	}
 	if exhausted := m.Exhausted(); len(exhausted) > 0 {
 		c.journal.TellExhausted(exhausted)
@@ -72,7 +79,11 @@ func (c *coordinator) runAcross(ctx context.Context, suite *plan.Suite) (left bo
 		case !room.holds(1, len(step.Processes)):
 			return true, errors.New("a bundle has no room for further cross-node steps: " + fixRoom)
 		case number > len(cluster.Series):
-			cluster.Series = append(cluster.Series, series)
+			cluster.Series, begun = append(cluster.Series, series), true
+			if err := c.journal.save(); err != nil {
+				return true, fmt.Errorf("the evidence could not be written: %w", err)
+			}
+			c.lookAtPartners(ctx, false)
 		}
 		dir := record.RoundDir(number, step.ID, 1)
 		err := c.runRound(ctx, m, dir, step)
@@ -86,7 +97,8 @@ func (c *coordinator) runAcross(ctx context.Context, suite *plan.Suite) (left bo
 }
 
 func sameSeries(a, b record.Series) bool {
-	return slices.Equal(a.Bundles, b.Bundles) && slices.Equal(a.Only, b.Only)
+	return slices.Equal(a.Bundles, b.Bundles) && slices.Equal(a.Only, b.Only) && a.Repair == b.Repair &&
+		slices.Equal(a.Retested, b.Retested) && slices.Equal(a.Partners, b.Partners)
 }
 
 func (c *coordinator) runRound(

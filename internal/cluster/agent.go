@@ -84,6 +84,7 @@ func (a *agent) handlers() map[string]link.Handler {
 		opPrepare: asNode(a, alone, func(ctx context.Context, processes []record.Process) (string, error) {
 			return a.node.Prepare(ctx, processes)
 		}),
+		opLook:     asNode(a, alone, a.look),
 		opStart:    asNode(a, shared, a.start),
 		opWait:     asNode(a, shared, a.wait),
 		opEndWatch: asNode(a, alone, a.endWatch),

@@ -49,6 +49,8 @@ type Config struct {
 	Slack time.Duration
 	// Replay, if set, is the plan that the run repeats. Its nodes are paired once they have been reached.
 	Replay *replay.Cluster
+	// Repair, if set, is the delivery of which only the nodes that did not pass are tested again.
+	Repair *Repair
 	// Announce, if set, gets the survey before anything runs. It then has to print the doctor's findings.
 	Announce func(*Survey)
 }
@@ -82,7 +84,7 @@ func open(cfg Config) (_ *coordinator, err error) {
 	c := &coordinator{
 		Config: cfg, started: time.Now(), slots: make(chan nothing, cfg.Parallel), machines: map[string]*machine{},
 	}
-	if c.journal, err = openJournal(cfg.Config); err != nil {
+	if c.journal, err = openJournal(cfg.Config, cfg.Repair); err != nil {
 		return nil, err
 	}
 	if c.binary, err = readBinary(cfg.Self); err != nil {
@@ -94,11 +96,13 @@ func open(cfg Config) (_ *coordinator, err error) {
 }
 
 // listNodes holds a resumed run to the delivery that it began with, in whatever order the list now has it.
+// The list of a repair may leave out the nodes that are not needed.
 func (c *coordinator) listNodes() error {
 	cluster, given := &c.journal.Cluster, map[string]transport.Host{}
+	repair := c.journal.repair() != nil
 	for _, host := range c.Hosts {
 		given[strings.ToLower(host.Name)] = host
-		if !c.Resume {
+		if !c.Resume && !repair {
 			cluster.Nodes = append(cluster.Nodes, record.ClusterNode{
 				Name: host.Name, Why: "the coordinator stopped before it had this node's evidence",
 			})
@@ -108,18 +112,22 @@ func (c *coordinator) listNodes() error {
 	for i, entry := range cluster.Nodes {
 		host, listed := given[strings.ToLower(entry.Name)]
 		delete(given, strings.ToLower(entry.Name))
-		if !listed {
+		if !listed && !repair {
 			differ = append(differ, entry.Name)
 		}
 		c.nodes = append(c.nodes, &node{
-			host: transport.Host{Name: entry.Name, User: host.User}, place: i, loaded: map[string]bool{},
+			host: transport.Host{Name: entry.Name, User: host.User}, place: i, listed: listed,
+			loaded: map[string]bool{},
 		})
 	}
 	for _, host := range given {
 		differ = append(differ, host.Name)
 	}
 	slices.Sort(differ)
-	if len(differ) > 0 {
+	if len(differ) > 0 && repair {
+		return fmt.Errorf("the delivery has no node %s: list each by the name that it had in the first run",
+			text.Some(differ))
+	} else if len(differ) > 0 {
 		return fmt.Errorf("the unfinished run has other nodes, by %s: "+
 			"give the same ones, or leave out --resume to start anew", text.Some(differ))
 	}
@@ -159,9 +167,9 @@ func Run(ctx context.Context, cfg Config) (*Sealed, error) {
 	if err := c.checkStartable(); err != nil {
 		return nil, err
 	}
-	if len(c.where((*node).alive)) == 0 && !c.Resume {
+	if tested := c.inRole(underTest); !slices.ContainsFunc(tested, (*node).alive) && !c.Resume {
 		return nil, fmt.Errorf("%w: no node can take part. %s %s",
-			run.ErrUnsealed, c.nodes[0].host.Name, *c.nodes[0].lost.Load())
+			run.ErrUnsealed, tested[0].host.Name, *tested[0].lost.Load())
 	}
 	if err := c.begin(survey); err != nil {
 		return nil, c.journal.Unwritable(err)
@@ -179,6 +187,9 @@ func (c *coordinator) tell(survey *Survey) {
 	if c.Announce != nil {
 		c.Announce(survey)
 		return
+	}
+	if survey.Repair != nil {
+		c.Progress.Note(survey.Repair.String())
 	}
 	found := slices.DeleteFunc(survey.Grouped(), func(f record.Finding) bool {
 		return f.Code == "node-lost" || f.Status.Rank() < record.Warn.Rank()
@@ -220,8 +231,8 @@ func (c *coordinator) finish(ctx context.Context) (*Sealed, error) {
 	j := c.journal
 	hosts := make([]*record.Fingerprint, len(c.nodes))
 	for i, n := range c.nodes {
-		if n.tested != nil {
-			hosts[i] = n.tested.host
+		if t := cmp.Or(n.tested, n.replaced); t != nil {
+			hosts[i] = t.host
 		}
 	}
 	suite, err := j.Suite.ForCluster(hosts, j.Hardware)
@@ -237,12 +248,12 @@ func (c *coordinator) finish(ctx context.Context) (*Sealed, error) {
 	}
 	left = left || err != nil
 	for i, n := range c.nodes {
-		if why := n.lost.Load(); why != nil && n.tested == nil {
+		if why := n.lost.Load(); why != nil && j.Cluster.Nodes[i].Bundle == nil {
 			j.Cluster.Nodes[i].Why = "it " + *why
 		} else if why != nil {
 			c.session().Warnings = append(c.session().Warnings, n.host.Name+" "+*why+".")
 		}
-		left = left || n.tested == nil || n.tested.resumable
+		left = left || n.role == underTest && (n.tested == nil || n.tested.resumable)
 	}
 	c.session().Seconds = run.Since(c.started)
 	if err := j.save(); err != nil {
@@ -266,7 +277,7 @@ func (c *coordinator) seal(ctx context.Context, left bool) (_ *Sealed, err error
 		return nil, err
 	}
 	exhausted := slices.ContainsFunc(sealed.Summary.Findings, func(f record.Finding) bool {
-		return f.Code == grade.CodeExhausted
+		return f.Code == grade.CodeExhausted && f.Status == record.Incomplete
 	})
 	sealed.Resumable = !exhausted && (left || len(sealed.Summary.Unwatched) > 0)
 	// On NFS, a folder with an open file cannot be removed.

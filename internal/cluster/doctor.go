@@ -27,6 +27,8 @@ type Survey struct {
 	Nodes []NodeSurvey `json:"nodes"`
 	// Across names the suite's entries that would run across nodes.
 	Across []string `json:"across,omitempty"`
+	// Repair is set if the run is one. Nodes then has only those that take part.
+	Repair *RepairPlan `json:"repair,omitempty"`
 }
 
 // NodeSurvey is one node's part of a Survey.
@@ -56,15 +58,11 @@ func (c *coordinator) survey(ctx context.Context, dryRun bool) (*Survey, error) 
 	if err := c.recall(); err != nil {
 		return nil, err
 	}
-	wanted := c.where(func(n *node) bool { return c.needsSuite(n) || len(c.across()) > 0 })
-	c.Progress.Note("Reaching " + text.Count(len(wanted), "node"))
-	each(wanted, func(n *node) {
-		if err := c.connect(ctx, n); err != nil {
-			c.lose(n, "cannot be reached", err)
-		} else if err := c.join(ctx, n, dryRun); err != nil {
-			c.lose(n, "cannot take part", err)
-		}
-	})
+	if c.journal.repair() == nil {
+		c.reach(ctx, c.where(func(n *node) bool { return c.needsSuite(n) || len(c.across()) > 0 }), dryRun)
+	} else if err := c.reachForRepair(ctx, dryRun); err != nil {
+		return nil, err
+	}
 	if err := c.pairNodes(); err != nil {
 		return nil, err
 	}
@@ -87,6 +85,19 @@ func (c *coordinator) survey(ctx context.Context, dryRun bool) (*Survey, error) 
 	return c.diagnose(), c.checkFits()
 }
 
+func (c *coordinator) reach(ctx context.Context, nodes []*node, dryRun bool) {
+	c.Progress.Note("Reaching " + text.Count(len(nodes), "node"))
+	each(nodes, func(n *node) {
+		if !n.listed {
+			c.lose(n, "cannot be reached", errors.New("it is not in the list"))
+		} else if err := c.connect(ctx, n); err != nil {
+			c.lose(n, "cannot be reached", err)
+		} else if err := c.join(ctx, n, dryRun); err != nil {
+			c.lose(n, "cannot take part", err)
+		}
+	})
+}
+
 // across names the cross-node entries that are to run.
 func (c *coordinator) across() (names []string) {
 	for _, entry := range c.journal.Suite.Cluster {
@@ -105,7 +116,7 @@ func (c *coordinator) examine(ctx context.Context, n *node, dryRun bool) error {
 		// The cross-node steps are planned from its bundle.
 		if changes := grade.Changes(n.tested.host, n.Host); len(changes) > 0 {
 			return fmt.Errorf("this is not the hardware that its suite ran on: %s. "+
-				"Put it back, or test it anew and use `appliance merge`", strings.Join(changes, "; "))
+				"Put it back, or let the run end and then test it again with --repair", strings.Join(changes, "; "))
 		} else if dryRun {
 			return nil
 		}
@@ -139,7 +150,7 @@ func (c *coordinator) examine(ctx context.Context, n *node, dryRun bool) error {
 func (c *coordinator) checkSerials() error {
 	var hosts []*record.Fingerprint
 	for _, n := range c.nodes {
-		if n.Host == nil || c.journal.Challenge == nil || c.journal.Resume {
+		if n.Host == nil || c.journal.Challenge == nil || c.journal.Resume || c.journal.repair() != nil {
 			return nil
 		}
 		hosts = append(hosts, n.Host)
@@ -163,7 +174,7 @@ func (c *coordinator) diagnose() *Survey {
 	machines := len(hosts) - grade.Repeats(hosts)
 	tooFew, order := grade.NodeCount(c.journal.Suite, machines, c.journal.Cluster.Replays == nil)
 	s.Findings, s.Order = append(s.Findings, slices.Concat(tooFew, c.neverPass(s.Across))...), order
-	for _, n := range c.nodes {
+	for _, n := range c.where(func(n *node) bool { return n.role != bystander }) {
 		found := append(c.findings(n), ofNode[n.host.Name]...)
 		about := NodeSurvey{Name: n.host.Name, Verdict: grade.Judge(found), Preview: n.Preview}
 		if n.machine != nil {
@@ -174,6 +185,9 @@ func (c *coordinator) diagnose() *Survey {
 			s.Findings = append(s.Findings, f)
 		}
 		s.Nodes = append(s.Nodes, about)
+	}
+	if c.journal.repair() != nil {
+		c.planRepair(s)
 	}
 	s.Verdict = grade.Judge(s.Findings)
 	s.Ready = s.Verdict == record.VerdictPass

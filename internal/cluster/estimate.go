@@ -10,11 +10,9 @@ import (
 
 // estimatedSchedule plans the cross-node steps from the nodes as they are now. The run plans them from their bundles.
 func (c *coordinator) estimatedSchedule() *schedule.Machine {
-	var nodes []schedule.Node
-	for _, n := range c.where(func(n *node) bool { return n.alive() && n.Host != nil }) {
-		nodes = append(nodes, schedule.Node{Name: n.host.Name, Host: n.Host})
-	}
-	return schedule.New(c.journal.Suite, c.journal.Cluster.Seed, nodes, c.journal.Only...)
+	j := c.journal
+	series, nodes := c.newSeries(true)
+	return schedule.ForSeries(j.Suite, j.Cluster.Seed, nodes, series, j.needs.History)
 }
 
 // estimate names the cross-node entries that some node has the hardware for, and gives what stands in their

@@ -14,6 +14,8 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/atomicfile"
+	"github.com/gpu-acceptance/appliance/internal/delivery"
+	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 	"github.com/gpu-acceptance/appliance/internal/run"
 )
@@ -24,6 +26,8 @@ const (
 	orderFile = "order.yaml"
 	// replayFile holds what a replay keeps of its original for --resume.
 	replayFile = "replay.json"
+	// repairFile holds what a repair has to do.
+	repairFile = "repair.json"
 	// scratchDir holds the nodes' members until they are sealed. The next session clears it.
 	scratchDir = "scratch"
 	lockFile   = "lock"
@@ -35,14 +39,22 @@ type journal struct {
 	Cluster    record.Cluster
 	replayPlan []byte
 	lock       *flock.Flock
+	// needs are a repair's. from is the delivery that it starts from, until that has been copied in.
+	needs delivery.Needs
+	from  *evidence.Delivery
 }
 
 // openJournal starts a journal, in memory for now, or finds the one to resume.
-func openJournal(cfg run.Config) (*journal, error) {
+func openJournal(cfg run.Config, repair *Repair) (*journal, error) {
 	cfg.StateDir = filepath.Join(cfg.StateDir, run.ClustersDir)
 	j := &journal{Journal: run.Journal{Config: cfg}}
 	if cfg.Resume {
-		return j, j.resume()
+		if err := j.resume(); err != nil {
+			return nil, err
+		}
+		return j, j.resumeRepair(repair)
+	} else if repair != nil {
+		return j, j.startRepair(repair)
 	}
 	started, err := j.Start()
 	if err != nil {
@@ -66,6 +78,9 @@ func (j *journal) resume() error {
 	}
 	options := &j.Cluster.Options
 	begun := run.Begun{Suite: ordered, Retries: options.Retries, First: j.Cluster.Sessions[0]}
+	if repair := j.repair(); repair != nil {
+		begun.First = j.Cluster.Sessions[min(repair.Session, len(j.Cluster.Sessions))-1]
+	}
 	if err := j.Continue(begun); err != nil {
 		return err
 	}
@@ -123,7 +138,7 @@ func (j *journal) takeLock() error {
 	j.lock = flock.New(j.file(lockFile), flock.SetFlag(os.O_CREATE|os.O_RDWR))
 	taken, err := j.lock.TryLock()
 	if err == nil && !taken {
-		return fmt.Errorf("run %s is still going on: wait for it, or stop it", j.Cluster.ID)
+		return fmt.Errorf("run %s is still going on: wait for it, or stop it", j.runID())
 	}
 	return err
 }
@@ -149,6 +164,11 @@ func (j *journal) begin() error {
 	}
 	if j.replayPlan != nil {
 		if err := atomicfile.Write(j.file(replayFile), j.replayPlan, 0o600); err != nil {
+			return err
+		}
+	}
+	if j.repair() != nil {
+		if err := j.beginRepair(); err != nil {
 			return err
 		}
 	}

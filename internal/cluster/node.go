@@ -25,8 +25,11 @@ type node struct {
 	host transport.Host
 	// place is its index in the cluster's nodes.
 	place int
-	conn  *connection
-	link  *link.Link
+	// listed is false for a node that the list of a repair leaves out.
+	listed bool
+	role   role
+	conn   *connection
+	link   *link.Link
 	joined
 	machine *machine
 	// skew is how far its clock is ahead, and doubt is the largest error of that measurement.
@@ -40,6 +43,8 @@ type node struct {
 	pins map[string]string
 	// tested is nil until it has a bundle.
 	tested *tested
+	// replaced is the bundle that it had before a repair.
+	replaced *tested
 	// loaded holds the images that its engine has been given.
 	loaded map[string]bool
 	// watchdog is set while the suite runs.
@@ -58,6 +63,16 @@ type machine struct {
 }
 
 func (n *node) alive() bool { return n.link != nil && n.lost.Load() == nil }
+
+// seconds is how long its suite is expected to take.
+func (n *node) seconds() (total float64) {
+	if n.Preview != nil {
+		for _, step := range n.Preview.Steps {
+			total += step.ExpectSeconds
+		}
+	}
+	return run.Seconds(total).Seconds()
+}
 
 // stopGrace leaves a node time to remove its containers and take its closing fingerprint.
 const stopGrace = 3 * time.Minute
@@ -165,7 +180,7 @@ func (c *coordinator) join(ctx context.Context, n *node, dryRun bool) error {
 	defer n.machine.turn.Unlock()
 	j := c.journal
 	o := order{
-		Membership: run.Membership{Cluster: j.Cluster.ID, First: len(n.machine.nodes) == 0, DryRun: dryRun},
+		Membership: run.Membership{Cluster: j.runID(), First: len(n.machine.nodes) == 0, DryRun: dryRun},
 		Name:       n.host.Name, Only: j.Only, Retries: &j.Cluster.Options.Retries, Replays: j.Cluster.Replays,
 		Lock: j.Sources.Lock.Bytes(), Catalogue: j.Sources.Entries(), Kit: j.Kit, Offline: j.Offline,
 		Engine: j.Engine, NeedContainers: j.NeedContainers, Passthrough: j.Passthrough, Force: j.Force && j.Resume,

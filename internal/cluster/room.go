@@ -42,7 +42,7 @@ func (r *room) holds(rounds, processes int) bool {
 
 // checkFits refuses a new run whose cross-node steps could not be sealed even if none had to be repeated.
 func (c *coordinator) checkFits() error {
-	if c.journal.Resume {
+	if c.journal.Resume || c.journal.repair() != nil {
 		return nil
 	}
 	room, err := c.room()

@@ -16,8 +16,13 @@ import (
 // salvage fetches the output that the last series lacks because the coordinator died or a node was lost.
 // A node keeps its output until its next step, and a wrong result in it must still be graded.
 func (c *coordinator) salvage(ctx context.Context) error {
+	all := c.journal.Cluster.Series
+	// What an earlier run left was sealed, and its nodes keep no output of it.
+	if len(all) == 0 || all[len(all)-1].Repair != c.journal.repairNumber() {
+		return nil
+	}
 	for n := 1; ; n++ {
-		dir := record.RoundDir(len(c.journal.Cluster.Series), schedule.StepID(n), 1)
+		dir := record.RoundDir(len(all), schedule.StepID(c.journal.repairNumber(), n), 1)
 		data, err := c.journal.Read(dir.Record())
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil

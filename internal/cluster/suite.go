@@ -15,13 +15,15 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/progress"
-	"github.com/gpu-acceptance/appliance/internal/run"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 // needsSuite reports whether a node has steps of its own left to run. One that has lost
 // its run, as to a new disk, begins anew, since its health between nodes is recorded there.
 func (c *coordinator) needsSuite(n *node) bool {
+	if n.role != underTest {
+		return false
+	}
 	return n.tested == nil || n.tested.missing || n.Host != nil && n.Kept != n.tested.run && len(c.across()) > 0
 }
 
@@ -37,13 +39,7 @@ func (c *coordinator) runSuites(ctx context.Context) {
 		for _, name := range sendable(n, n.images) {
 			c.sender.obtain(ctx, name)
 		}
-		if n.Preview != nil {
-			own := 0.0
-			for _, step := range n.Preview.Steps {
-				own += step.ExpectSeconds
-			}
-			expect = max(expect, run.Seconds(own).Seconds())
-		}
+		expect = max(expect, n.seconds())
 	}
 	c.tally.begin()
 	end := c.Progress.Start(progress.Step{

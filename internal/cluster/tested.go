@@ -86,7 +86,7 @@ func (c *coordinator) sealNode(n *node, members fs.FS, t *tested, extends bool) 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// A resumed run keeps the first fingerprint, from which the cross-node steps were planned. So those stay valid.
-	if old != nil && n.tested.hostSum == t.hostSum {
+	if old != nil && n.tested != nil && n.tested.hostSum == t.hostSum {
 		c.replaceInSeries(old.ID, entry.Bundle.ID)
 	}
 	cluster.Nodes[n.place], n.tested = entry, t
@@ -129,7 +129,7 @@ func (c *coordinator) recallNode(n *node) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	at := c.journal.Cluster.Nodes[n.place].Bundle
-	if bundle.ID != at.ID && n.tested.watchedBy != c.journal.Cluster.ID {
+	if bundle.ID != at.ID && n.tested.watchedBy != c.journal.runID() {
 		return errors.New("it is not the one that was sealed")
 	}
 	// The coordinator may have died between extending a bundle and entering its new ID.
@@ -143,7 +143,7 @@ func (c *coordinator) openNode(n *node) (*bundles.Bundle, error) {
 	c.mu.Lock()
 	name := c.journal.Cluster.Nodes[n.place].Bundle.Member
 	c.mu.Unlock()
-	file, err := c.journal.Members().Open(name)
+	file, err := c.journal.open(name)
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ import (
 func (c *coordinator) watch(ctx context.Context) (end func()) {
 	// A node that a signal stops half way would be lost, and with it what it has to hand over.
 	ctx = context.WithoutCancel(ctx)
-	nodes := c.where(func(n *node) bool { return n.alive() && n.tested != nil })
+	nodes := c.where(func(n *node) bool { return n.alive() && n.tested != nil && n.role == underTest })
 	each(nodes, func(n *node) {
 		if err := c.call(ctx, n, 0, opWatch, len(c.journal.Cluster.Sessions), nil); err != nil {
 			c.lose(n, "could not begin to record its health", err)

@@ -24,6 +24,7 @@ const (
 	opSuite    = "suite"
 	opSweep    = "sweep"
 	opWatch    = "watch"
+	opLook     = "look"
 	opPrepare  = "prepare"
 	opStart    = "start"
 	opWait     = "wait"

@@ -43,55 +43,64 @@ func (unwatched) Series(int, []schedule.Node)       {}
 func (unwatched) Round(Round)                       {}
 func (unwatched) End(schedule.Result, *record.Step) {}
 
-// gradeAcross grades every series, and says what the last one does not cover.
-func (e cluster) gradeAcross(s *Summary, tested []*Tested, bundled []named, watch Watcher) error {
+// gradeAcross grades every series, and says what those that count do not cover.
+func (e cluster) gradeAcross(s *Summary, bundled []named, watch Watcher) error {
 	if watch == nil {
 		watch = unwatched{}
 	}
-	byID, counts := map[string]schedule.Node{}, map[string]bool{}
 	var current []schedule.Node
-	for i, at := range e.Places() {
-		byID[at.ID], counts[at.ID] = schedule.Node{Name: at.Node, Host: tested[i].Host}, !at.Earlier
-		if !at.Earlier {
-			current = append(current, byID[at.ID])
-		}
+	for _, node := range bundled {
+		current = append(current, schedule.Node{Name: node.name, Host: node.Host})
 	}
 	if len(e.Cluster.Series) == 0 {
 		e.gradeUntested(s, current)
 		return nil
 	}
-	var covered map[string]bool
-	var worked work
-	repaired, interruptions := e.repaired(), schedule.Interruptions{}
+	p, repaired, interruptions := s.proof, e.repaired(), schedule.Interruptions{}
 	for i, series := range e.Cluster.Series {
-		nodes, replaced := make([]schedule.Node, len(series.Bundles)), map[string]bool{}
-		covered, worked = map[string]bool{}, work{}
+		nodes, replaced, worked := make([]schedule.Node, len(series.Bundles)), map[string]bool{}, work{}
 		for k, id := range series.Bundles {
-			nodes[k] = byID[id]
-			if counts[id] {
-				covered[nodes[k].Name] = true
-			} else if repaired[id] {
+			nodes[k] = schedule.Node{Name: p.bundles[id].name, Host: p.bundles[id].Host}
+			if repaired[id] && series.Tests(nodes[k].Name) {
 				replaced[nodes[k].Name] = true
 			}
 		}
-		result, err := e.replay(i+1, nodes, worked, interruptions, watch)
+		m := schedule.ForSeries(e.Suite, e.Cluster.Seed, nodes, series, p.history)
+		result, err := e.replay(m, i+1, nodes, worked, interruptions, watch)
 		if err != nil {
 			return err
 		}
-		s.take(result, replaced, i == len(e.Cluster.Series)-1)
+		last := e.Cluster.Decides(i)
+		if err := e.checkPartners(series, &result, p, worked, last); err != nil {
+			return err
+		}
+		p.add(e, series, result, worked, last)
+		taking := slices.DeleteFunc(nodes, func(n schedule.Node) bool { return !series.Tests(n.Name) })
+		if faults := faultsAcross(result, taking); len(replaced) > 0 {
+			p.faults = append(p.faults, faults...)
+		} else {
+			p.unrepaired = append(p.unrepaired, faults...)
+		}
+		if last && len(e.Cluster.Repairs) > 0 {
+			result = stillCounting(result, series, replaced)
+		}
+		s.take(result, replaced, last)
+		if last {
+			interruptions = schedule.Interruptions{}
+		}
 	}
-	e.reportUncovered(s, current, covered)
-	uncovered := func(n named) bool { return !covered[n.name] }
-	e.reportUnwatched(s, slices.DeleteFunc(slices.Clone(bundled), uncovered), worked)
+	e.reportUncovered(s, current)
+	e.reportUnwatched(s, bundled)
 	return nil
 }
 
-// replay plans a series again, and feeds it the attempts for as long as they are what it plans.
+// replay feeds a series' machine the attempts for as long as they are what it plans.
 func (e cluster) replay(
-	series int, nodes []schedule.Node, worked work, interruptions schedule.Interruptions, watch Watcher,
+	m *schedule.Machine, series int, nodes []schedule.Node, worked work, interruptions schedule.Interruptions,
+	watch Watcher,
 ) (schedule.Result, error) {
 	watch.Series(series, nodes)
-	m, session := schedule.New(e.Suite, e.Cluster.Seed, nodes, e.Cluster.Series[series-1].Only...), 1
+	session := 1
 	m.Follow(e.Cluster.Options.Retries, interruptions)
 	var differences []record.Finding
 	for {
@@ -131,6 +140,9 @@ func (e cluster) replay(
 	}
 	result := m.Result()
 	result.Findings = append(result.Findings, differences...)
+	if len(differences) > 0 {
+		result.Doubts[""] = true
+	}
 	if next, due := m.Next(); due {
 		watch.End(result, &next)
 	} else {
@@ -176,7 +188,7 @@ func sameProcesses(a, b []record.Process) bool {
 	return bytes.Equal(ofA, ofB)
 }
 
-// take adds a series. A fault counts until a merge replaces the node that it names, so a new series clears none.
+// take adds a series. A fault counts until a merge or a repair replaces the node that it names, so a new series clears none.
 // A fault that names no node counts until any node is replaced. The delivery is then untested, and not failed.
 func (s *Summary) take(result schedule.Result, replaced map[string]bool, last bool) {
 	for _, f := range result.Findings {
@@ -198,7 +210,7 @@ func (s *Summary) take(result schedule.Result, replaced map[string]bool, last bo
 		}
 	}
 	if last && len(replaced) == 0 {
-		s.Suspects = slices.Compact(slices.Sorted(slices.Values(result.Suspects)))
+		s.Suspects = slices.Compact(slices.Sorted(slices.Values(append(s.Suspects, result.Suspects...))))
 	}
 	if last {
 		s.Measurements = append(s.Measurements, result.Measurements...)
@@ -206,8 +218,15 @@ func (s *Summary) take(result schedule.Result, replaced map[string]bool, last bo
 	}
 }
 
-// reportUncovered names the nodes that the last series did not have, as they are now.
-func (e cluster) reportUncovered(s *Summary, current []schedule.Node, covered map[string]bool) {
+// reportUncovered names the nodes that no series which counts has had, as they are now.
+// A repair sets aside the failures of the nodes that it replaces, so it also names those that these left in doubt.
+func (e cluster) reportUncovered(s *Summary, current []schedule.Node) {
+	told := map[string]bool{}
+	for _, f := range s.Findings {
+		if f.Status.Rank() >= record.Incomplete.Rank() {
+			told[f.Labels[bench.LabelNode]], told[f.Labels[bench.LabelPeerNode]] = true, true
+		}
+	}
 	var tests []string
 	for _, entry := range e.Suite.Cluster {
 		if slices.ContainsFunc(current, func(node schedule.Node) bool { return entry.Lacks(node.Host) == "" }) {
@@ -215,14 +234,20 @@ func (e cluster) reportUncovered(s *Summary, current []schedule.Node, covered ma
 		}
 	}
 	for _, node := range e.Cluster.Nodes {
-		if covered[node.Name] || len(tests) == 0 {
+		proven, covered := s.proof.proven[s.proof.current[node.Name]]
+		if covered && !proven && len(e.Cluster.Repairs) > 0 && !told[node.Name] {
+			f := s.add(record.Incomplete, "not-cleared", node.Name,
+				"The tests between nodes left it in doubt, and no repair has tested it since.")
+			f.Fix = fixRepair
+		}
+		if covered || len(tests) == 0 {
 			continue
 		}
 		s.Uncovered = append(s.Uncovered, node.Name)
 		if node.Bundle != nil {
 			f := s.add(record.Incomplete, "not-covered", node.Name,
 				"These cross-node tests do not cover the node as it is now: %s.", strings.Join(tests, ", "))
-			f.Fix = "Run the cluster again with --hosts or --slurm."
+			f.Fix = fixRepair
 		}
 	}
 }

@@ -12,15 +12,10 @@ import (
 // clockSlack is how far a node's clock may have been set back between two of its runs.
 const clockSlack = 10 * time.Minute
 
-// repaired gives the IDs of the bundles that a merge has replaced. Only a merge says that a node was
+// repaired gives the IDs of the bundles that a merge or a repair has replaced. Only those say that a node was
 // repaired: a resumed run seals a node again too, and that is the same node with the same faults.
 func (e cluster) repaired() map[string]bool {
-	merged, repaired := map[string]bool{}, map[string]bool{}
-	for _, merge := range e.Cluster.Merges {
-		for _, id := range merge.Bundles {
-			merged[id] = true
-		}
-	}
+	merged, repaired := e.firstAfterRepair(), map[string]bool{}
 	for _, node := range e.Cluster.Nodes {
 		mergedLater := node.Bundle != nil && merged[node.Bundle.ID]
 		for _, earlier := range slices.Backward(node.Earlier) {
@@ -29,6 +24,38 @@ func (e cluster) repaired() map[string]bool {
 		}
 	}
 	return repaired
+}
+
+// firstAfterRepair gives the IDs of the bundles that a merge put in, and of each node's first one of a repair.
+func (e cluster) firstAfterRepair() map[string]bool {
+	first := map[string]bool{}
+	for _, merge := range e.Cluster.Merges {
+		for _, id := range merge.Bundles {
+			first[id] = true
+		}
+	}
+	for _, node := range e.Cluster.Nodes {
+		ids := bundlesOf(node)
+		for _, repair := range e.Cluster.Repairs {
+			if retested := repair.Find(node.Name); retested != nil {
+				if next := slices.Index(ids, retested.Replaces) + 1; next < len(ids) {
+					first[ids[next]] = true
+				}
+			}
+		}
+	}
+	return first
+}
+
+// bundlesOf gives the IDs of a node's bundles, the oldest first.
+func bundlesOf(node record.ClusterNode) (ids []string) {
+	for _, earlier := range node.Earlier {
+		ids = append(ids, earlier.ID)
+	}
+	if node.Bundle != nil {
+		ids = append(ids, node.Bundle.ID)
+	}
+	return ids
 }
 
 // reportReplaced reports an earlier bundle. now is the one that counts, if the node has one.

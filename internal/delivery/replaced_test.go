@@ -46,7 +46,8 @@ func again(t *testing.T, m sim.Members, later time.Duration, merged bool) {
 
 func TestOnlyALaterTestThatIsMergedClearsAFault(t *testing.T) {
 	between := sim.Delivery{Across: sim.Fabric{SlowNodes: map[string]float64{"gpu0003": 0.5}}}
-	own := sim.Delivery{Faults: map[int]sim.Fault{3: {Wrong: func(sim.Work) bool { return true }}}}
+	own := sim.Delivery{Faults: map[int]sim.Fault{3: {Scale: sim.Slow(gpu, sim.Compute, 0.1)}}}
+	wrong := sim.Delivery{Faults: map[int]sim.Fault{3: {Wrong: func(sim.Work) bool { return true }}}}
 	for name, c := range map[string]struct {
 		first  sim.Delivery
 		later  time.Duration
@@ -57,6 +58,7 @@ func TestOnlyALaterTestThatIsMergedClearsAFault(t *testing.T) {
 		"between nodes, merged":    {between, time.Hour, true, record.VerdictPass},
 		"its own, resumed":         {own, time.Hour, false, record.VerdictFail},
 		"its own, merged":          {own, time.Hour, true, record.VerdictPass},
+		"a wrong result, merged":   {wrong, time.Hour, true, record.VerdictFail},
 		"its own, an older merged": {own, -time.Hour, true, record.VerdictIncomplete},
 	} {
 		m := deliver(t, c.first)

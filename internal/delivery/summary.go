@@ -32,6 +32,8 @@ type Summary struct {
 	Firmware   []Difference `json:"firmware,omitempty"`
 	Duplicates []Duplicate  `json:"duplicates,omitempty"`
 	Repairs    []Repair     `json:"repairs,omitempty"`
+
+	proof *proof
 }
 
 // Node is one server's line in a summary.
@@ -74,6 +76,7 @@ type Tested struct {
 	noGPU         bool
 	exhausted     bool
 	figures       []figure
+	faults        []fault
 	system, parts []grade.Identity
 }
 
@@ -82,7 +85,7 @@ func Digest(ev *evidence.Node, results record.Results) *Tested {
 	t := &Tested{Host: ev.Hosts[0], run: ev.Run.ID, suite: ev.Suite, verdict: results.Verdict}
 	t.started, t.figures = ev.Run.Sessions[0].Started, figuresOf(ev, results.Measurements)
 	t.system, t.parts, _ = grade.Identities(ev.Hosts)
-	t.watches, t.delivery = watchesOf(ev.Run), ev.Run.Delivery()
+	t.watches, t.delivery, t.faults = watchesOf(ev.Run), ev.Run.Delivery(), faultsOf(ev, results)
 	for _, f := range results.Findings {
 		t.exhausted = t.exhausted || f.Code == grade.CodeExhausted
 		t.noGPU = t.noGPU || f.Code == "no-gpu-tested"
@@ -125,7 +128,7 @@ func Summarize(ev *evidence.Delivery, tested []*Tested, watch Watcher) (*Summary
 	e := cluster{ev}
 	s := &Summary{Results: record.Results{
 		Measurements: []record.Measurement{}, Findings: []record.Finding{}, Steps: []record.StepResult{},
-	}}
+	}, proof: e.newProof(tested)}
 	for _, node := range e.Cluster.Nodes {
 		s.Nodes = append(s.Nodes, Node{Name: node.Name})
 	}
@@ -136,6 +139,9 @@ func Summarize(ev *evidence.Delivery, tested []*Tested, watch Watcher) (*Summary
 		if at.Earlier {
 			node.Earlier = append(node.Earlier, Attempt{at.ID, t.verdict, t.why})
 			s.reportReplaced(at, t, counts[at.Node], repaired[at.ID])
+			if repaired[at.ID] {
+				s.proof.faults = append(s.proof.faults, t.faultsOn(at.Node)...)
+			}
 			continue
 		}
 		node.ID, node.Hostname, node.Serial = at.ID, t.Host.Hostname, t.Host.System.Serial
@@ -155,11 +161,13 @@ func Summarize(ev *evidence.Delivery, tested []*Tested, watch Watcher) (*Summary
 				"It was not tested: %s.", cmp.Or(text.Clip(node.Why, 300), "it left no bundle"))
 		}
 	}
-	if err := e.gradeAcross(s, tested, current, watch); err != nil {
+	if err := e.gradeAcross(s, current, watch); err != nil {
 		return nil, err
 	}
 	e.reportTakenOut(s, tested)
-	s.reportSessions(e.Cluster.Sessions)
+	s.Findings = append(s.Findings, s.proof.servers().standing(s.proof.faults)...)
+	e.listRepairs(s)
+	s.reportSessions(e.Cluster.Sessions, len(e.Cluster.Repairs))
 	s.countNodes(e, current)
 	s.findDuplicates(current)
 	s.findOutliers(current)
@@ -170,7 +178,7 @@ func Summarize(ev *evidence.Delivery, tested []*Tested, watch Watcher) (*Summary
 }
 
 // reportSessions reports how the run itself went. It decides nothing: what did not run has a finding of its own.
-func (s *Summary) reportSessions(sessions []record.Session) {
+func (s *Summary) reportSessions(sessions []record.Session, repairs int) {
 	seen := map[string]bool{}
 	for _, session := range sessions {
 		if why := session.Stopped; why != "" && !seen[why] {
@@ -184,7 +192,7 @@ func (s *Summary) reportSessions(sessions []record.Session) {
 			}
 		}
 	}
-	if len(sessions) > 1 {
+	if len(sessions) > 1+repairs {
 		s.add(record.Note, "resumed", "",
 			"The run was resumed: it took %d starts, and every attempt is in the bundle.", len(sessions))
 	}
@@ -199,11 +207,16 @@ type named struct {
 // add makes a finding about one node, or about the whole if node is empty. The pointer is good until the next call.
 func (s *Summary) add(status record.Status, code, node, format string, args ...any) *record.Finding {
 	f := record.NewFinding(status, code, format, args...)
-	if node != "" {
-		f.Labels = record.Labels{bench.LabelNode: node}
-	}
+	f.Labels = labelsOf(node)
 	s.Findings = append(s.Findings, f)
 	return &s.Findings[len(s.Findings)-1]
+}
+
+func labelsOf(node string) record.Labels {
+	if node == "" {
+		return nil
+	}
+	return record.Labels{bench.LabelNode: node}
 }
 
 // Judge sorts the findings, and sets the verdicts of the delivery and of each node from them.

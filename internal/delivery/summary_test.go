@@ -45,7 +45,6 @@ func edit(t *testing.T, m sim.Members, change func(*record.Cluster)) {
 }
 
 func TestOutliersAndFirmware(t *testing.T) {
-	const gpu = "0000:4d:00.0"
 	s := graded(deliver(t, sim.Delivery{Faults: map[int]sim.Fault{
 		2: {Scale: sim.Slow(gpu, sim.Compute, 0.8)},
 		3: {Host: func(f *record.Fingerprint) { f.OS.Kernel = "4.0" }},

@@ -56,11 +56,10 @@ func (t *Tested) watched(cluster string, worked map[int]float64) bool {
 
 // reportUnwatched names the nodes whose bundles end before the last series did.
 // A node that was lost has been named already.
-func (e cluster) reportUnwatched(s *Summary, covered []named, worked work) {
-	if !e.Cluster.Series[len(e.Cluster.Series)-1].Watched {
+func (e cluster) reportUnwatched(s *Summary, bundled []named) {
+	if slices.ContainsFunc(e.Cluster.Deciding(), func(series record.Series) bool { return !series.Watched }) {
 		s.add(record.Note, "health-unwatched", "",
 			"Error counters, kernel logs and sensors were not recorded during the tests between nodes.")
-		return
 	}
 	lost := map[string]bool{}
 	for _, f := range s.Findings {
@@ -68,8 +67,8 @@ func (e cluster) reportUnwatched(s *Summary, covered []named, worked work) {
 			lost[f.Labels[bench.LabelNode]] = true
 		}
 	}
-	for _, node := range covered {
-		if node.watched(e.Cluster.ID, worked[node.name]) {
+	for _, node := range bundled {
+		if !s.proof.unwatched[node.Tested] {
 			continue
 		}
 		s.Unwatched = append(s.Unwatched, node.name)

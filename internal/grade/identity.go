@@ -28,8 +28,8 @@ var (
 	separators = strings.NewReplacer("-", "", ":", "", ".", "", " ", "", "/", "", "[", "", "]", "", "0x", "")
 )
 
-// identifies is false for the placeholders that firmware gives where nobody has set a value.
-func identifies(value string) bool {
+// Identifies is false for the placeholders that firmware gives where nobody has set a value.
+func Identifies(value string) bool {
 	bare := separators.Replace(value)
 	if len(bare) < 4 || strings.Trim(bare, bare[:1]) == "" {
 		return false
@@ -42,7 +42,7 @@ func identifies(value string) bool {
 func Identities(hosts []*record.Fingerprint) (system, parts, minor []Identity) {
 	seen := map[Identity]bool{}
 	add := func(list *[]Identity, kind, value string) {
-		if id := (Identity{kind, strings.ToLower(strings.TrimSpace(value))}); !seen[id] && identifies(id.Value) {
+		if id := (Identity{kind, strings.ToLower(strings.TrimSpace(value))}); !seen[id] && Identifies(id.Value) {
 			*list, seen[id] = append(*list, id), true
 		}
 	}

@@ -55,6 +55,7 @@ type Event struct {
 	Code     string
 	Severity Severity
 	Scope    Scope
+	Reason   record.Reason
 	// What names it in a few words. Lines with the same What and Device are counted together.
 	What *record.Phrase
 	Fix  string

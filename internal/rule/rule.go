@@ -104,6 +104,9 @@ func (c *Check) Add(
 	})
 }
 
+// Because gives a reason to the finding that was reported last.
+func (c *Check) Because(reason record.Reason) { c.out.findings[len(c.out.findings)-1].Reason = reason }
+
 // Fault reports faulty hardware.
 func (c *Check) Fault(status record.Status, code string, part record.Labels, phrase *record.Phrase, fix string) {
 	c.Add(status, record.CauseHardware, code, part, phrase, fix)

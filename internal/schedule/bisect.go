@@ -2,6 +2,8 @@ package schedule
 
 import (
 	"slices"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
 )
 
 // progress is how far a search has come. It follows from the trials alone, so a resumed run finds its place.

@@ -76,7 +76,7 @@ type repair struct {
 func (r *repair) isPartner(node string) bool { return r != nil && slices.Contains(r.Partners, node) }
 
 func (r *repair) has(node string) bool {
-	return r == nil || r.isPartner(node) || slices.Contains(r.Retested, node)
+	return r == nil || r.Tests(node)
 }
 
 // arrange alternates retested nodes and partners, so that a ring pairs each with the other kind. The rest come last.

@@ -81,21 +81,9 @@ func Cluster(t testing.TB, d Delivery, key keys.Private) Members {
 	must(t, err)
 	suite, err = suite.ForCluster(hosts, table)
 	must(t, err)
-	d.Across.Drive(schedule.New(suite, cluster.Seed, d.Across.Nodes), 1,
-		func(attempt record.Attempt, streams map[string]record.Streams) {
-			var logs bytes.Buffer
-			session := &cluster.Sessions[0]
-			for _, process := range attempt.Step.Processes {
-				must(t, record.WriteStreams(&logs, process.Name, streams[process.Name]))
-				if !slices.ContainsFunc(session.Images,
-					func(image record.Image) bool { return image.Name == process.Image }) {
-					session.Images = append(session.Images, image(process.Image))
-				}
-			}
-			dir := record.RoundDir(1, attempt.Step.ID, 1)
-			members.Put(t, dir.Record(), attempt)
-			members[dir.Logs()], cluster.Series = logs.Bytes(), []record.Series{{Watched: true}}
-		})
+	if members.drive(t, &d.Across, schedule.New(suite, cluster.Seed, d.Across.Nodes), &cluster) {
+		cluster.Series = []record.Series{{Watched: true}}
+	}
 	for _, n := range slices.Sorted(maps.Keys(runs)) {
 		if len(cluster.Series) > 0 {
 			runs[n].Watch(t, record.Across{Cluster: cluster.ID, Session: 1,
@@ -111,6 +99,24 @@ func Cluster(t testing.TB, d Delivery, key keys.Private) Members {
 	members[record.SuiteMember] = suite.Resolved()
 	members.Put(t, record.ClusterMember, cluster)
 	return members
+}
+
+// drive records the steps of the cluster's next series, in its last session. It reports whether there were any.
+func (m Members) drive(t testing.TB, f *Fabric, machine *schedule.Machine, cluster *record.Cluster) (ran bool) {
+	session := &cluster.Sessions[len(cluster.Sessions)-1]
+	f.Drive(machine, len(cluster.Sessions), func(attempt record.Attempt, streams map[string]record.Streams) {
+		var logs bytes.Buffer
+		for _, process := range attempt.Step.Processes {
+			must(t, record.WriteStreams(&logs, process.Name, streams[process.Name]))
+			if !slices.ContainsFunc(session.Images, func(i record.Image) bool { return i.Name == process.Image }) {
+				session.Images = append(session.Images, image(process.Image))
+			}
+		}
+		dir := record.RoundDir(len(cluster.Series)+1, attempt.Step.ID, 1)
+		m.Put(t, dir.Record(), attempt)
+		m[dir.Logs()], ran = logs.Bytes(), true
+	})
+	return ran
 }
 
 // connect gives a run's fingerprints the nth server's address, and returns the first.

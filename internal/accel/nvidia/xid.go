@@ -83,6 +83,9 @@ func readXid(e rule.Event, match []string, _ rule.LogLine) []rule.Event {
 	if e.Severity == rule.Application {
 		e.Fix = fixProgram
 	}
+	if slices.Contains([]int{48, 94, 95, 140, 171, 172}, number) {
+		e.Reason = record.ReasonUncorrectable
+	}
 	return ofNamedGPU(e)
 }
 

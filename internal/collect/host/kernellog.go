@@ -56,7 +56,7 @@ var pcieLines = []rule.KnownLine{
 
 var (
 	uncorrectedMemory = rule.Event{
-		Code: "host-memory", Severity: rule.Lasting, Scope: rule.OfHost,
+		Code: "host-memory", Severity: rule.Lasting, Scope: rule.OfHost, Reason: record.ReasonUncorrectable,
 		What: record.Say("an uncorrected hardware error"), Fix: fixMemory,
 	}
 	correctedMemory = rule.Event{

@@ -61,6 +61,7 @@ func kernelLog(c *rule.Check) {
 	for _, f := range findings {
 		if !repeatsOfPart(f, findings) {
 			c.Add(f.Status, f.Cause, f.Code, f.Labels, f.Phrase, f.Fix)
+			c.Because(f.Reason)
 		}
 	}
 	reportUnknown(c, unknown, parts, findings)
@@ -150,7 +151,7 @@ func (e *logged) finding(severity rule.Severity, part record.Labels, fix string)
 	}
 	f := record.Finding{
 		Status: status, Cause: record.CauseHardware, Code: e.Code, Labels: maps.Clone(part),
-		Phrase: e.phrase(), Fix: fix,
+		Phrase: e.phrase(), Fix: fix, Reason: e.Reason,
 	}
 	if status == record.Note {
 		f.Fix = ""
