@@ -1,6 +1,7 @@
 package app
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -10,9 +11,11 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/challenge"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
+	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/cluster"
 	"github.com/gpu-acceptance/appliance/internal/cluster/transport/transports"
+	"github.com/gpu-acceptance/appliance/internal/evidence"
 )
 
 // checkRepair refuses what a repair cannot be combined with.
@@ -21,9 +24,9 @@ func (s *Setup) checkRepair() error {
 	case !s.OnCluster():
 		return fmt.Errorf("--repair is for clusters: add %s. A single server is simply run again",
 			transports.All().Choices())
-	case r.Suite != nil || len(r.Only) > 0 || r.Limits != Limits{}:
+	case len(r.Only) > 0 || r.Limits != Limits{}:
 		return errors.New("a repair runs the delivery's own suite and limits: " +
-			"leave out --suite, --only, --baseline and --retries")
+			"leave out --only, --baseline and --retries")
 	case sameFile(*r.Repair, r.Bundle):
 		return fmt.Errorf("--bundle names %s itself: write the repaired delivery to another file", r.Bundle)
 	}
@@ -43,8 +46,11 @@ func (s *Setup) useRepair() error {
 	if err != nil {
 		return err
 	}
-	if options.Signers, err = s.withOwnKey(options.Signers); err != nil {
+	key, err := s.ownKey()
+	if err != nil {
 		return err
+	} else if key != nil {
+		options.Signers = append(options.Signers, keys.Trusted{Key: *key})
 	}
 	if s.repaired, err = openTrusted(path, options.Signers, nil); err != nil {
 		return err
@@ -71,19 +77,57 @@ func (s *Setup) useRepair() error {
 		ID: assessment.ID, Evidence: assessment.Own, Summary: assessment.OwnSummary,
 		Nodes: assessment.Nodes,
 	}
-	return nil
+	return s.checkRepairedSuite(assessment, key != nil && key.Equal(s.repaired.Signer))
 }
 
-// withOwnKey adds the key that --key names. The default key is trusted already.
-func (s *Setup) withOwnKey(signers []keys.Trusted) ([]keys.Trusted, error) {
-	if s.Key == "" || strings.EqualFold(s.Key, keys.DefaultName) {
-		return signers, nil
-	}
-	key, err := s.app.signingKey(s.Key)
+// ownKey is the key that the run will sign with. It is nil if that has yet to be made.
+func (s *Setup) ownKey() (*keys.Public, error) {
+	store, err := s.app.KeyStore()
 	if err != nil {
 		return nil, err
 	}
-	return append(signers, keys.Trusted{Key: key.Public()}), nil
+	entries, err := store.List()
+	isDefault := func(e keys.Entry) bool { return e.Private && strings.EqualFold(e.Name, keys.DefaultName) }
+	if err != nil || strings.EqualFold(cmp.Or(s.Key, keys.DefaultName), keys.DefaultName) &&
+		!slices.ContainsFunc(entries, isDefault) {
+		return nil, err
+	}
+	key, _, err := store.Signer(s.Key)
+	if err != nil {
+		return nil, err
+	}
+	return new(key.Public()), nil
+}
+
+// checkRepairedSuite keeps a bundle from choosing what runs here. A suite can run any command as root,
+// so the delivery's is taken only from the user's own bundle, or if the user has given the same one.
+func (s *Setup) checkRepairedSuite(a *audit.Assessment, own bool) error {
+	r, ev := s.request, a.Own
+	_, err := ev.Read(bundles.ChallengeMember, evidence.MaxRecord)
+	challenged, given := err == nil, r.Suite != nil || r.Kit.Path != nil
+	switch {
+	case s.Challenge != nil:
+		return nil
+	case given && !challenged:
+		var hosts []*record.Fingerprint
+		for _, server := range a.Servers {
+			hosts = append(hosts, server.Host)
+		}
+		suite, err := s.Suite.WithBaseline(cmp.Or(s.Suite.Baseline(), ev.Suite.Baseline()))
+		if err == nil {
+			suite, err = suite.ForCluster(hosts, ev.Suite.Hardware)
+		}
+		if err == nil && !bytes.Equal(suite.Resolved(), ev.Suite.Resolved()) {
+			err = fmt.Errorf("the delivery ran another suite (%s, as it was then): give that one", ev.Suite.Name)
+		}
+		return err
+	case r.Suite != nil:
+		return errors.New("the delivery's challenge has its own suite: leave out --suite")
+	case !own && !r.Resume:
+		return fmt.Errorf("another key than this run's signed %s, so its suite is not run unseen: "+
+			"give the first run's --key, or its --challenge or --suite", *r.Repair)
+	}
+	return nil
 }
 
 // repairCommand tests again what a cluster's sealed bundle does not pass.

@@ -101,10 +101,10 @@ func (s *Setup) load(ctx context.Context, wholeKit bool) (err error) {
 	if err := s.useChallenge(); err != nil {
 		return err
 	}
-	if err := s.useRepair(); err != nil {
+	if err := s.useKit(ctx, wholeKit); err != nil {
 		return err
 	}
-	if err := s.useKit(ctx, wholeKit); err != nil {
+	if err := s.useRepair(); err != nil {
 		return err
 	}
 	s.useBuilder(ctx)

@@ -58,6 +58,8 @@ func (t *track) least() (rounds, processes int) {
 	switch n := len(t.ends); {
 	case n < 2:
 		return 0, 0
+	case t.led:
+		return 0, 2 * n
 	case n > 2 && t.benchmark.AllPairs():
 		return turns(n), n * (n - 1)
 	case t.repair != nil && len(t.repair.Partners) > len(t.repair.Retested):

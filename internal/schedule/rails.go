@@ -57,6 +57,7 @@ func (m *Machine) addRails(entry plan.Entry, benchmark bench.Pairwise, nodes []N
 		}
 	}
 	for _, test := range benchmark.PairTests() {
+		var tracks []*track
 		for number, rail := range rails {
 			if !slices.ContainsFunc(rail, func(e bench.End) bool { return m.repair.has(e.Node.Name) }) {
 				continue
@@ -66,8 +67,9 @@ func (m *Machine) addRails(entry plan.Entry, benchmark bench.Pairwise, nodes []N
 				test: test, rail: number, ends: rail, met: map[pair]bool{},
 			}
 			m.repair.narrow(t)
-			m.stages = append(m.stages, t)
+			m.stages, tracks = append(m.stages, t), append(tracks, t)
 		}
+		m.repair.pairRails(tracks)
 	}
 	if benchmark.AllPairs() {
 		m.opening = append(m.opening, m.repair.unmet(entry, nodes)...)

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
@@ -112,6 +113,35 @@ func (r *repair) narrow(t *track) {
 		}
 	}
 	t.ends = slices.DeleteFunc(slices.Clone(t.ends), func(e bench.End) bool { return !r.has(e.Node.Name) })
+}
+
+// pairRails lets a repair test two rails at once, if on every node their ports belong to different NUMA nodes.
+// They then share no PCIe link and no memory, so neither can slow the other.
+func (r *repair) pairRails(tracks []*track) {
+	if r == nil {
+		return
+	}
+	for i, t := range tracks[:len(tracks)/2] {
+		other := tracks[i+(len(tracks)+1)/2]
+		apart := func(a, b bench.End) bool {
+			here, there := numaOf(a), numaOf(b)
+			return a.Node.Name == b.Node.Name && here >= 0 && there >= 0 && here != there
+		}
+		if slices.EqualFunc(t.ends, other.ends, apart) {
+			t.beside, other.led = other, true
+		}
+	}
+}
+
+// numaOf gives the NUMA node of an end's port, or -1 if that is unknown.
+func numaOf(end bench.End) int {
+	name, _, _ := strings.Cut(end.Labels[bench.LabelPort], ":")
+	for _, adapter := range end.Node.Host.RDMA {
+		if adapter.Name == name && adapter.PCI != nil && adapter.PCI.NUMA != nil {
+			return *adapter.PCI.NUMA
+		}
+	}
+	return -1
 }
 
 // unmet reports the retested nodes of an entry in which all must meet, if some node of the delivery is not there.

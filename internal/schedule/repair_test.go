@@ -52,3 +52,24 @@ func TestRepairOfOneNodeIn128AddsAtMostFiveMinutes(t *testing.T) {
 		}
 	}
 }
+
+func TestRepairTestsTwoRailsAtOnceOnlyIfTheyShareNothing(t *testing.T) {
+	suite, err := plan.Load([]byte("name: rails\nbenchmarks: [{use: host-tcp}]\ncluster: [{use: perftest}]"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	series := record.Series{Repair: 1, Retested: []string{"gpu0001"}, Partners: []string{"gpu0002", "gpu0003"}}
+	for oneNUMA, want := range map[bool]int{false: 8, true: 16} {
+		nodes, rounds := sim.Nodes(rig.HGX(), 3), 0
+		for _, adapter := range nodes[2].Host.RDMA {
+			if oneNUMA {
+				adapter.PCI.NUMA = new(0)
+			}
+		}
+		m := schedule.ForSeries(suite, 1, nodes, series, schedule.History{})
+		(&sim.Fabric{Nodes: nodes}).Drive(m, 1, func(record.Attempt, map[string]record.Streams) { rounds++ })
+		if result := m.Result(); rounds != want || len(result.Doubts) > 0 {
+			t.Errorf("one NUMA node %t: %d rounds, in doubt %v", oneNUMA, rounds, result.Doubts)
+		}
+	}
+}

@@ -12,7 +12,7 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/plan"
 )
 
-// round is jobs that share no node, run side by side as one step.
+// round is jobs that share no port, run side by side as one step.
 type round struct {
 	entry plan.Entry
 	// test is the same for all rounds of a stage.

@@ -22,6 +22,9 @@ type track struct {
 	// In a repair, earlier has the figures that this rail gave before it.
 	repair  *repair
 	earlier []grade.Across
+	// beside is another rail whose pairs run in this one's rounds. That one is then led.
+	beside *track
+	led    bool
 
 	// pairs have run, in this order, and outcomes has the outcome of each.
 	pairs    []pair
@@ -116,34 +119,45 @@ func (t *track) next(m *Machine) *round {
 		if t.onRail() {
 			r.title = t.title().String()
 		}
-		if len(pairs) == 0 {
+		isDue := len(pairs) > 0
+		if !isDue {
 			r.title, pairs = r.title+", to tell which end is bad", t.evaluate(m.out).rematches()
 		}
 		if len(pairs) == 0 {
 			return nil
 		}
-		for _, p := range disjoint(pairs) {
-			from, to := t.ends[p[client]], t.ends[p[server]]
-			labels := t.labels().With(record.Labels{bench.LabelNode: from.Node.Name, bench.LabelPeerNode: to.Node.Name})
-			if t.onRail() {
-				labels[bench.LabelPort] = from.Labels[bench.LabelPort]
-				labels[bench.LabelPeerPort] = to.Labels[bench.LabelPort]
+		t.addJobs(m, r, pairs)
+		if own := len(r.jobs); own > 0 && isDue && t.beside != nil {
+			if t.beside.addJobs(m, r, t.beside.due(m.out)); len(r.jobs) > own {
+				r.title += " and " + strconv.Itoa(t.beside.rail)
 			}
-			planned := t.benchmark.PlanPair(from, to, t.test, m.jobs+len(r.jobs), m.seed)
-			if len(planned.Steps) == 0 {
-				t.keep(p, unplanned(t.entry, planned, labels))
-				continue
-			}
-			r.jobs = append(r.jobs, job{
-				step: planned.Steps[0], labels: labels, host: from.Node.Host, keep: func(o outcome) { t.keep(p, o) },
-				read: func(outputs []bench.Output) bench.Reading {
-					return t.benchmark.ReadPair(planned.Steps[0], outputs)
-				},
-			})
 		}
 		if len(r.jobs) > 0 {
 			return r
 		}
+	}
+}
+
+// addJobs adds to a round as many of the pairs as can run at once.
+func (t *track) addJobs(m *Machine, r *round, pairs []pair) {
+	for _, p := range disjoint(pairs) {
+		from, to := t.ends[p[client]], t.ends[p[server]]
+		labels := t.labels().With(record.Labels{bench.LabelNode: from.Node.Name, bench.LabelPeerNode: to.Node.Name})
+		if t.onRail() {
+			labels[bench.LabelPort] = from.Labels[bench.LabelPort]
+			labels[bench.LabelPeerPort] = to.Labels[bench.LabelPort]
+		}
+		planned := t.benchmark.PlanPair(from, to, t.test, m.jobs+len(r.jobs), m.seed)
+		if len(planned.Steps) == 0 {
+			t.keep(p, unplanned(t.entry, planned, labels))
+			continue
+		}
+		r.jobs = append(r.jobs, job{
+			step: planned.Steps[0], labels: labels, host: from.Node.Host, keep: func(o outcome) { t.keep(p, o) },
+			read: func(outputs []bench.Output) bench.Reading {
+				return t.benchmark.ReadPair(planned.Steps[0], outputs)
+			},
+		})
 	}
 }
 

@@ -40,8 +40,12 @@ func TestRepairTestsOnlyWhatDidNotPass(t *testing.T) {
 	l.Appliance(repairArgs("out.tgz", "--force")...).Exits(2).Says("another file")
 	l.Shell("mv out.tgz rack.tgz; rm out.html n?.ran")
 
-	l.Appliance(repairArgs("rack.tgz", "--only", "score")...).Exits(2).Says("leave out --suite, --only")
+	l.Appliance(repairArgs("rack.tgz", "--only", "score")...).Exits(2).Says("leave out --only")
 	l.Appliance("run", "--repair", "rack.tgz", "--bundle", "out.tgz").Exits(2).Says("--hosts or --slurm")
+	l.Appliance("keys", "new", "other").Exits(0)
+	l.Appliance(repairArgs("rack.tgz", "--key", "other")...).Exits(2).Says("is not run unseen")
+	l.Appliance(repairArgs("rack.tgz", "--suite", "auto")...).Exits(2).Says("ran another suite")
+	l.Appliance(repairArgs("rack.tgz", "--key", "other", "--suite", "suite.yaml", "--dry-run")...).Exits(0)
 	for list, says := range map[string]string{
 		"n4": "add n3, n5 to the list", "n1\nn2": "add n4", "n4\nn9": "has no node n9",
 	} {
