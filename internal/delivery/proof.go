@@ -57,12 +57,12 @@ func (p *proof) servers() servers {
 	return now
 }
 
-// whyNot says why a bundle's node did not pass. It is empty if nothing was found against it.
+// whyNot says why a bundle's node failed. It is empty if the node passed, or was only not tested to the end.
 func (p *proof) whyNot(t *Tested) string {
-	if t.verdict == record.VerdictFail {
+	if t.verdict == record.VerdictFail || t.exhausted {
 		return t.why
 	}
-	return cmp.Or(p.failed[t], t.why)
+	return p.failed[t]
 }
 
 // add takes in a series. Of one that is not the last of its run, only the failures count.

@@ -67,7 +67,7 @@ func (s *Summary) reportReplaced(at evidence.Place, was, now *Tested, repaired b
 		case now == nil || now.verdict == record.VerdictFail:
 		case !repaired && now.run != was.run:
 			s.add(record.Fail, "node-replaced", at.Node,
-				"An earlier attempt, bundle %s, failed, and no merge has replaced it: %s", id, was.why)
+				"An earlier attempt, bundle %s, failed, and no repair has replaced it: %s", id, was.why)
 			return
 		case now.started.Before(was.started.Add(-clockSlack)) && slices.Equal(now.parts, was.parts) &&
 			slices.Equal(now.system, was.system):
@@ -78,7 +78,7 @@ func (s *Summary) reportReplaced(at evidence.Place, was, now *Tested, repaired b
 	}
 	if was.exhausted && !repaired && now != nil && now.run != was.run {
 		s.add(record.Incomplete, "node-replaced", at.Node,
-			"In an earlier attempt, bundle %s, a step was interrupted too often, and no merge has replaced it.", id)
+			"In an earlier attempt, bundle %s, a step was interrupted too often, and no repair has replaced it.", id)
 		return
 	}
 	s.add(status, "node-replaced", at.Node, "An earlier attempt, bundle %s, gave %s and is kept.", id, was.verdict)

@@ -194,7 +194,7 @@ func (s *Summary) reportSessions(sessions []record.Session, repairs int) {
 	}
 	if len(sessions) > 1+repairs {
 		s.add(record.Note, "resumed", "",
-			"The run was resumed: it took %d starts, and every attempt is in the bundle.", len(sessions))
+			"The run was resumed: it took %d starts, and every attempt is in the bundle.", len(sessions)-repairs)
 	}
 }
 

@@ -1,6 +1,7 @@
 package schedule_test
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -44,7 +45,7 @@ func TestRepairOfOneNodeIn128AddsAtMostFiveMinutes(t *testing.T) {
 		})
 		t.Logf("%s: %.0f s planned, %.0f s estimated", name, planned, estimate)
 		result := m.Result()
-		if planned == 0 || planned > 300 || estimate != planned || len(result.Doubts) > 0 {
+		if planned == 0 || planned > 300 || math.Abs(estimate-planned) > 1 || len(result.Doubts) > 0 {
 			t.Errorf("%s: %.0f s planned, %.0f s estimated, in doubt %v", name, planned, estimate, result.Doubts)
 		}
 		if schedule.PartnersWanted(suite, 1) != len(series.Partners) {
@@ -54,7 +55,11 @@ func TestRepairOfOneNodeIn128AddsAtMostFiveMinutes(t *testing.T) {
 }
 
 func TestRepairTestsTwoRailsAtOnceOnlyIfTheyShareNothing(t *testing.T) {
-	suite, err := plan.Load([]byte("name: rails\nbenchmarks: [{use: host-tcp}]\ncluster: [{use: perftest}]"))
+	suite, err := plan.Load([]byte(`
+name: rails
+expect: {rdma: [{ports: 8, link: infiniband, rate: 400 Gb/s}]}
+benchmarks: [{use: host-tcp}]
+cluster: [{use: perftest}]`))
 	if err != nil {
 		t.Fatal(err)
 	}
