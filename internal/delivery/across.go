@@ -195,8 +195,8 @@ func (s *Summary) take(result schedule.Result, replaced map[string]bool, last bo
 		node, peer := f.Labels[bench.LabelNode], f.Labels[bench.LabelPeerNode]
 		switch outdated := replaced[node] || replaced[peer] || node == "" && len(replaced) > 0; {
 		case outdated && f.Status.Rank() >= record.Incomplete.Rank() && (last || f.Status == record.Fail):
-			f.Status, f.Message = record.Warn, "before a node was replaced: "+f.Message
-			f.Fix, f.Phrase, f.FixPhrase = "", nil, nil
+			f.Phrase = record.Say("before a node was replaced: %s", schedule.MessageOf(f))
+			f.Status, f.Message, f.Fix, f.FixPhrase = record.Warn, f.Phrase.String(), "", nil
 		case !last && f.Status != record.Fail:
 			continue
 		case !last:

@@ -98,7 +98,7 @@ func (e cluster) gradeLooks(repair int, node named, worked map[int]float64, p *p
 		if f.IsUncorrectable() {
 			p.addUncorrectable(node, f)
 		}
-		f.Phrase = record.Say("As a partner in a repair: %s", f.Message)
+		f.Phrase = record.Say("As a partner in a repair: %s", schedule.MessageOf(f))
 		f.Message, f.FixPhrase = f.Phrase.String(), nil
 		found = append(found, f)
 	}

@@ -239,3 +239,11 @@ func TestFailureThatNobodyWasBlamedForNeedsTheWholeGroupAgain(t *testing.T) {
 		is(record.VerdictIncomplete, "not-cleared", 1, 2, 3, 4, 5)
 	first.repair(sim.Repair{Retest: []int{1, 2, 3, 4, 5}}).is(record.VerdictPass, "")
 }
+
+func TestPortThatARepairLeftDownIsNoFaultOfThePartners(t *testing.T) {
+	how := third()
+	how.Faults = map[int]sim.Fault{3: {Host: func(f *record.Fingerprint) {
+		f.RDMA = slices.DeleteFunc(f.RDMA, func(a record.Adapter) bool { return a.Name == "mlx5_0" })
+	}}}
+	firstRun(t, badCable()).repair(how).is(record.VerdictFail, "node", 3)
+}

@@ -133,7 +133,7 @@ func (s *search) isolate(members group, smallest []group, p *progress) (blamed g
 			blame := Blame{Node: s.nodes[suspect].Name, Status: cause.Status, Origin: t.origin}
 			blame.Wrong = slices.ContainsFunc(t.findings, record.Finding.IsWrongResult)
 			blame.because("%s goes wrong in its groups, down to a pair with a node that passes with others: %s",
-				s.entry.Name, messageOf(cause))
+				s.entry.Name, MessageOf(cause))
 			blamed = append(blamed, suspect)
 			p.blamed = append(p.blamed, blame)
 		}

@@ -120,7 +120,7 @@ func (e evaluation) blames() []Blame {
 			b.Status, b.Origin = cause.Status, cause.Origin
 			failed := len(failures[end])
 			b.because("%s went wrong in %d of its %d pairs, with partners that pass with others: %s",
-				e.title(), failed, failed+score[client].passes+score[server].passes, messageOf(cause))
+				e.title(), failed, failed+score[client].passes+score[server].passes, MessageOf(cause))
 			all = append(all, b)
 		}
 	}

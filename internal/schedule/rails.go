@@ -59,7 +59,7 @@ func (m *Machine) addRails(entry plan.Entry, benchmark bench.Pairwise, nodes []N
 	for _, test := range benchmark.PairTests() {
 		var tracks []*track
 		for number, rail := range rails {
-			if !slices.ContainsFunc(rail, func(e bench.End) bool { return m.repair.has(e.Node.Name) }) {
+			if !slices.ContainsFunc(rail, func(e bench.End) bool { return m.repair.retests(e.Node.Name) }) {
 				continue
 			}
 			t := &track{

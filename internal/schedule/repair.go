@@ -80,6 +80,8 @@ func (r *repair) has(node string) bool {
 	return r == nil || r.Tests(node)
 }
 
+func (r *repair) retests(node string) bool { return r.has(node) && !r.isPartner(node) }
+
 // arrange alternates retested nodes and partners, so that a ring pairs each with the other kind. The rest come last.
 func (r *repair) arrange(nodes []Node) (arranged []Node) {
 	var retested, partners, rest []Node

@@ -219,8 +219,8 @@ func reason(findings []record.Finding) record.Finding {
 	})
 }
 
-// messageOf gives a finding's message: as its phrase if the two still agree, or else as plain text.
-func messageOf(f record.Finding) any {
+// MessageOf gives a finding's message: as its phrase if the two still agree, or else as plain text.
+func MessageOf(f record.Finding) any {
 	if f.Phrase != nil && f.Phrase.String() == f.Message {
 		return f.Phrase
 	}

@@ -195,7 +195,7 @@ func (m *Machine) Resume() {
 }
 
 func beforeResuming(f record.Finding) record.Finding {
-	f.Phrase = record.Say("before the run was resumed, %s", messageOf(f))
+	f.Phrase = record.Say("before the run was resumed, %s", MessageOf(f))
 	f.Status, f.Code, f.Message, f.Fix, f.FixPhrase = record.Warn, "earlier-attempt", f.Phrase.String(), "", nil
 	return f
 }

@@ -66,8 +66,8 @@ func TestRackFromOrderToSignature(t *testing.T) {
 
 	// A restart clears the count, and is no repair.
 	fit(t, c.Nodes[1], "D1A0002", "0")
-	vendor("--repair", "rack.tgz", "--dry-run").Exits(0).Says("n1, n3", "so it stands")
-	vendor("--repair", "rack.tgz", "--bundle", "rack-2.tgz").Exits(1).Says("so it stands")
+	vendor("--repair", "rack.tgz", "--dry-run").Exits(0).Says("n1, n3", "D1A0002) has not been replaced")
+	vendor("--repair", "rack.tgz", "--bundle", "rack-2.tgz").Exits(1).Says("D1A0002) has not been replaced")
 
 	fit(t, c.Nodes[1], "D1B0009", "0")
 	c.Cut("n4")
@@ -92,4 +92,18 @@ func TestRackFromOrderToSignature(t *testing.T) {
 	customer(append([]string{"audit", "--require", "customer"}, held...)...).Exits(4)
 	customer("countersign", "rack-3.tgz", "--role", "customer", "--decision", "accept").Exits(0)
 	t.Log(customer(append([]string{"audit", "--require", "customer"}, held...)...).Exits(0).Says("PASS", "accept").Stdout)
+}
+
+func TestRepairInASlurmJob(t *testing.T) {
+	c := lab.NewCluster(t, 2).StartEngines()
+	c.StartSlurm()
+	fit(t, c.Nodes[0], "D1A0001", "0")
+	fit(t, c.Nodes[1], "D1A0002", "1")
+	c.Shell("salloc --no-shell --nodes 2")
+	c.Env = append(c.Env, "SLURM_JOB_ID=1", "SLURM_JOB_NODELIST=n[1-2]")
+	c.Run(order, "--slurm").Exits(1).Says("--slurm --offline --repair")
+	fit(t, c.Nodes[1], "D1B0009", "0")
+	c.Appliance("run", "--offline", "--slurm", "--repair", "out.tgz", "--bundle", "fixed.tgz").Exits(0)
+	c.Appliance("audit", "fixed.tgz").Exits(0)
+	c.Appliance("diff", "out.tgz", "fixed.tgz").Says("D1B0009")
 }
