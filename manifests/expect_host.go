@@ -11,13 +11,17 @@ import (
 )
 
 // SuiteLike writes a suite that extends the default one, and orders what a known good host has.
-func SuiteLike(host *record.Fingerprint, table Hardware) []byte {
+func SuiteLike(host *record.Fingerprint, table Hardware, more ...func(*record.Fingerprint, *Expect)) []byte {
 	suite := struct {
 		Name    string  `yaml:"name"`
 		Extends string  `yaml:"extends"`
 		Expect  *Expect `yaml:"expect,omitempty"`
 	}{"like-" + cmp.Or(host.Hostname, "this-host"), DefaultSuite, nil}
-	if e := expectOf(host, table); !reflect.ValueOf(e).IsZero() {
+	e := expectOf(host, table)
+	for _, add := range more {
+		add(host, &e)
+	}
+	if !reflect.ValueOf(e).IsZero() {
 		suite.Expect = &e
 	}
 	return encode(suite)

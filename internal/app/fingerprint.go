@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/collect/sources"
 	"github.com/gpu-acceptance/appliance/internal/grade"
 	"github.com/gpu-acceptance/appliance/manifests"
 )
@@ -30,5 +31,11 @@ func (a *App) SuiteLike(host *record.Fingerprint) (string, error) {
 	if host.Memory.InstalledBytes == nil {
 		a.note("The DIMMs cannot be read, so the order leaves memory out. Run as root, or add it by hand.")
 	}
-	return string(manifests.SuiteLike(host, table)), nil
+	var more []func(*record.Fingerprint, *manifests.Expect)
+	for _, source := range sources.All() {
+		if source.AsOrdered != nil {
+			more = append(more, source.AsOrdered)
+		}
+	}
+	return string(manifests.SuiteLike(host, table, more...)), nil
 }

@@ -11,7 +11,7 @@ type Part struct {
 	// Label and ID name it in findings and measurements. A source that is no accelerator vendor uses
 	// record.PartComponent, and an ID that no other source has.
 	Label, ID string
-	// Number follows Kind when people name it: "GPU 3". It may be the ID.
+	// Number follows Kind when people name it: "GPU 3". It may be the ID, or the name of its slot.
 	Number string
 
 	// Brand goes before Model in a heading, if the model's own name leaves it out.
@@ -27,6 +27,8 @@ type Part struct {
 	Family string
 	// Card names what carries the serial number, if several parts share one.
 	Card string
+	// Shared is true if other servers may list the same part, such as a splitter cable or the supply of a chassis.
+	Shared bool
 
 	// Details may be nil. It is a function because only reports need the text.
 	Details func() Details
@@ -48,6 +50,11 @@ func (p Part) Labels() record.Labels { return record.Labels{p.Label: p.ID} }
 
 // Title is the part's short name: "GPU 3".
 func (p Part) Title() string { return p.Kind + " " + p.Number }
+
+// TitlePhrase is Title in a form that can be translated.
+func (p Part) TitlePhrase() *record.Phrase {
+	return record.Say("%s %s", &record.Phrase{Format: p.Kind}, p.Number)
+}
 
 // MainFirmware is the first of Firmware, or empty.
 func (p Part) MainFirmware() Version {

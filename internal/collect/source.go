@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/rule"
+	"github.com/gpu-acceptance/appliance/manifests"
 )
 
 // Source is one source of facts. Only Name and Capture are required.
@@ -29,12 +30,24 @@ type Source struct {
 
 	// Rules grade its facts.
 	Rules []rule.Rule
+	// Order holds the first fingerprint against its keys of the order, with Check.Item. It runs only under an order,
+	// and also before the run: in `doctor` and `run --dry-run`.
+	Order rule.Rule
+	// AsOrdered adds what this host has to the order that `fingerprint --as-suite` prints.
+	AsOrdered func(f *record.Fingerprint, order *manifests.Expect)
 	// Tables gives the levels that its rules hold counters and sensors to. It may be nil.
 	Tables func() []rule.Table
-	// Parts lists the hardware that it found.
+	// Parts lists the hardware that it found. If it could not list all of it, Read adds a gap whose What is Name,
+	// so that no part is taken for lost.
 	Parts func(f *record.Fingerprint) []Part
 	// Wear gives the lifetime counts of parts, which `diff` compares. It may be nil. See ReadWear.
 	Wear func(f *record.Fingerprint) []Wear
+
+	// Section is its section of a server's report, from the run's first and last fingerprints, which may be the same.
+	// It gives nil if there is nothing to show, as for a bundle that is older than the source.
+	Section func(first, last *record.Fingerprint) *Section
+	// Chinese is a JSON object that maps its English formats to their translations.
+	Chinese string
 
 	// LogPrefixes are how its drivers begin the kernel lines that name no device. The bundle keeps those too.
 	LogPrefixes []string
@@ -45,6 +58,11 @@ type Source struct {
 // Keeps reports whether a fingerprint of this host comes with raw output of the source.
 func (s Source) Keeps(f *record.Fingerprint) bool {
 	return s.Read != nil && (s.Applies == nil || s.Applies(f))
+}
+
+// Listed reports whether a fingerprint has the source's whole list of parts, which may be empty.
+func (s Source) Listed(f *record.Fingerprint) bool {
+	return f.Facts[s.Name] != nil && !f.Gapped(s.Name)
 }
 
 // ReadInto calls Read, and keeps no earlier facts of the source.

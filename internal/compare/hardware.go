@@ -10,6 +10,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/accel"
 	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
+	"github.com/gpu-acceptance/appliance/internal/collect/sources"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
@@ -64,8 +65,11 @@ type Hardware struct {
 func Hosts(a, b *record.Fingerprint) Hardware {
 	h := Hardware{Firmware: []Change{}}
 	before, after := Inventory(a), Inventory(b)
+	unread := sources.UnlistedKinds(a, b)
+	// No machine is without memory, so a fingerprint with no DIMM could not read them.
+	unread[DIMM] = len(before[DIMM]) == 0 || len(after[DIMM]) == 0
 	for _, kind := range kindsOf(before, after) {
-		h.Parts = append(h.Parts, pair(kind, before[kind], after[kind])...)
+		h.Parts = append(h.Parts, pair(kind, before[kind], after[kind], unread[kind])...)
 	}
 	var same, differs, doubt bool
 	for _, p := range h.Parts {
@@ -108,9 +112,7 @@ func isAccelerator(kind string) bool {
 	return slices.ContainsFunc(vendors.All(), func(v accel.Vendor) bool { return v.Noun == kind })
 }
 
-func pair(kind string, before, after []*Part) []Pair {
-	// No machine is without memory, so a fingerprint with no DIMM could not read them.
-	unread := kind == DIMM && (len(before) == 0 || len(after) == 0)
+func pair(kind string, before, after []*Part, unread bool) []Pair {
 	pairs := make([]Pair, len(before))
 	same := func(a, b *Part) bool { _, same := a.identity(b); return same }
 	for _, match := range []func(a, b *Part) bool{

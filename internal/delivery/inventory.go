@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
+	"github.com/gpu-acceptance/appliance/internal/collect"
 	"github.com/gpu-acceptance/appliance/internal/collect/sources"
 	"github.com/gpu-acceptance/appliance/internal/grade"
 	"github.com/gpu-acceptance/appliance/internal/text"
@@ -67,6 +68,9 @@ func buildOf(host *record.Fingerprint) []string {
 		}
 		build = append(build, counted(models, vendor.Noun))
 	}
+	for _, source := range sources.All() {
+		build = append(build, componentsOf(source, host))
+	}
 	var memory, cpu string
 	if bytes := host.Memory.InstalledBytes; bytes != nil {
 		memory = fmt.Sprintf("%d GiB RAM", *bytes>>30)
@@ -75,6 +79,24 @@ func buildOf(host *record.Fingerprint) []string {
 		cpu = fmt.Sprintf("%d × CPU core (%s)", *cores, text.Clip(host.CPU.Model, 80))
 	}
 	return append(build, fmt.Sprintf("%d × RDMA adapter", len(host.RDMA)), memory, cpu)
+}
+
+// componentsOf counts a source's parts by their kind alone, since a maker fits like parts of several brands.
+func componentsOf(source collect.Source, host *record.Fingerprint) string {
+	if source.Parts == nil || !source.Listed(host) {
+		return ""
+	}
+	counts := map[string]int{}
+	for _, part := range source.Parts(host) {
+		if part.Label == record.PartComponent {
+			counts[part.Kind]++
+		}
+	}
+	var all []string
+	for _, kind := range text.Keys(counts, nil) {
+		all = append(all, fmt.Sprintf("%d × %s", counts[kind], kind))
+	}
+	return cmp.Or(strings.Join(all, ", "), "0 × "+source.Name)
 }
 
 func counted(models []string, kind string) string {

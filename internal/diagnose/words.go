@@ -86,13 +86,13 @@ func (d *diagnoser) tell(p part, symptoms []*symptom) *record.Phrase {
 func nameOf(p collect.Part) *record.Phrase {
 	switch {
 	case p.Serial != "" && p.ID != p.Number:
-		return record.Say("%s (serial %s, %s)", p.Title(), p.Serial, p.ID)
+		return record.Say("%s (serial %s, %s)", p.TitlePhrase(), p.Serial, p.ID)
 	case p.Serial != "":
-		return record.Say("%s (serial %s)", p.Title(), p.Serial)
+		return record.Say("%s (serial %s)", p.TitlePhrase(), p.Serial)
 	case p.ID != p.Number:
-		return record.Say("%s (%s)", p.Title(), p.ID)
+		return record.Say("%s (%s)", p.TitlePhrase(), p.ID)
 	}
-	return record.Say("%s", p.Title())
+	return record.Say("%s", p.TitlePhrase())
 }
 
 // Locate adds to the name of an RDMA port or adapter what finds it in a rack: its GUID, and its card's PCI address.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
 	"github.com/gpu-acceptance/appliance/internal/collect"
 	"github.com/gpu-acceptance/appliance/internal/collect/sources"
 	"github.com/gpu-acceptance/appliance/internal/rule"
@@ -65,7 +66,7 @@ func changes(before, after *record.Fingerprint) []change {
 			}
 		}
 	}
-	return append(changes, changedParts(before, after)...)
+	return slices.Concat(changes, changedComponents(before, after), changedParts(before, after))
 }
 
 // traits lists the names and values of what is counted or named once for the whole machine.
@@ -93,7 +94,7 @@ func traits(host *record.Fingerprint) [][2]string {
 
 func devices(host *record.Fingerprint) inventory {
 	all := inventory{}
-	for _, p := range sources.Parts(host) {
+	for _, p := range vendors.Parts(host) {
 		name := fmt.Sprintf("%s %s (%s)", p.Kind, p.ID, cmp.Or(p.UUID, p.Serial, p.PCI.Address))
 		all[name] = presence{part: p.Labels()}
 	}
@@ -141,6 +142,29 @@ func dimms(host *record.Fingerprint) inventory {
 		all[name] = presence{part: rule.OfDIMM(dimm)}
 	}
 	return all
+}
+
+// changedComponents goes by serials where both fingerprints have them, and by places where one has not.
+func changedComponents(before, after *record.Fingerprint) (changes []change) {
+	unlisted := sources.UnlistedKinds(before, after)
+	lacking := func(these, those []collect.Part, format string) {
+		for _, p := range these {
+			same := func(q collect.Part) bool {
+				if p.Serial == "" || q.Serial == "" {
+					return p.ID == q.ID
+				}
+				return p.Kind == q.Kind && p.Serial == q.Serial
+			}
+			if !unlisted[p.Kind] && !slices.ContainsFunc(those, same) {
+				name := record.Say("%s (%s)", p.TitlePhrase(), cmp.Or(p.Serial, p.ID))
+				changes = append(changes, change{record.Say(format, name), presence{part: p.Labels()}})
+			}
+		}
+	}
+	was, is := sources.Components(before), sources.Components(after)
+	lacking(was, is, "%s went missing")
+	lacking(is, was, "%s appeared")
+	return changes
 }
 
 // changedParts finds the parts that are still there, and have lost memory or a port.

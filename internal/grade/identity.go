@@ -55,7 +55,9 @@ func Identities(hosts []*record.Fingerprint) (system, parts, minor []Identity) {
 			add(&parts, p.Kind+" serial", p.Serial)
 		}
 		for _, p := range sources.Components(host) {
-			add(&minor, p.Kind+" serial", p.Serial)
+			if !p.Shared {
+				add(&minor, p.Kind+" serial", p.Serial)
+			}
 		}
 		for _, adapter := range host.RDMA {
 			// A software adapter makes its GUID up.

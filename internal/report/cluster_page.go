@@ -191,7 +191,7 @@ func (l locale) firmwareSection(c *cluster) section {
 // cut keeps a table's first rows, and counts the rest.
 func (l locale) cut(g grid, most int) grid {
 	if rest := len(g.Rows) - most; rest > 0 {
-		last := make([]cell, len(g.Head))
+		last := make([]cell, len(g.Rows[0]))
 		last[0].Text = l.say("%d more are in the JSON and CSV reports.", rest)
 		g.Rows = append(g.Rows[:most], last)
 	}

@@ -40,7 +40,7 @@ func (l locale) inventorySection(host *record.Fingerprint) section {
 	}}
 	for _, p := range sources.Parts(host) {
 		details := append([]string{gibibytes(p.MemoryBytes)}, p.Describe().Summary...)
-		devices.add(cells(p.Title(), p.Model, p.Serial, p.PCI.Address, p.MainFirmware().Value,
+		devices.add(cells(l.fill(p.TitlePhrase()), p.Model, p.Serial, p.PCI.Address, p.MainFirmware().Value,
 			text.Join(", ", details...))...)
 	}
 	for _, device := range vendors.UnseenOf(host) {

@@ -11,10 +11,11 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench/all"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/collect/sources"
 )
 
 // catalogues has a folder for each language but English. Its files map English formats to their translations.
-// Each benchmark brings its own.
+// Each benchmark and source of facts may bring its own.
 //
 //go:embed zh/*.json
 var catalogues embed.FS
@@ -40,12 +41,19 @@ func localeOf(lang string) (locale, error) {
 			return l, fmt.Errorf("%s: %w", name, err)
 		}
 	}
+	var brought [][2]string
+	for _, source := range sources.All() {
+		brought = append(brought, [2]string{source.Name, source.Chinese})
+	}
 	for _, definition := range all.List() {
-		if lang != Chinese || definition.Chinese == "" {
+		brought = append(brought, [2]string{definition.Name, definition.Chinese})
+	}
+	for _, own := range brought {
+		if lang != Chinese || own[1] == "" {
 			continue
 		}
-		if err := json.Unmarshal([]byte(definition.Chinese), &l.catalogue); err != nil {
-			return l, fmt.Errorf("the Chinese wording of %s: %w", definition.Name, err)
+		if err := json.Unmarshal([]byte(own[1]), &l.catalogue); err != nil {
+			return l, fmt.Errorf("the Chinese wording of %s: %w", own[0], err)
 		}
 	}
 	return l, nil

@@ -21,6 +21,8 @@ type Report struct {
 	Run  record.Run          `json:"run"`
 	Host *record.Fingerprint `json:"host"`
 	Ornn *Ornn               `json:"ornn,omitempty"`
+	// Sections are those that a server's sources of facts bring, in English.
+	Sections []Section `json:"sections,omitempty"`
 
 	assessment *audit.Assessment
 	// cluster is nil for a server.
@@ -28,6 +30,8 @@ type Report struct {
 	// headlines are by suite entry.
 	headlines map[string][]headline
 	sensors   timeline
+	// lastHost is a server's last fingerprint.
+	lastHost *record.Fingerprint
 	// across are the findings of its delivery, in the report of one node.
 	across []record.Finding
 	// ofNode is true of one node of a cluster, and original is set for a replay that has just run.
@@ -81,6 +85,8 @@ func New(a *audit.Assessment) *Report {
 		ev := a.Servers[0].Evidence
 		r.Results, r.Suite, r.Run, r.Host = a.Results, ev.Suite.Name, ev.Run, ev.Hosts[0]
 		r.Ornn, r.sensors = ornnOf(ev.Suite.Entries, r.Host.GPUs, r.Measurements), timelineOf(ev)
+		r.lastHost = ev.Hosts[len(ev.Hosts)-1]
+		r.Sections = locale{}.sectionsOf(r)
 		r.headlines = map[string][]headline{}
 		for _, entry := range ev.Suite.Entries {
 			r.headlines[entry.Name] = headlinesOf(entry)

@@ -25,6 +25,7 @@ func (l locale) serverSections(r *Report) []section {
 	if r.Ornn != nil {
 		sections = append(sections, l.ornnSection(r.Ornn))
 	}
+	sections = append(sections, l.sourceSections(r)...)
 	return append(sections, l.inventorySection(r.Host), l.imageSection(r))
 }
 

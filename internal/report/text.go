@@ -45,12 +45,14 @@ func (l locale) writeText(w io.Writer, r *Report) {
 }
 
 func (l locale) writeServer(w io.Writer, r *Report) {
-	for _, table := range []text.Table{
-		slices.Concat(l.heading(r), l.provenance(r), l.imageLines(r.Run.Sessions)),
-		l.measurementTable(r.Measurements, r.Findings, r.headlines), l.ornnLine(r.Ornn),
-		l.findingTable(r.untold(false)),
-		l.orderTable(r.Order), l.partTable(r.Parts),
-	} {
+	writeTables(w, slices.Concat(l.heading(r), l.provenance(r), l.imageLines(r.Run.Sessions)),
+		l.measurementTable(r.Measurements, r.Findings, r.headlines), l.ornnLine(r.Ornn))
+	writeSections(w, pruned(l.sourceSections(r)))
+	writeTables(w, l.findingTable(r.untold(false)), l.orderTable(r.Order), l.partTable(r.Parts))
+}
+
+func writeTables(w io.Writer, tables ...text.Table) {
+	for _, table := range tables {
 		if len(table) > 0 {
 			table.Write(w)
 			fmt.Fprintln(w)

@@ -117,9 +117,6 @@ func (c *Check) Setting(status record.Status, code string, part record.Labels, p
 	c.Add(status, record.CauseConfiguration, code, part, phrase, fix)
 }
 
-// AddOrder adds lines to the table of the order beside the delivery.
-func (c *Check) AddOrder(lines ...record.OrderLine) { c.out.order = append(c.out.order, lines...) }
-
 // OfPort names an RDMA port in a finding.
 func OfPort(p manifests.HostPort) record.Labels { return record.Labels{bench.LabelPort: p.Name} }
 

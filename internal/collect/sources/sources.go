@@ -37,6 +37,19 @@ func Components(f *record.Fingerprint) []collect.Part {
 	return parts
 }
 
+// UnlistedKinds names the kinds of component that cannot be compared, since one of the two lacks the whole list.
+func UnlistedKinds(a, b *record.Fingerprint) map[string]bool {
+	kinds := map[string]bool{}
+	for _, source := range others() {
+		if source.Parts != nil && (!source.Listed(a) || !source.Listed(b)) {
+			for _, part := range append(source.Parts(a), source.Parts(b)...) {
+				kinds[part.Kind] = true
+			}
+		}
+	}
+	return kinds
+}
+
 // Parts lists the accelerators, and then the components.
 func Parts(f *record.Fingerprint) []collect.Part { return append(vendors.Parts(f), Components(f)...) }
 

@@ -94,10 +94,10 @@ func (c *orderCheck) orderedDisks() {
 		case want.Kind != "":
 			found = listDrives(slices.Concat(taken, owned(sure, -1)), want.Model != "")
 		}
-		c.item(item, describeDrives(want.Count, want.Kind, amount(want.Size), want.Model),
-			held(nil, found, len(taken) == want.Count))
-		c.item(item+".firmware", want.Firmware, each(taken, func(d record.Disk) delivered {
-			return version(nil, want.Firmware, d.Firmware)
+		c.Item(item, describeDrives(want.Count, want.Kind, amount(want.Size), want.Model),
+			rule.Held(nil, found, len(taken) == want.Count))
+		c.Item(item+".firmware", want.Firmware, rule.Each(taken, func(d record.Disk) rule.Delivered {
+			return rule.HeldVersion(nil, want.Firmware, d.Firmware)
 		})...)
 	}
 }

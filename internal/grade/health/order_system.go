@@ -12,9 +12,9 @@ import (
 
 func (c *orderCheck) orderedSystem() {
 	want, bios, os := c.Expect, c.Host.System.BIOSVersion, c.Host.OS
-	c.item("bios", want.BIOS, delivered{nil, bios, manifests.HoldRelease(want.BIOS, bios)})
-	c.item("os", want.OS, delivered{nil, os.Name, manifests.HoldOS(want.OS, os.Name)})
-	c.item("kernel", want.Kernel, delivered{nil, os.Kernel, manifests.HoldRelease(want.Kernel, os.Kernel)})
+	c.Item("bios", want.BIOS, rule.Delivered{Part: nil, Value: bios, Status: manifests.HoldRelease(want.BIOS, bios)})
+	c.Item("os", want.OS, rule.Delivered{Part: nil, Value: os.Name, Status: manifests.HoldOS(want.OS, os.Name)})
+	c.Item("kernel", want.Kernel, rule.Delivered{Part: nil, Value: os.Kernel, Status: manifests.HoldRelease(want.Kernel, os.Kernel)})
 }
 
 func (c *orderCheck) orderedDIMMs() {
@@ -27,36 +27,36 @@ func (c *orderCheck) orderedDIMMs() {
 	if len(dimms) == 0 || rule.Virtual(c.Host) {
 		dimms, fitted = []record.DIMM{{}}, ""
 	}
-	hold := func(have func(record.DIMM) (value string, ok bool)) []delivered {
-		return each(dimms, func(d record.DIMM) delivered {
+	hold := func(have func(record.DIMM) (value string, ok bool)) []rule.Delivered {
+		return rule.Each(dimms, func(d record.DIMM) rule.Delivered {
 			value, ok := have(d)
 			if d.Slot == "" {
-				return held(nil, value, ok)
+				return rule.Held(nil, value, ok)
 			}
-			return held(rule.OfDIMM(d), value, ok)
+			return rule.Held(rule.OfDIMM(d), value, ok)
 		})
 	}
-	c.item("dimms.count", text.Known("%d", want.Count), held(nil, fitted, len(dimms) >= rule.Value(want.Count)))
-	c.item("dimms.size", amount(want.Size), hold(func(d record.DIMM) (string, bool) {
+	c.Item("dimms.count", text.Known("%d", want.Count), rule.Held(nil, fitted, len(dimms) >= rule.Value(want.Count)))
+	c.Item("dimms.size", amount(want.Size), hold(func(d record.DIMM) (string, bool) {
 		if d.Bytes == nil {
 			return "", false
 		}
 		return manifests.Size(*d.Bytes).String(), float64(*d.Bytes) >= manifests.Amount(want.Size, manifests.Bytes)
 	})...)
-	c.item("dimms.type", want.Type, hold(func(d record.DIMM) (string, bool) {
+	c.Item("dimms.type", want.Type, hold(func(d record.DIMM) (string, bool) {
 		return manifests.DIMMType(d), d.Type == want.Type
 	})...)
-	c.item("dimms.speed", amount(want.Speed), hold(func(d record.DIMM) (string, bool) {
+	c.Item("dimms.speed", amount(want.Speed), hold(func(d record.DIMM) (string, bool) {
 		return text.Known("%d "+manifests.MTps, d.SpeedMTs),
 			float64(rule.Value(d.SpeedMTs)) >= manifests.Amount(want.Speed, manifests.MTps)
 	})...)
 }
 
 // deviceMemory allows a tenth less than was ordered, since the driver keeps some for itself.
-func deviceMemory(part record.Labels, ordered *manifests.Quantity, bytes *uint64) delivered {
+func deviceMemory(part record.Labels, ordered *manifests.Quantity, bytes *uint64) rule.Delivered {
 	if bytes == nil {
-		return held(part, "", false)
+		return rule.Held(part, "", false)
 	}
 	have := float64(*bytes)
-	return held(part, fmt.Sprintf("%.0f GiB", have/(1<<30)), have >= 0.9*manifests.Amount(ordered, manifests.Bytes))
+	return rule.Held(part, fmt.Sprintf("%.0f GiB", have/(1<<30)), have >= 0.9*manifests.Amount(ordered, manifests.Bytes))
 }

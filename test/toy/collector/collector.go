@@ -3,17 +3,24 @@ package collector
 
 import (
 	"context"
+	"reflect"
 	"strconv"
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/collect"
 	"github.com/gpu-acceptance/appliance/internal/rule"
+	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 //toy:add "internal/collect/sources/sources.go" "host.Source()," "collector.Source(),"
+//toy:add "manifests/expect.go" "type Expect struct {" "ToyFans *int `yaml:\"toy_fans,omitempty\"`"
 
-const name = "toy-fans"
+const (
+	name    = "toy-fans"
+	chinese = `{"Fan": "风扇", "Toy fans": "玩具风扇", "Rpm before": "之前转速", "Rpm after": "之后转速",
+		"it does not turn": "它不转", "Replace the fan.": "更换风扇。"}`
+)
 
 type fan struct {
 	Name   string `json:"name"`
@@ -26,6 +33,7 @@ func Source() collect.Source {
 	return collect.Source{
 		Name: name, Since: 2, Capture: capture, Read: read, Parts: parts, Rules: []rule.Rule{turning},
 		Applies: func(f *record.Fingerprint) bool { return len(fansOf(f)) > 0 },
+		Order:   order, Section: section, Chinese: chinese,
 	}
 }
 
@@ -38,6 +46,9 @@ func capture(ctx context.Context, m *collect.Machine, _ *record.Fingerprint) col
 }
 
 func read(raw collect.Raw, f *record.Fingerprint) {
+	if raw["list"].Text == "" {
+		return
+	}
 	var fans []fan
 	for line := range strings.Lines(raw["list"].Text) {
 		if words := strings.Fields(line); len(words) == 3 {
@@ -73,4 +84,26 @@ func turning(c *rule.Check) {
 				record.Say("it does not turn"), "Replace the fan.")
 		}
 	}
+}
+
+func order(c *rule.Check) {
+	// The key exists only in the toys' build, and this package must also compile without it.
+	want, _ := reflect.ValueOf(*c.Expect).FieldByName("ToyFans").Interface().(*int)
+	have := len(fansOf(c.Host))
+	c.Item("toy_fans", text.Known("%d", want), rule.Held(nil, strconv.Itoa(have), have >= rule.Value(want)))
+}
+
+func section(first, last *record.Fingerprint) *collect.Section {
+	if fansOf(first) == nil {
+		return nil
+	}
+	after := map[string]*int{}
+	for _, fan := range fansOf(last) {
+		after[fan.Name] = fan.RPM
+	}
+	table := collect.Table{Head: []*record.Phrase{record.Say("Fan"), record.Say("Rpm before"), record.Say("Rpm after")}}
+	for _, fan := range fansOf(first) {
+		table.Row(fan.Name, text.Known("%d", fan.RPM), text.Known("%d", after[fan.Name]))
+	}
+	return &collect.Section{Title: record.Say("Toy fans"), Tables: []collect.Table{table}}
 }
