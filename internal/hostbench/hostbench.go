@@ -43,10 +43,11 @@ type benchmark interface {
 // marker, and then returns ErrWrong.
 func Main(args []string, stdout io.Writer) error {
 	benchmarks := map[string]benchmark{
-		"memory": &memory{kernels: streamKernels()},
-		"gemm":   &gemm{multiply: multiplyTile},
-		"tcp":    &tcp{connect: loopback},
-		"reach":  &reach{},
+		"memory":  &memory{kernels: streamKernels()},
+		"gemm":    &gemm{multiply: multiplyTile},
+		"tcp":     &tcp{connect: loopback},
+		"reach":   &reach{},
+		"memtest": newMemtest(),
 	}
 	if len(args) == 0 || benchmarks[args[0]] == nil {
 		return errors.New("name a host benchmark: memory, gemm or tcp")

@@ -1,0 +1,63 @@
+package hostbench
+
+// pattern gives the word at index i the value base + i × stride. With a stride, no two words are alike,
+// so a write that lands on another address is found.
+type pattern struct {
+	name         string
+	base, stride uint64
+}
+
+// patternOf gives the pattern of a pass. Each odd pass has the inverse of the pass before.
+func patternOf(seed uint64, pass int) pattern {
+	pair := pass / 2
+	key := random(seed, 2*pair)
+	round := [...]pattern{
+		{"random", key, random(seed, 2*pair+1) | 1},
+		{"address", key, 8},
+		{"checkerboard", 0x5555555555555555, 0},
+		{"solid", 0, 0},
+		{"one bit", 1 << (key % 64), 0},
+	}
+	p := round[pair%len(round)]
+	if pass%2 == 1 {
+		return pattern{"inverse " + p.name, ^p.base, -p.stride}
+	}
+	return p
+}
+
+func (p pattern) at(index int) uint64 { return p.base + uint64(index)*p.stride }
+
+// fill writes the pattern to words, which begin at the index first.
+func (p pattern) fill(first int, words []uint64) {
+	value := p.at(first)
+	for i := range words {
+		words[i] = value
+		value += p.stride
+	}
+}
+
+// replace checks that words hold the pattern, and writes the next one over it. Each word is read once.
+func (p pattern) replace(next pattern, first int, words []uint64, wrong func(i int, got uint64)) {
+	for i := 0; i < len(words); i++ {
+		same, got := replaceSame(words[i:], p.at(first+i), p.stride, next.at(first+i), next.stride)
+		if i += same; i < len(words) {
+			wrong(i, got)
+			words[i] = next.at(first + i)
+		}
+	}
+}
+
+// replaceSame stops at the first wrong word, and gives its index and what was read there.
+// It makes no call, so that its values stay in registers.
+//
+//go:noinline
+func replaceSame(words []uint64, want, wantStride, next, nextStride uint64) (same int, got uint64) {
+	for i, got := range words {
+		if got != want {
+			return i, got
+		}
+		words[i] = next
+		want, next = want+wantStride, next+nextStride
+	}
+	return len(words), 0
+}
