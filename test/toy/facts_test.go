@@ -48,6 +48,56 @@ func TestCollectorFailsAndNamesThePart(t *testing.T) {
 	l.Appliance("audit", "out.tgz").Exits(1)
 }
 
+func TestCollectorHasASectionInBothLanguages(t *testing.T) {
+	l := labWith(t, "toy-fans", "front FS100 9000", "<b>rear FS200 0")
+	spin(l, 57).Exits(1)
+	for _, format := range []string{report.Text, report.Markdown, report.HTML} {
+		l.Appliance("report", "out.tgz", "--format", format).Says("Rpm after", "9000")
+		l.Appliance("report", "out.tgz", "--format", format, "--lang", "zh").Says("玩具风扇", "之后转速", "风扇 1", "更换风扇")
+	}
+	l.Appliance("report", "out.tgz", "--format", "html").Says(`"Fan">&lt;b&gt;rear`)
+	l.Appliance("report", "out.tgz", "--format", "json", "--lang", "zh").Says(`"source": "toy-fans"`, `"Rpm after"`)
+}
+
+func TestCollectorChecksItsKeyOfTheOrder(t *testing.T) {
+	l := labWith(t, "toy-fans", "front FS100 9000", "rear FS200 8700")
+	l.Appliance("fingerprint", "--as-suite").Says("toy_fans: 2")
+	const suite = "name: fans\nexpect: {toy_fans: 3}\nbenchmarks: [{use: toy}]"
+	l.Appliance("doctor", "--suite", l.Write("fans.yaml", suite), "--engine", "process").Says("ordered 3")
+	l.Run(suite, "--engine", "process").Exits(1)
+	l.Report().Finds(record.Fail, "order", "toy_fans: ordered 3, found 2")
+}
+
+// fansChange gives a lab whose fans are listed in one way the first time, and in another from then on.
+func fansChange(t *testing.T, first, later string) *lab.Lab {
+	l := labWith(t, "toy-fans")
+	l.Write("later", later)
+	l.Write("now", first)
+	l.Write("toy-fans", "#!/bin/sh\ncd "+l.Dir+" && cat now && cp later now\n")
+	return l
+}
+
+func TestCollectorsPartsAreCompared(t *testing.T) {
+	l := fansChange(t, "front FS100 9000\nrear FS200 8700\n", "front FS100 9000\n")
+	spin(l, 57).Exits(1).Says("Fan 1 (serial FS200, rear)")
+	l.Report().Finds(record.Fail, "hardware-changed", "Fan 1 (FS200) went missing")
+	l.Shell("mv out.tgz both.tgz")
+	l.Write("now", "front FS100 9000\nrear FS300 8700\n")
+	spin(l, 57)
+	l.Appliance("diff", "both.tgz", "out.tgz").Says("FS200", "FS300")
+}
+
+func TestPartsThatCouldNotBeListedAreNotLost(t *testing.T) {
+	l := fansChange(t, "front FS100 9000\nrear FS200 8700\n", "")
+	spin(l, 57).Exits(0)
+	l.Shell("mv out.tgz listed.tgz")
+	spin(l, 57).Exits(0)
+	diff := l.Appliance("diff", "listed.tgz", "out.tgz", "--json").Says("FS200")
+	if strings.Contains(diff.Stdout, `"removed"`) {
+		t.Errorf("a fan was taken for removed:\n%s", diff.Stdout)
+	}
+}
+
 const tpuSuite = "name: tpus\nbenchmarks: [{use: tpu-echo, when: tpu}]"
 
 func TestAcceleratorRunsAuditsAndRenders(t *testing.T) {

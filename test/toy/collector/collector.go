@@ -11,10 +11,11 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/collect"
 	"github.com/gpu-acceptance/appliance/internal/rule"
 	"github.com/gpu-acceptance/appliance/internal/text"
+	"github.com/gpu-acceptance/appliance/manifests"
 )
 
 //toy:add "internal/collect/sources/sources.go" "host.Source()," "collector.Source(),"
-//toy:add "manifests/expect.go" "type Expect struct {" "ToyFans *int `yaml:\"toy_fans,omitempty\"`"
+//toy:replace "manifests/expect.go" "type Expect struct {" "type Expect struct {\nToyFans *int `yaml:\"toy_fans,omitempty\"`"
 
 const (
 	name    = "toy-fans"
@@ -33,7 +34,7 @@ func Source() collect.Source {
 	return collect.Source{
 		Name: name, Since: 2, Capture: capture, Read: read, Parts: parts, Rules: []rule.Rule{turning},
 		Applies: func(f *record.Fingerprint) bool { return len(fansOf(f)) > 0 },
-		Order:   order, Section: section, Chinese: chinese,
+		Order:   order, AsOrdered: asOrdered, Section: section, Chinese: chinese,
 	}
 }
 
@@ -86,9 +87,19 @@ func turning(c *rule.Check) {
 	}
 }
 
+// key is Expect.ToyFans, which exists only in the toys' build. This package must also compile without it.
+func key(order *manifests.Expect) reflect.Value {
+	return reflect.ValueOf(order).Elem().FieldByName("ToyFans")
+}
+
+func asOrdered(f *record.Fingerprint, order *manifests.Expect) {
+	if n := len(fansOf(f)); n > 0 {
+		key(order).Set(reflect.ValueOf(&n))
+	}
+}
+
 func order(c *rule.Check) {
-	// The key exists only in the toys' build, and this package must also compile without it.
-	want, _ := reflect.ValueOf(*c.Expect).FieldByName("ToyFans").Interface().(*int)
+	want, _ := key(c.Expect).Interface().(*int)
 	have := len(fansOf(c.Host))
 	c.Item("toy_fans", text.Known("%d", want), rule.Held(nil, strconv.Itoa(have), have >= rule.Value(want)))
 }
