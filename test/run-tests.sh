@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 if [ "${1:-}" = quick ]; then
 	# These folders drive the real binary. Go's cache answers for a package that has not changed.
-	go list ./... | grep -vE '/test/(browser|cluster|dist|e2e|store|toy)$' | xargs go test -short -vet=off
+	go list ./... | grep -vE '/test/(browser|cluster|dist|e2e|server|store|toy)$' | xargs go test -short -vet=off
 	exit
 fi
 

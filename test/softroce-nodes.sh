@@ -1,11 +1,11 @@
 #!/bin/bash
 # Usage: softroce-nodes.sh
 #
-# Run it in the guest of softroce-vm.sh. It makes two nodes that `ssh n1` and `ssh n2` reach, at the ends of one
+# Run it in the guest of `vm.sh softroce`. It makes two nodes that `ssh n1` and `ssh n2` reach, at the ends of one
 # cable. Each has its own name, home and sshd, and finds only its own adapter: rxe1 or rxe2.
 # They share the guest's network namespace, the only one in which this kernel's Soft-RoCE works.
 set -euo pipefail
-[ "$(cat /proc/sys/kernel/hostname)" = softroce ] || { echo "softroce-nodes: run this in the guest of softroce-vm.sh" >&2; exit 2; }
+[ "$(cat /proc/sys/kernel/hostname)" = softroce ] || { echo "softroce-nodes: run this under vm.sh softroce" >&2; exit 2; }
 
 mkdir -p /root/.ssh /run/sshd /nodes/n{1,2}
 ssh-keygen -q -t ed25519 -N '' -f /root/.ssh/id_ed25519

@@ -102,9 +102,9 @@ func TestPerftestOverSoftRoCE(t *testing.T) {
 
 	// The guest is kept in the real home's cache, and building it needs the real network.
 	// It runs before the other tests, since perftest busy-waits and its timing breaks when it shares a CPU.
-	guest := exec.Command("nice", "-n", "-10", filepath.Join(tier.Repository(t), "test", "softroce-vm.sh"),
-		l.Dir, "bash", "guest.sh")
-	guest.Env = append(os.Environ(), "SOFTROCE_TIMEOUT=1200")
+	guest := exec.Command("nice", "-n", "-10", filepath.Join(tier.Repository(t), "test", "vm.sh"),
+		"softroce", l.Dir, "bash", "guest.sh")
+	guest.Env = append(os.Environ(), "VM_TIMEOUT=1200")
 	t.Log(l.Begin(guest).Wait().Exits(0).Says("containers left: 0").Stdout)
 
 	l.Shell("cp healthy.tgz out.tgz")

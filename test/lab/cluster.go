@@ -37,7 +37,7 @@ func NewCluster(t testing.TB, nodes int) *Cluster {
 	c.become("head", hosts)
 	c.Shell("ip link add switch type bridge; ip address add 192.0.2.254/24 dev switch; ip link set switch up")
 	for n := 1; n <= nodes; n++ {
-		node := newHost(t)
+		node := Serial(t)
 		node.become(fmt.Sprint("n", n), hosts)
 		c.Shell(fmt.Sprintf("ip link add to-n%d type veth peer name eth0 netns %d; "+
 			"ip link set to-n%[1]d master switch up", n, node.holder))

@@ -66,10 +66,11 @@ func New(t testing.TB) *Lab {
 	if test, ok := t.(*testing.T); ok && os.Geteuid() == 0 {
 		test.Parallel()
 	}
-	return newHost(t)
+	return Serial(t)
 }
 
-func newHost(t testing.TB) *Lab {
+// Serial is New for a test that must not run in parallel.
+func Serial(t testing.TB) *Lab {
 	t.Helper()
 	// A short path, since sockets will live in it.
 	dir, err := os.MkdirTemp("", "lab") //nolint:usetesting // t.TempDir is too long for a socket

@@ -38,6 +38,12 @@ var (
 	}
 )
 
+// Server is the tier of tests in a guest that has an NVMe drive and a BMC.
+var Server = Tier{
+	"server", true, []string{"qemu-system-x86_64", "mmdebstrap", "mke2fs", "cpio", "depmod"},
+	"apt-get install qemu-system-x86 mmdebstrap e2fsprogs cpio kmod, and run the tests as root",
+}
+
 // The tiers that make a release and use its files.
 var (
 	Dist     = Tier{"dist", false, []string{filepath.Join(DistTools(), "nfpm"), "git", "zip"}, "apt-get install git zip, and run make dist-tools"}
