@@ -82,7 +82,7 @@ func (e cluster) gradeAcross(s *Summary, bundled []named, watch Watcher) error {
 			p.unrepaired = append(p.unrepaired, faults...)
 		}
 		if last && len(e.Cluster.Repairs) > 0 {
-			result = stillCounting(result, series, replaced)
+			result = stillCounting(result, replaced)
 		}
 		s.take(result, replaced, last)
 		if last {

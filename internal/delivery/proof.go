@@ -118,8 +118,7 @@ func (p *proof) addFailures(result schedule.Result, members map[string]*Tested, 
 }
 
 // stillCounting leaves out the figures of nodes that were replaced, and keeps their steps from showing as failures.
-// A repair's group is only a part of the delivery, and is labelled so.
-func stillCounting(result schedule.Result, series record.Series, replaced map[string]bool) schedule.Result {
+func stillCounting(result schedule.Result, replaced map[string]bool) schedule.Result {
 	result.Measurements = slices.DeleteFunc(result.Measurements, func(m record.Measurement) bool {
 		return replaced[m.Labels[bench.LabelNode]] || replaced[m.Labels[bench.LabelPeerNode]]
 	})
@@ -133,12 +132,6 @@ func stillCounting(result schedule.Result, series record.Series, replaced map[st
 		result.Measurements = slices.DeleteFunc(result.Measurements, func(m record.Measurement) bool {
 			return missed[m.Step] && m.Labels[bench.LabelNode] == ""
 		})
-	}
-	partial := series.Repair > 0 && len(series.Retested)+len(series.Partners) < len(series.Bundles)
-	for i, m := range result.Measurements {
-		if partial && m.Labels[bench.LabelNode] == "" && m.Labels[schedule.LabelGroup] == "" {
-			result.Measurements[i].Labels = m.Labels.With(record.Labels{schedule.LabelGroup: "repair"})
-		}
 	}
 	return result
 }

@@ -29,8 +29,8 @@ name: rack
 expect: {rdma: [{ports: 8, link: infiniband, rate: 400 Gb/s}]}
 benchmarks: [{use: gemm, with: {types: [bf16], duration: 6s}}]
 cluster:
-  - {use: perftest, with: {tests: [write_bw]}}
-  - {use: nccl-tests, with: {collectives: [all_reduce]}, limits: [{metric: busbw, where: {size: 8 GiB}, min: 300 GB/s}]}
+  - {use: perftest, with: {ports: [mlx5_0, mlx5_7]}}
+  - {use: nccl-tests, with: {collectives: [all_reduce], min_size: 8 GiB}, limits: [{metric: busbw, min: 300 GB/s}]}
 `
 
 func firstRun(t *testing.T, d sim.Delivery) rack {
@@ -165,7 +165,7 @@ func TestWrongResultBetweenNodesStands(t *testing.T) {
 
 func TestRepairCannotLeanOnWhatWasNotShownGood(t *testing.T) {
 	two := badCable()
-	two.Across.SlowPorts["gpu0001 mlx5_1:1"] = 0.2
+	two.Across.SlowPorts["gpu0001 mlx5_7:1"] = 0.2
 	first := firstRun(t, two).is(record.VerdictFail, "bad-port", 1, 3)
 	half := first.repair(third()).is(record.VerdictFail, "bad-port", 1)
 	half.repair(sim.Repair{Retest: []int{1}, Partners: []int{2, 3}}).is(record.VerdictPass, "")

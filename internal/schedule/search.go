@@ -154,7 +154,7 @@ func (s *search) conclude(out exclusions) Result {
 	for _, t := range s.trials {
 		var labels record.Labels
 		if !t.whole {
-			labels = record.Labels{LabelGroup: s.nodes[t.group[0]].Name + ".." + s.nodes[t.group[len(t.group)-1]].Name}
+			labels = record.Labels{labelGroup: s.nodes[t.group[0]].Name + ".." + s.nodes[t.group[len(t.group)-1]].Name}
 		}
 		measured, unjudged := grade.UnjudgedAcross(s.suite, s.entry, t.measurements)
 		for _, m := range measured {
@@ -200,5 +200,5 @@ func (s *search) conclude(out exclusions) Result {
 	return r
 }
 
-// LabelGroup names a part of the cluster by its first and last node.
-const LabelGroup = "group"
+// labelGroup names a part of the cluster by its first and last node.
+const labelGroup = "group"

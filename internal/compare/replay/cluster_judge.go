@@ -175,7 +175,11 @@ func (o *ClusterOutcome) conclude(theirs, ours *compare.Delivery, cut bool) {
 		o.fallsShort(false, "%s between nodes worse than claimed, by more than the tolerance",
 			text.Count(worse, "figure"))
 	}
-	if n := outgrown(o.Figures, theirs.OwnSummary, ours.Summary); n > 0 {
+	if n := outgrown(o.Figures, theirs.OwnSummary, ours.Summary); n > 0 && len(theirs.Own.Cluster.Repairs) > 0 {
+		missing -= n
+		o.Notes = append(o.Notes, "The bundle was repaired, so its collectives ran on parts of the delivery. "+
+			"Here they ran on all nodes, and only their limits judge them.")
+	} else if n > 0 {
 		missing -= n
 		o.fallsShort(true, "%s claimed for a group without some of the bundle's nodes, which took part here",
 			text.Count(n, "figure"))
@@ -209,13 +213,17 @@ func outgrown(figures []compare.Figure, theirs, ours *delivery.Summary) (count i
 		n, _ := strconv.Atoi(labels[bench.LabelNodes])
 		return n
 	}
+	leftOut := len(theirs.Uncovered)
+	if len(theirs.Repairs) > 0 && leftOut == 0 {
+		leftOut = len(theirs.Nodes)
+	}
 	largest := map[string]int{}
 	for _, m := range ours.Measurements {
 		largest[m.Benchmark] = max(largest[m.Benchmark], size(m.Labels))
 	}
 	for _, f := range figures {
 		more := largest[f.Benchmark] - size(f.Labels)
-		if f.Movement == compare.Missing && size(f.Labels) > 0 && more > 0 && more <= len(theirs.Uncovered) {
+		if f.Movement == compare.Missing && size(f.Labels) > 0 && more > 0 && more <= leftOut {
 			count++
 		}
 	}

@@ -136,6 +136,19 @@ func TestACollectiveThatLeftANodeOutIsNotRefuted(t *testing.T) {
 	}
 }
 
+func TestARepairedDeliveryIsReproduced(t *testing.T) {
+	v := deliver(t, rackSuite, sim.Delivery{Nodes: 4,
+		Across: sim.Fabric{SlowPorts: map[string]float64{"gpu0002 mlx5_0:1": 0.2}}})
+	repair := sim.Repair{Retest: []int{2}, Partners: []int{1, 3}}
+	repair.Suite, repair.Noise, repair.SampleSeconds = rackSuite, 0.005, 5
+	v.members = v.members.Repair(t, repair, v.key)
+	s := site{nodes: []string{"a", "b", "c", "d"}, servers: []int{1, 2, 3, 4}}
+	if o, printed := s.replay(t, v); !o.Reproduced || o.Verdict != record.VerdictPass ||
+		!strings.Contains(printed, "The bundle was repaired") {
+		t.Errorf("the verdict is %s: %q", o.Verdict, o.Unreproduced)
+	}
+}
+
 func TestClusterRefusals(t *testing.T) {
 	const plain = "name: rack\nbenchmarks: [{use: host-tcp}]\n"
 	const path = plain + "cluster: [{use: perftest-ascend, when: [npu], with: {toolkit: /home/vendor}}]"
