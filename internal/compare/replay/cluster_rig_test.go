@@ -106,6 +106,7 @@ func (s site) run(t testing.TB, c *Cluster, v vendor) sim.Members {
 		t.Fatal(err)
 	}
 	cluster.Nodes, cluster.Series, cluster.Replays, cluster.Seed = nil, []record.Series{{}}, &c.Replays, c.Seed
+	cluster.Sessions, cluster.Repairs = cluster.Sessions[:1], nil
 	members := sim.Members{}
 	var hosts []*record.Fingerprint
 	for place, name := range order {
