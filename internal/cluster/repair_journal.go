@@ -90,11 +90,12 @@ func (j *journal) takeChallenge(ev *evidence.Delivery) error {
 // resumeRepair holds a resumed run to the delivery that --repair names, if it names one.
 func (j *journal) resumeRepair(from *Repair) error {
 	repair := j.repair()
-	if from != nil && (repair == nil || repair.From != from.ID) {
+	switch {
+	case from != nil && (repair == nil || repair.From != from.ID):
 		return errors.New("the unfinished run is no repair of this bundle: leave out --resume to start one")
-	} else if repair == nil {
+	case repair == nil:
 		return nil
-	} else if len(j.Only) > 0 {
+	case len(j.Only) > 0:
 		return errors.New("a repair runs the whole suite: leave out --only")
 	}
 	data, err := os.ReadFile(j.file(repairFile))
