@@ -2,6 +2,7 @@ package manifests
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -37,6 +38,7 @@ func inheritEntries(merged, parent, child Node, key string) (Node, error) {
 	inherited, changed := len(entries), map[int]bool{}
 	for _, entry := range child.get(key).values() {
 		i := slices.IndexFunc(entries[:inherited], func(old Node) bool { return entryName(old) == entryName(entry) })
+		other := i >= 0 && entry.has("use") && entry.word("use") != entries[i].word("use")
 		switch {
 		case i < 0 && !entry.has("use"):
 			names := make([]string, inherited)
@@ -48,7 +50,11 @@ func inheritEntries(merged, parent, child Node, key string) (Node, error) {
 		case i < 0 || changed[i]:
 			// A second entry of the same name is kept here, and refused when the suite is checked.
 			entries = append(entries, entry)
-		case entry.has("use") && entry.word("use") != entries[i].word("use"):
+		case other && entries[i].builtIn():
+			// The built-in entry may be newer than this suite. It gives up its name, and still runs.
+			entries[i] = renamed(entries[i], slices.Concat(entries, child.get(key).values()))
+			entries = append(entries, entry)
+		case other:
 			return merged, entry.At("use").Errorf("the inherited entry %s uses %s: "+
 				"give this one another name, or list that one under drop",
 				entryName(entry), entries[i].word("use"))
@@ -57,6 +63,26 @@ func inheritEntries(merged, parent, child Node, key string) (Node, error) {
 		}
 	}
 	return merged.with(key, child.get(key).holding(entries)), nil
+}
+
+// builtIn reports whether an inherited value was written in a built-in suite.
+func (n Node) builtIn() bool {
+	_, is := builtInText(n.file)
+	return is
+}
+
+// renamed puts the first number after an entry's name that makes it differ from all the others.
+func renamed(entry Node, others []Node) Node {
+	for n := 2; ; n++ {
+		name := fmt.Sprint(entryName(entry), "-", n)
+		if !slices.ContainsFunc(others, func(other Node) bool { return entryName(other) == name }) {
+			key, value := entry.get("use"), entry.get("use")
+			key.text, value.text = "name", name
+			entry = entry.without("name")
+			entry.add(key, value)
+			return entry
+		}
+	}
 }
 
 func inheritEntry(parent, child Node) Node {

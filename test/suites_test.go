@@ -259,3 +259,14 @@ func TestBaselineOfAnotherOrderIsComparable(t *testing.T) {
 		}
 	}
 }
+
+// A suite may be older than the built-in entry whose name it uses.
+func TestOwnEntryKeepsTheNameOfABuiltInOne(t *testing.T) {
+	suite, _ := planned(t, extending("hgx-h100")+
+		"benchmarks: [{name: host-memory, use: host-tcp}, {name: host-memory-2, use: host-tcp}]", rig.H100())
+	own, builtIn := suite.Entry("host-memory"), suite.Entry("host-memory-3")
+	if own.Definition.Name != "host-tcp" || len(own.Limits) > 0 ||
+		builtIn == nil || builtIn.Definition.Name != "host-memory" || len(builtIn.Limits) == 0 {
+		t.Errorf("the entries are:\n%s", suite.Resolved())
+	}
+}

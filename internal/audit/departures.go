@@ -38,6 +38,8 @@ type departure struct {
 	how  string
 }
 
+func (d departure) String() string { return strings.Join(d.path, " > ") + ": " + d.how }
+
 // How a whole mapping can differ.
 const (
 	leftOut = "left out"
@@ -47,7 +49,7 @@ const (
 func describe(departures []departure) []string {
 	lines := make([]string, len(departures))
 	for i, d := range departures {
-		lines[i] = strings.Join(d.path, " > ") + ": " + d.how
+		lines[i] = d.String()
 	}
 	return lines
 }

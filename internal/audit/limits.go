@@ -72,6 +72,9 @@ func (x *examination) chooseLimits(own *evidence.Node, attempts map[string][]rec
 			return nil, err
 		}
 		departures, retries := slices.Clone(compared.departures), own.Run.Options.Retries
+		if ref.limits != OfChallenge {
+			departures = x.excuseLaterEntries(departures, fitted, own.Hosts[0], ref.limits == OfVendor)
+		}
 		allowed, _ := fitted.Retries(nil)
 		if retries > allowed {
 			departures = append(departures, fmt.Sprintf("the run's retries: %d, not %d", retries, allowed))

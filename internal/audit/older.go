@@ -113,6 +113,25 @@ func (o *Older) addLacking(phrase *record.Phrase) {
 	}
 }
 
+// excuseLaterEntries takes out of the departures the entries that a built-in suite gained after the bundle was made,
+// since the vendor did not leave them out. With list, those that fit the host are listed as not recorded.
+func (x *examination) excuseLaterEntries(
+	departures []string, suite *plan.Suite, host *record.Fingerprint, list bool,
+) []string {
+	for _, entry := range suite.Entries {
+		line := departure{[]string{"benchmarks", "[" + entry.Name + "]"}, leftOut}.String()
+		i := slices.Index(departures, line)
+		if i < 0 || x.revisions.Rules >= revision.EntrySince(suite.Name, entry.Name) {
+			continue
+		}
+		departures = slices.Delete(departures, i, i+1)
+		if list && entry.Lacks(host) == "" {
+			x.lacks(false, notRecorded, "step %s is not recorded", entry.Name)
+		}
+	}
+	return departures
+}
+
 // asks reports whether the reader ordered an entry of a server's suite.
 func (x *examination) asks(entry string) bool {
 	return x.answered != nil || x.options.Suite != nil && x.options.Suite.Entry(entry) != nil

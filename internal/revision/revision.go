@@ -16,6 +16,15 @@ import (
 // Rules must rise when the same measurements and facts give other findings, and when a built-in suite changes.
 const Rules = 3
 
+// EntrySince gives the revision of the rules from which a built-in suite has an entry.
+func EntrySince(suite, entry string) int {
+	switch {
+	case entry == "sm", entry == "host-memory-test", entry == "disk-read", entry == "host-gemm" && suite != "auto":
+		return 3
+	}
+	return 1
+}
+
 // Today gives the revisions of this release.
 func Today() record.Revisions {
 	today := record.Revisions{Rules: Rules, Benchmarks: map[string]int{}}
