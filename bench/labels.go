@@ -16,6 +16,8 @@ const (
 	LabelPeerAccelerator = "peer_accelerator"
 	// LabelNUMA names a NUMA node by its number.
 	LabelNUMA = "numa"
+	// LabelSocket names a processor by the kernel's number for its package.
+	LabelSocket = "socket"
 	// LabelSize is a message size in bytes, in decimal digits. A suite may write it "8 GiB".
 	LabelSize = "size"
 	// LabelPart numbers the steps of a chain from 1, and is AllParts for the whole. A lone step has none.
@@ -29,7 +31,7 @@ const AllParts = "all"
 func DeviceLabels() []string {
 	return []string{
 		LabelGPU, LabelPeer, LabelPort, LabelPeerPort, LabelNPU, LabelPeerNPU,
-		LabelAccelerator, LabelPeerAccelerator, LabelNUMA,
+		LabelAccelerator, LabelPeerAccelerator, LabelNUMA, LabelSocket,
 	}
 }
 

@@ -10,6 +10,14 @@ func (*MemoryParams) Suspects(string, record.Labels) bench.Suspects {
 	return bench.Suspects{Area: bench.AreaHostMemory, Topic: record.Say("host memory bandwidth")}
 }
 
+// Suspects implements bench.Diagnoser.
+func (*GEMMParams) Suspects(metric string, _ record.Labels) bench.Suspects {
+	if metric == slowestCore().Name {
+		return bench.Suspects{Area: bench.AreaOther, Topic: record.Say("slowest core")}
+	}
+	return bench.Suspects{Area: bench.AreaOther, Topic: record.Say("CPU arithmetic")}
+}
+
 // Examine implements bench.Examiner.
 func (*MemoryParams) Examine(a bench.Auditor, p bench.Ran) { examine(a, p) }
 

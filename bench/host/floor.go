@@ -10,7 +10,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 )
 
-// floor is a quarter of a NUMA node's channels. Our kernels reach about 55% of them.
+// floor is a quarter of a NUMA node's channels. Revision 1, with plain stores, reaches about 55% of them.
 func (p *MemoryParams) floor(m record.Measurement, in bench.Scene) bench.Level {
 	if p.Size != 0 && p.Size < 64<<20 || time.Duration(p.Duration) < 100*time.Millisecond {
 		return bench.TooSmall()

@@ -14,9 +14,10 @@ import (
 
 // line holds the fields of all the "setup" and "result" events.
 type line struct {
-	Threads    int   `json:"threads"`
-	ArrayBytes int64 `json:"array_bytes"`
-	CacheBytes int64 `json:"cache_bytes"`
+	Threads    int    `json:"threads"`
+	ArrayBytes int64  `json:"array_bytes"`
+	CacheBytes int64  `json:"cache_bytes"`
+	Vector     string `json:"vector"`
 
 	Kernel     string `json:"kernel"`
 	Elements   int64  `json:"elements"`
@@ -30,6 +31,9 @@ type line struct {
 	Seconds float64 `json:"seconds"`
 	Checked int64   `json:"checked"`
 	Wrong   *int64  `json:"wrong"`
+
+	CPUs          []thread `json:"cpus"`
+	InputsChanged bool     `json:"inputs_changed"`
 }
 
 func checkDuration(duration manifests.Duration) error {
@@ -60,6 +64,8 @@ type row struct {
 	unit string
 	// measure gets only a line that has no wrong results and ran for long enough.
 	measure func(r *bench.Reading, setup, result line)
+	// blame, if set, names the parts behind a line's wrong results, and reports whether that accounts for them all.
+	blame func(r *bench.Reading, result line) bool
 }
 
 // readRows reads one process's output, which must have one setup and each row once.
@@ -78,6 +84,9 @@ func readRows(output bench.Output, duration manifests.Duration, rows ...row) (r 
 		}
 		switch owed := rows[i]; {
 		case l.Wrong != nil && *l.Wrong != 0:
+			if owed.blame != nil && owed.blame(&r, l) {
+				break
+			}
 			r.AddWrong(owed.labels, "wrong result: %d of %d checked %s of %s are not what they should be",
 				*l.Wrong, l.Checked, owed.unit, owed.what)
 		case slices.Contains(seen, name):

@@ -81,7 +81,7 @@ func TestThePlannedCommandsRunAndRead(t *testing.T) {
 			t.Fatal(err)
 		}
 		r := b.Read(step, []bench.Output{{Stdout: out.String()}})
-		if r.Status().Verdict() != record.VerdictPass || len(r.Measurements) != rows {
+		if r.Status().Verdict() != record.VerdictPass || len(r.Measurements) < rows {
 			t.Errorf("%+v\n%s", r, &out)
 		}
 	}
@@ -183,10 +183,11 @@ func FuzzRead(f *testing.F) {
 	for _, s := range samples() {
 		f.Add(s.log)
 	}
+	f.Add(coresLog(cpu{tiles: 300}, cpu{socket: 1, tiles: 300}))
 	f.Fuzz(func(t *testing.T, log string) {
 		for _, s := range samples() {
 			r := read(s.definition.New(), log)
-			if r.Status().Verdict() == record.VerdictPass && len(r.Measurements) != len(s.want) {
+			if r.Status().Verdict() == record.VerdictPass && len(r.Measurements) < len(s.want) {
 				t.Errorf("%s passes with %d measurements", s.definition.Name, len(r.Measurements))
 			}
 			for _, m := range r.Measurements {

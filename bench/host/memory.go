@@ -20,7 +20,7 @@ const (
 func Memory() bench.Definition {
 	return bench.Definition{
 		Name:       "host-memory",
-		Revision:   1,
+		Revision:   2,
 		Summary:    "STREAM-style memory bandwidth of each NUMA node, with the results checked",
 		New:        func() bench.Benchmark { return &MemoryParams{Duration: manifests.Duration(time.Second)} },
 		Replayable: &bench.Replayable{Typed: []string{"duration", "size"}},
@@ -135,7 +135,7 @@ func (p *MemoryParams) Read(step record.Step, outputs []bench.Output) bench.Read
 // kernel counts, as STREAM does, 8 bytes an element for each array that the loop names.
 func (p *MemoryParams) kernel(name string, arrays float64) row {
 	labels := record.Labels{"kernel": name}
-	return row{name, "the " + name + " kernel", labels, "elements", func(r *bench.Reading, setup, l line) {
+	measure := func(r *bench.Reading, setup, l line) {
 		switch {
 		case p.Size != 0 && setup.ArrayBytes != int64(p.Size):
 			r.Add(record.Incomplete, labels,
@@ -145,5 +145,6 @@ func (p *MemoryParams) kernel(name string, arrays float64) row {
 		default:
 			r.Measure(bandwidth(), 8*arrays*float64(l.Elements)/l.Seconds/1e9, labels)
 		}
-	}}
+	}
+	return row{name: name, what: "the " + name + " kernel", labels: labels, unit: "elements", measure: measure}
 }

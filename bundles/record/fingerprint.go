@@ -96,6 +96,8 @@ type CPU struct {
 	Sockets   *int   `json:"sockets,omitempty"`
 	Cores     *int   `json:"cores,omitempty"`
 	Threads   *int   `json:"threads,omitempty"`
+	// MaxMHz is the highest clock that every core is rated for.
+	MaxMHz *int `json:"max_mhz,omitempty"`
 	// CacheBytes is the sum of all last-level caches.
 	CacheBytes *uint64 `json:"cache_bytes,omitempty"`
 }

@@ -31,6 +31,7 @@ const (
 	PartComponent   = "component"
 	PartAdapter     = "adapter"
 	PartPort        = "port"
+	PartSocket      = "socket"
 	PartNUMA        = "numa"
 	PartDisk        = "disk"
 	// PartHost stands for the machine as a whole.

@@ -59,7 +59,7 @@ func faultsOf(ev *evidence.Node, results record.Results) (faults []fault) {
 		for _, d := range results.Parts {
 			if !slices.Contains(d.Findings, i) {
 				continue
-			} else if d.Kind == record.PartNUMA {
+			} else if d.Kind == record.PartNUMA || d.Kind == record.PartSocket {
 				fits = ofHost
 			}
 			found.suspects = append(found.suspects, suspectsIn("", host, func(p part) bool { return p.is(d) })...)

@@ -97,7 +97,7 @@ func placeOf(labels record.Labels) (ends, path []part, r reach) {
 	if path != nil {
 		return path, path, ofDevice
 	}
-	path = named(record.PartNUMA, bench.LabelNUMA)
+	path = slices.Concat(named(record.PartSocket, bench.LabelSocket), named(record.PartNUMA, bench.LabelNUMA))
 	if path != nil && path[0].id != "all" {
 		return path, path, ofNode
 	}

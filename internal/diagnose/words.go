@@ -142,6 +142,8 @@ func (d *diagnoser) name(p part) (name *record.Phrase, serial string) {
 			return record.Say("Drive %s (serial %s)", p.id, d.host.Disks[i].Serial), d.host.Disks[i].Serial
 		}
 		return record.Say("Drive %s", p.id), ""
+	case record.PartSocket:
+		return record.Say("CPU in socket %s", p.id), ""
 	case record.PartNUMA:
 		return record.Say("NUMA node %s", p.id), ""
 	}
@@ -313,6 +315,8 @@ func fixOf(kind string, a bench.Area) *record.Phrase {
 	switch {
 	case a == bench.AreaHostMemory:
 		return record.Say("Check that socket's DIMMs and their population, then reseat or replace its processor.")
+	case kind == record.PartSocket && a != bench.AreaWrong:
+		return record.Say("Check its heat sink and the firmware's power settings, then reseat or replace it.")
 	case a == bench.AreaPath && whole:
 		return record.Say("Check ACS, the IOMMU, nvidia-peermem and the adapters' settings.")
 	case a == bench.AreaPath:

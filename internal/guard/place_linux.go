@@ -18,7 +18,7 @@ func (o Orders) place() error {
 		}
 	}
 	if o.CPUs != "" {
-		cpus, err := parseList(o.CPUs)
+		cpus, err := ParseList(o.CPUs)
 		if err == nil {
 			err = unix.SchedSetaffinity(0, &cpus)
 		}
@@ -28,7 +28,7 @@ func (o Orders) place() error {
 		}
 	}
 	if o.MemoryNodes != "" {
-		nodes, err := parseList(o.MemoryNodes)
+		nodes, err := ParseList(o.MemoryNodes)
 		if err != nil {
 			return err
 		}
@@ -39,8 +39,8 @@ func (o Orders) place() error {
 	return nil
 }
 
-// parseList reads a kernel list such as "0-23,48-71".
-func parseList(list string) (unix.CPUSet, error) {
+// ParseList reads a kernel list such as "0-23,48-71".
+func ParseList(list string) (unix.CPUSet, error) {
 	var set unix.CPUSet
 	for span := range strings.SplitSeq(list, ",") {
 		from, to, isRange := strings.Cut(span, "-")

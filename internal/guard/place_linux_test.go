@@ -9,11 +9,11 @@ import (
 )
 
 func TestParseList(t *testing.T) {
-	if set, err := parseList("0-2,70"); err != nil || set.Count() != 4 || !set.IsSet(2) || !set.IsSet(70) {
+	if set, err := ParseList("0-2,70"); err != nil || set.Count() != 4 || !set.IsSet(2) || !set.IsSet(70) {
 		t.Errorf("got %v, %v", set, err)
 	}
 	for _, list := range []string{"", "3-1", "1,,2", "a", "-1"} {
-		if _, err := parseList(list); err == nil {
+		if _, err := ParseList(list); err == nil {
 			t.Errorf("%q was accepted", list)
 		}
 	}
@@ -44,7 +44,7 @@ func TestPlaceHoldsTheThread(t *testing.T) {
 func FuzzParseList(f *testing.F) {
 	f.Add("0-23,48-71")
 	f.Fuzz(func(t *testing.T, list string) {
-		if _, err := parseList(list); err == nil && list == "" {
+		if _, err := ParseList(list); err == nil && list == "" {
 			t.Error("an empty list was accepted")
 		}
 	})

@@ -3,159 +3,132 @@ package hostbench
 import (
 	"flag"
 	"fmt"
-	"sync/atomic"
+	"os"
+	"reflect"
+	"runtime"
+	"slices"
+	"sync"
 	"time"
+
+	"github.com/gpu-acceptance/appliance/internal/hostbench/simd"
+	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
-const (
-	// The product is made in square tiles. side is their width, and depth is how much of K is done at a time.
-	side  = 64
-	depth = 256
-	// Inputs are whole numbers of inputBits, so that sums of maxN products are
-	// exact in FP64, and the check needs no tolerance.
-	inputBits = 21
-	maxN      = 8192
-)
+const maxN = 8192
 
-type tile [side][side]float64
-
-// operands are two N×N matrices, laid out as the inner loop reads them: a[i/4][k][i%4] and b[j/2][k][j%2].
-type operands struct {
-	a [][][4]float64
-	b [][][2]float64
-}
-
-// gemm multiplies two matrices again and again on all allowed CPUs, and checks every tile of every product.
+// gemm multiplies two matrices again and again on each allowed CPU, and checks every tile of every product.
 type gemm struct {
-	n        int
-	multiply func(c *tile, in *operands, row, column int)
+	unit simd.Unit
+	n    int
+	cpus string
 }
 
-func (g *gemm) flags(f *flag.FlagSet) { f.IntVar(&g.n, "n", 1024, "side of the matrices") }
+// cpuResult is what one thread did.
+type cpuResult struct {
+	// Place is nil if the thread could not be held to one CPU.
+	Place *cpuPlace `json:"place,omitempty"`
+	Tiles int64     `json:"tiles"`
+	Wrong int64     `json:"wrong"`
+	// CPUSeconds leaves out the time that the CPU gave to other programs.
+	CPUSeconds float64 `json:"cpu_seconds"`
+}
+
+func (g *gemm) flags(f *flag.FlagSet) {
+	f.IntVar(&g.n, "n", 1024, "side of the matrices")
+	f.StringVar(&g.cpus, "cpus", "", "which of the allowed CPUs to use, such as 2-23,50-71; all by default")
+}
+
+// chosen gives the CPUs to test. Where the system does not name them, each is -1.
+func (g *gemm) chosen() ([]int, error) {
+	if g.cpus != "" {
+		return allowedAmong(g.cpus)
+	}
+	if cpus := allowedCPUs(); cpus != nil {
+		return cpus, nil
+	}
+	return slices.Repeat([]int{-1}, threads()), nil
+}
 
 func (g *gemm) run(c common, emit func(event)) error {
 	if g.n < side || g.n > maxN || g.n%side != 0 {
 		return fmt.Errorf("--n %d is out of range: give a multiple of %d, up to %d", g.n, side, maxN)
 	}
-	workers, across := threads(), g.n/side
-	emit(event{"event": "setup", "threads": workers})
-	in := newOperands(g.n, c.seed)
-	reference := newChecksums(in, c.seed)
+	cpus, err := g.chosen()
+	if err != nil {
+		return err
+	}
+	emit(event{"event": "setup", "threads": len(cpus), "vector": g.unit.Name})
+	p := newProduct(g.unit, g.n, c.seed)
+	results := make([]cpuResult, len(cpus))
 
-	var next, checked, wrong atomic.Int64
+	var all sync.WaitGroup
 	began := time.Now()
-	parallel(workers, func(int) {
-		var product tile
-		for time.Since(began) < c.duration() || next.Load() < int64(across*across) {
-			index := int((next.Add(1) - 1) % int64(across*across))
-			product = tile{}
-			g.multiply(&product, in, index/across*side, index%across*side)
-			checked.Add(1)
-			if !reference.matches(&product, index) {
-				wrong.Add(1)
+	for i, cpu := range cpus {
+		all.Go(func() {
+			runtime.LockOSThread() // The thread ends with the goroutine, and its affinity with it.
+			pinned := cpu >= 0 && pin(cpu)
+			// The threads' first shares make one whole product.
+			results[i] = p.repeat(len(p.want)*i/len(cpus), len(p.want)/len(cpus)+1, began.Add(c.duration()))
+			// The kernel moves a thread whose CPU is taken from it.
+			if pinned && slices.Equal(allowedCPUs(), []int{cpu}) {
+				results[i].Place = &cpuPlace{CPU: cpu}
 			}
+		})
+	}
+	all.Wait()
+	seconds := time.Since(began).Seconds()
+
+	var tiles, wrong int64
+	for _, result := range results {
+		tiles, wrong = tiles+result.Tiles, wrong+result.Wrong
+		if result.Place != nil {
+			machine{os.DirFS("/")}.locate(result.Place)
 		}
-	})
-	emit(event{
-		"event": "result", "n": g.n, "tile": side, "tiles": next.Load(), "seconds": time.Since(began).Seconds(),
-		"checked": checked.Load(), "wrong": wrong.Load(),
-	})
+	}
+	result := event{
+		"event": "result", "n": g.n, "tile": side, "tiles": tiles, "seconds": seconds,
+		"checked": tiles, "wrong": wrong, "cpus": results,
+	}
+	// A bit that flips in memory makes sound cores give wrong results.
+	if wrong > 0 && !reflect.DeepEqual(p.operands, newProduct(g.unit, g.n, c.seed).operands) {
+		result["inputs_changed"] = true
+	}
+	emit(result)
 	return nil
 }
 
-func newOperands(n int, seed uint64) *operands {
-	value := func(index int) float64 { return float64(int64(random(seed, index)) >> (64 - inputBits)) }
-	in := &operands{make([][][4]float64, n/4), make([][][2]float64, n/2)}
-	for i := range n {
-		if i%4 == 0 {
-			in.a[i/4] = make([][4]float64, n)
-		}
-		if i%2 == 0 {
-			in.b[i/2] = make([][2]float64, n)
-		}
-		for k := range n {
-			in.a[i/4][k][i%4], in.b[i/2][k][i%2] = value(i*n+k), value((n+i)*n+k)
+// repeat makes and checks tiles in turn until the deadline, and no fewer than least.
+func (p *product) repeat(first, least int, deadline time.Time) (result cpuResult) {
+	c := (*tile)(allocate(len(tile{})))
+	began := threadTime()
+	for done := 0; done < least || time.Now().Before(deadline); done++ {
+		index := (first + done) % len(p.want)
+		p.multiply(c, index)
+		result.Tiles++
+		if !p.matches(c, index) {
+			result.Wrong++
 		}
 	}
-	return in
+	result.CPUSeconds = (threadTime() - began).Seconds()
+	return result
 }
 
-// multiplyTile adds to c the tile of the product that starts at a row and a column.
-func multiplyTile(c *tile, in *operands, row, column int) {
-	n := len(in.a[0])
-	for from := 0; from < n; from += depth {
-		to := min(from+depth, n)
-		for i := 0; i < side; i += 4 {
-			for j := 0; j < side; j += 2 {
-				for r, sums := range multiplyPanels(in.a[(row+i)/4][from:to], in.b[(column+j)/2][from:to]) {
-					c[i+r][j] += sums[0]
-					c[i+r][j+1] += sums[1]
-				}
-			}
-		}
-	}
+// cpuPlace says where a logical CPU is. What sysfs does not tell is left out.
+type cpuPlace struct {
+	CPU    int    `json:"cpu"`
+	Socket string `json:"socket,omitempty"`
+	Core   string `json:"core,omitempty"`
+	// Siblings lists the CPUs of its core. The core's number may repeat within a socket.
+	Siblings string `json:"siblings,omitempty"`
+	// Kind tells the large cores of a hybrid processor from the small.
+	Kind string `json:"kind,omitempty"`
 }
 
-// multiplyPanels keeps eight sums in registers, which is all that amd64 has room for.
-func multiplyPanels(a [][4]float64, b [][2]float64) [4][2]float64 {
-	var c00, c01, c10, c11, c20, c21, c30, c31 float64
-	b = b[:len(a)]
-	for k := range a {
-		x, y := &a[k], &b[k]
-		c00 += x[0] * y[0]
-		c01 += x[0] * y[1]
-		c10 += x[1] * y[0]
-		c11 += x[1] * y[1]
-		c20 += x[2] * y[0]
-		c21 += x[2] * y[1]
-		c30 += x[3] * y[0]
-		c31 += x[3] * y[1]
+func (m machine) locate(place *cpuPlace) {
+	read := func(name string) string {
+		return m.read(fmt.Sprintf("sys/devices/system/cpu/cpu%d/%s", place.CPU, name))
 	}
-	return [4][2]float64{{c00, c01}, {c10, c11}, {c20, c21}, {c30, c31}}
-}
-
-// checksums hold uᵀCv for each tile C of the product, worked out as (uᵀA)(Bv) in
-// integers modulo 2⁶⁴. The weights are odd, so one wrong element always changes the sum.
-type checksums struct {
-	u, v [side]uint64
-	want []uint64
-}
-
-func newChecksums(in *operands, seed uint64) *checksums {
-	s := &checksums{}
-	for i := range side {
-		s.u[i], s.v[i] = random(^seed, i)|1, random(^seed, side+i)|1
-	}
-	n := len(in.a[0])
-	left, right := make([]uint64, n/side*n), make([]uint64, n/side*n)
-	for i := range n {
-		for k := range n {
-			left[i/side*n+k] += s.u[i%side] * uint64(int64(in.a[i/4][k][i%4]))
-			right[i/side*n+k] += s.v[i%side] * uint64(int64(in.b[i/2][k][i%2]))
-		}
-	}
-	for row := range n / side {
-		for column := range n / side {
-			var sum uint64
-			for k := range n {
-				sum += left[row*n+k] * right[column*n+k]
-			}
-			s.want = append(s.want, sum)
-		}
-	}
-	return s
-}
-
-func (s *checksums) matches(c *tile, index int) bool {
-	var sum uint64
-	for i := range c {
-		for j, value := range &c[i] {
-			whole := int64(value)
-			if float64(whole) != value {
-				return false
-			}
-			sum += s.u[i] * uint64(whole) * s.v[j]
-		}
-	}
-	return sum == s.want[index]
+	place.Socket, place.Core = read("topology/physical_package_id"), read("topology/core_id")
+	place.Siblings = read("topology/thread_siblings_list")
+	place.Kind = text.Join(" ", read("cache/index0/size"), read("cache/index2/size"), read("regs/identification/midr_el1"))
 }

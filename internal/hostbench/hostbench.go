@@ -13,6 +13,8 @@ import (
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/gpu-acceptance/appliance/internal/hostbench/simd"
 )
 
 // ErrWrong says that all was measured, and that a result was not what it should be.
@@ -43,8 +45,8 @@ type benchmark interface {
 // marker, and then returns ErrWrong.
 func Main(args []string, stdout io.Writer) error {
 	benchmarks := map[string]benchmark{
-		"memory":  &memory{kernels: streamKernels()},
-		"gemm":    &gemm{multiply: multiplyTile},
+		"memory":  &memory{kernels: streamKernels(simd.Units()[0])},
+		"gemm":    &gemm{unit: simd.Units()[0]},
 		"tcp":     &tcp{connect: loopback},
 		"reach":   &reach{},
 		"memtest": newMemtest(),

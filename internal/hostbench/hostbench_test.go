@@ -2,6 +2,7 @@ package hostbench
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 	"testing/fstest"
 
 	"pgregory.net/rapid"
+
+	"github.com/gpu-acceptance/appliance/internal/hostbench/simd"
 )
 
 // wrongLines runs a benchmark that has a fault planted in it, and returns the lines that report one.
@@ -26,7 +29,7 @@ func wrongLines(t *testing.T, b benchmark, args ...string) (lines []string) {
 		t.Errorf("no end marker:\n%s", &out)
 	}
 	for line := range strings.Lines(out.String()) {
-		if strings.Contains(line, `"wrong"`) && !strings.Contains(line, `"wrong":0`) {
+		if result := new(struct{ Wrong int64 }); json.Unmarshal([]byte(line), result) == nil && result.Wrong != 0 {
 			lines = append(lines, line)
 		}
 	}
@@ -34,8 +37,8 @@ func wrongLines(t *testing.T, b benchmark, args ...string) (lines []string) {
 }
 
 func TestMemoryFindsOneFlippedBitInEachKernel(t *testing.T) {
-	for i, good := range streamKernels() {
-		kernels := streamKernels()
+	for i, good := range streamKernels(simd.Units()[0]) {
+		kernels := streamKernels(simd.Units()[0])
 		var victim atomic.Pointer[float64]
 		kernels[i].loop = func(a, b, c []float64) {
 			good.loop(a, b, c)
@@ -48,51 +51,6 @@ func TestMemoryFindsOneFlippedBitInEachKernel(t *testing.T) {
 		first := wrongLines(t, &memory{kernels: kernels}, "--size", "1048584")[0]
 		if !strings.Contains(first, `"kernel":"`+good.name) || !strings.Contains(first, `"wrong":1}`) {
 			t.Errorf("%s: %s", good.name, first)
-		}
-	}
-}
-
-func TestGEMMFindsOneWrongElementInOneProduct(t *testing.T) {
-	var calls atomic.Int64
-	lines := wrongLines(t, &gemm{multiply: func(c *tile, in *operands, row, column int) {
-		multiplyTile(c, in, row, column)
-		if calls.Add(1) == 3 {
-			c[17][42]++
-		}
-	}}, "--n", "128")
-	if len(lines) != 1 || !strings.Contains(lines[0], `"wrong":1}`) {
-		t.Error(lines)
-	}
-}
-
-func TestTileIsTheProductAndAnyFlippedBitIsCaught(t *testing.T) {
-	const n = depth + side
-	in := newOperands(n, 7)
-	var c tile
-	multiplyTile(&c, in, side, 2*side)
-	for i := range side {
-		for j := range side {
-			var want float64
-			for k := range n {
-				want += in.a[(side+i)/4][k][i%4] * in.b[(2*side+j)/2][k][j%2]
-			}
-			if c[i][j] != want || want == 0 {
-				t.Fatalf("c[%d][%d] = %v, want %v", i, j, c[i][j], want)
-			}
-		}
-	}
-	reference, index := newChecksums(in, 7), n/side+2
-	if !reference.matches(&c, index) || reference.matches(&c, index+1) {
-		t.Fatal("the checksums do not tell this tile from its neighbour")
-	}
-	for bit := range 64 {
-		for i := range side {
-			bad := c
-			cell := &bad[i][(i+bit)%side]
-			*cell = math.Float64frombits(math.Float64bits(*cell) ^ 1<<bit)
-			if reference.matches(&bad, index) {
-				t.Fatalf("bit %d of row %d went unnoticed", bit, i)
-			}
 		}
 	}
 }

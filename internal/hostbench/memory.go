@@ -6,6 +6,8 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+
+	"github.com/gpu-acceptance/appliance/internal/hostbench/simd"
 )
 
 const (
@@ -13,6 +15,8 @@ const (
 	// chunk is how many elements a worker does between looks at the clock.
 	chunk  = 1 << 16
 	scalar = 3
+	// stagger is how many elements further into its page each array starts, so that they use other cache sets.
+	stagger = 168
 )
 
 // kernel is one of STREAM's four loops over three arrays. Each can be repeated
@@ -25,31 +29,22 @@ type kernel struct {
 	loop   func(a, b, c []float64)
 }
 
-func streamKernels() []kernel {
+func streamKernels(unit simd.Unit) []kernel {
+	units := simd.Units()
+	plain := units[len(units)-1]
+	// run leaves to plain Go the few elements that do not fill a step.
+	run := func(wide, rest simd.Loop, to, x, y []float64) {
+		whole := len(to) / simd.LoopStep * simd.LoopStep
+		if whole > 0 {
+			wide(to[:whole], x, y, scalar)
+		}
+		rest(to[whole:], x[whole:], y[whole:], scalar)
+	}
 	return []kernel{
-		// The built-in copy would bypass the cache on its stores, which the other three cannot.
-		{"copy", 2, 1, func(a, _, c []float64) {
-			for i, value := range a[:len(c)] {
-				c[i] = value
-			}
-		}},
-		{"scale", 1, scalar, func(_, b, c []float64) {
-			for i, value := range c[:len(b)] {
-				b[i] = scalar * value
-			}
-		}},
-		{"add", 2, 1 + scalar, func(a, b, c []float64) {
-			a, b = a[:len(c)], b[:len(c)]
-			for i := range c {
-				c[i] = a[i] + b[i]
-			}
-		}},
-		{"triad", 0, scalar + scalar*(1+scalar), func(a, b, c []float64) {
-			b, c = b[:len(a)], c[:len(a)]
-			for i := range a {
-				a[i] = b[i] + scalar*c[i]
-			}
-		}},
+		{"copy", 2, 1, func(a, _, c []float64) { run(unit.Copy, plain.Copy, c, a, a) }},
+		{"scale", 1, scalar, func(_, b, c []float64) { run(unit.Scale, plain.Scale, b, c, c) }},
+		{"add", 2, 1 + scalar, func(a, b, c []float64) { run(unit.Add, plain.Add, c, a, b) }},
+		{"triad", 0, scalar + scalar*(1+scalar), func(a, b, c []float64) { run(unit.Triad, plain.Triad, a, c, b) }},
 	}
 }
 
@@ -114,7 +109,7 @@ func (m *memory) run(c common, emit func(event)) error {
 		s := &shares[worker]
 		s.first = elements * worker / len(shares)
 		for i := range s.arrays {
-			s.arrays[i] = make([]float64, elements*(worker+1)/len(shares)-s.first)
+			s.arrays[i] = allocate(i*stagger + elements*(worker+1)/len(shares) - s.first)[i*stagger:]
 		}
 		// A page lands on the node of the CPU that writes to it first.
 		for i := range s.arrays[0] {

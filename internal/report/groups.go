@@ -141,6 +141,8 @@ func (r *Report) device(key, value string) string {
 		return text.Named("NPU", value)
 	case bench.LabelNUMA:
 		return text.Named("NUMA", value)
+	case bench.LabelSocket:
+		return text.Named("Socket", value)
 	}
 	return value
 }
@@ -149,7 +151,7 @@ func (r *Report) device(key, value string) string {
 func (r *Report) ends(labels record.Labels) (from, to string) {
 	for _, keys := range [][2]string{
 		{bench.LabelPort, bench.LabelPeerPort}, {bench.LabelGPU, bench.LabelPeer}, {bench.LabelNPU, bench.LabelPeerNPU},
-		{bench.LabelAccelerator, bench.LabelPeerAccelerator}, {bench.LabelNUMA, ""},
+		{bench.LabelAccelerator, bench.LabelPeerAccelerator}, {bench.LabelNUMA, ""}, {bench.LabelSocket, ""},
 	} {
 		if labels[keys[0]] != "" {
 			return r.device(keys[0], labels[keys[0]]), r.device(keys[1], labels[keys[1]])

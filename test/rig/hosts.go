@@ -67,6 +67,7 @@ func Plain() *record.Fingerprint {
 // four pairs are on NUMA node 0. No device's number follows the PCI order.
 func H100() *record.Fingerprint {
 	f := Plain()
+	f.CPU.MaxMHz = new(4100)
 	f.Hostname, f.System.Product = "hgx-01", "ES-821 HGX"
 	f.NVIDIA = record.Driver{
 		State: record.DriverOK, Version: "580.65.06", CUDA: "13.0", LibraryDir: "/usr/lib/x86_64-linux-gnu",

@@ -120,6 +120,7 @@ func DGXA100() *record.Fingerprint {
 	f := withHDR(fit(card{"20b2", "NVIDIA A100-SXM4-80GB", "8.0", 81920, 1410, 1593, 400, 4, 12}))
 	f.Hostname, f.NVIDIA.NVSwitches = "dgx-01", 6
 	f.CPU.Vendor, f.CPU.Model = "AuthenticAMD", "AMD EPYC 7742 64-Core Processor"
+	f.CPU.MaxMHz = new(3400)
 	for i := range f.Memory.DIMMs {
 		f.Memory.DIMMs[i].Type, f.Memory.DIMMs[i].SpeedMTs = "DDR4", new(3200)
 	}
@@ -184,7 +185,7 @@ func GB200() *record.Fingerprint {
 	f.Hostname, f.System.Product, f.OS.Arch, f.NVIDIA.FabricManager = "tray-01", "ES-NVL72 tray", "arm64", nil
 	f.CPU = record.CPU{
 		Vendor: "ARM", Model: "Neoverse-V2", Sockets: new(2), Cores: new(144), Threads: new(144),
-		CacheBytes: new(uint64(228 << 20)),
+		CacheBytes: new(uint64(228 << 20)), MaxMHz: new(3400),
 	}
 	f.Memory.DIMMs, f.NUMA = nil, nil
 	for i, cpus := range []string{"0-71", "72-143"} {

@@ -167,6 +167,10 @@ func (w tree) processors(f *record.Fingerprint) {
 			"cache/index3/size":            fmt.Sprint(or0(f.CPU.CacheBytes)>>10/uint64(sockets), "K"),
 			"cache/index3/shared_cpu_list": siblings(socket*perSocket, perSocket),
 		})
+		if f.CPU.MaxMHz != nil {
+			w.files(fmt.Sprint("sys/devices/system/cpu/cpu", n, "/cpufreq"),
+				map[string]string{"cpuinfo_max_freq": fmt.Sprint(*f.CPU.MaxMHz * 1000)})
+		}
 	}
 	w.bytes("proc/cpuinfo", []byte(info.String()))
 	w.files("sys/devices/system/cpu", map[string]string{"online": fmt.Sprint("0-", threads-1)})

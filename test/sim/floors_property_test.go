@@ -25,8 +25,6 @@ type figureKind struct {
 // forInformation gives the reason why a figure may be at 30% on a server that passes, or "".
 func forInformation(entry string, kind figureKind) string {
 	switch {
-	case entry == "host-gemm":
-		return "portable code reaches only a small part of a processor's rate"
 	case entry == "host-tcp":
 		return "the kernel's settings decide the speed of loopback"
 	case kind.program == "ib_atomic_bw":

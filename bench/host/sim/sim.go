@@ -50,8 +50,7 @@ func hostbench(j kit.Job) kit.Output {
 				`"kernel":"`+kernel+`","elements":%d`)
 		}
 	case "gemm":
-		text.WriteString(`{"event":"setup","threads":128}` + "\n")
-		result("gemm", kit.CPU, 0.31e12/(2*64*64*j.Number("--n")), all, `"n":`+j.Flag("--n")+`,"tile":64,"tiles":%d`)
+		return gemm(j)
 	case "tcp":
 		text.WriteString(`{"event":"setup","threads":2}` + "\n")
 		result("throughput", kit.CPU, 38e9/8, all, `"test":"throughput","bytes":%d`)

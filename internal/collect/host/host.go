@@ -130,6 +130,11 @@ func (m reader) cpu() record.CPU {
 		threads++
 		sockets[m.Text(dir, "topology/physical_package_id")] = true
 		cores[m.Text(dir, "topology/thread_siblings_list")] = true
+		if khz := collect.Scaled(m.Text(dir, "cpufreq/cpuinfo_max_freq"), 1); khz != nil && *khz >= 1000 {
+			if mhz := int(*khz / 1000); cpu.MaxMHz == nil || mhz < *cpu.MaxMHz {
+				cpu.MaxMHz = &mhz
+			}
+		}
 		if levels, _ := m.Numbered(dir+"/cache", "index"); len(levels) > 0 {
 			last := fmt.Sprint(dir, "/cache/index", levels[len(levels)-1])
 			if size := collect.Scaled(strings.TrimSuffix(m.Text(last, "size"), "K"), 1<<10); size != nil {
