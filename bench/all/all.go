@@ -7,6 +7,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bench/custom"
 	"github.com/gpu-acceptance/appliance/bench/dcgm"
+	"github.com/gpu-acceptance/appliance/bench/dram"
 	"github.com/gpu-acceptance/appliance/bench/gemm"
 	"github.com/gpu-acceptance/appliance/bench/gpuburn"
 	"github.com/gpu-acceptance/appliance/bench/host"
@@ -33,6 +34,7 @@ func List() []bench.Definition {
 		dcgm.Definition(),
 		gpuburn.Definition(),
 		host.Memory(),
+		dram.Definition(),
 		host.GEMM(),
 		host.TCP(),
 		host.Reach(),

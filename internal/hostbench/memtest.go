@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,9 +26,11 @@ const (
 
 // memtest writes patterns over a NUMA node's free memory, and checks them.
 type memtest struct {
-	host                     machine
-	size                     int64
-	node, processes, threads int
+	host            machine
+	size            int64
+	node, processes int
+	cpus            string
+	load            bool
 	// beforePass lets a test damage the memory.
 	beforePass func(pass int, words []uint64)
 }
@@ -38,12 +41,21 @@ func (m *memtest) flags(f *flag.FlagSet) {
 	f.Int64Var(&m.size, "size", 0, "bytes to test, raised to four times the cache; 0 is most of the free memory")
 	f.IntVar(&m.node, "node", -1, "the NUMA node that the process is held to")
 	f.IntVar(&m.processes, "processes", 1, "how many such processes share the machine's memory")
-	f.IntVar(&m.threads, "threads", 0, "the most threads to use; 0 is one for each CPU")
+	f.StringVar(&m.cpus, "cpus", "", "which of the allowed CPUs to use, such as 2-23,50-71; all by default")
+	f.BoolVar(&m.load, "load", false, "run beside other loads: take at most half of the free memory, and end on time")
 }
 
 func (m *memtest) run(c common, emit func(event)) error {
-	if m.size < 0 || m.threads < 0 || m.processes < 1 {
-		return errors.New("--size and --threads must be 0 or more, and --processes at least 1")
+	if m.size < 0 || m.processes < 1 {
+		return errors.New("--size must be 0 or more, and --processes at least 1")
+	}
+	s := &sweeper{emit: emit, threads: threads()}
+	if m.cpus != "" {
+		var err error
+		if s.cpus, err = allowedAmong(m.cpus); err != nil {
+			return err
+		}
+		s.threads = len(s.cpus)
 	}
 	began := time.Now()
 	total, known := m.host.totalBytes(m.node)
@@ -53,6 +65,9 @@ func (m *memtest) run(c common, emit func(event)) error {
 	free := m.host.available(m.node, m.processes)
 	cache := cmp.Or(m.host.cacheBytes(allowedCPUs()), assumedCache)
 	size := free - reserveOf(free)
+	if m.load {
+		size = free / 2
+	}
 	if m.size != 0 {
 		size = min(size, max(m.size, 4*cache)+blockBytes-1)
 	}
@@ -64,22 +79,32 @@ func (m *memtest) run(c common, emit func(event)) error {
 		return fmt.Errorf("cannot map %d MiB: %w; lift `ulimit -v` or strict overcommit, or set a size", size/mib, err)
 	}
 	defer held.close()
-	s := &sweeper{region: held, threads: min(threads(), cmp.Or(m.threads, threads())), emit: emit}
+	s.region = held
 	emit(event{
 		"event": "setup", "threads": s.threads, "total_bytes": total, "free_bytes": free, "cache_bytes": cache,
 		"taken_bytes": held.bytes(), "locked": held.locked,
 	})
+	emit(m.test(s, c, began))
+	return nil
+}
 
-	s.pass(func(first int, words []uint64) { patternOf(c.seed, 0).fill(first, words) }, time.Time{})
+// test fills the region, checks it until the time is up, and gives the result.
+func (m *memtest) test(s *sweeper, c common, began time.Time) event {
+	owed, fillBy := fewestChecks, time.Time{}
+	if m.load {
+		owed, fillBy = 0, began.Add(c.duration()/3)
+	}
+	written, _ := s.pass(patternOf(c.seed, 0).fill, fillBy)
+	s.shrink(written)
 	filled := time.Now()
 	var checks int
 	var checked, swapped int64
-	for end := began.Add(c.duration()); held.bytes() > 0 && (checks < fewestChecks || time.Now().Before(end)); {
+	for end := began.Add(c.duration()); s.bytes() > 0 && (checked == 0 || checks < owed || time.Now().Before(end)); {
 		if m.beforePass != nil {
-			m.beforePass(checks, held.words)
+			m.beforePass(checks, s.words)
 		}
 		var stop time.Time
-		if checks >= fewestChecks {
+		if checks >= owed {
 			stop = end
 		}
 		swapped = max(swapped, m.host.swappedBytes())
@@ -90,21 +115,22 @@ func (m *memtest) run(c common, emit func(event)) error {
 		}
 	}
 	result := event{
-		"event": "result", "passes": checks, "bytes": held.bytes(), "checked": checked, "wrong": s.wrong,
+		"event": "result", "passes": checks, "bytes": s.bytes(), "checked": checked, "wrong": s.wrong,
 		"check_seconds": time.Since(filled).Seconds(), "seconds": time.Since(began).Seconds(),
 		"swapped_bytes": max(swapped, m.host.swappedBytes()), "elsewhere_bytes": m.host.bytesOffNode(m.node),
 	}
 	if s.wrong > 0 {
 		result["bits"] = hex(s.bits)
 	}
-	emit(result)
-	return nil
+	return result
 }
 
 // sweeper takes all threads over a region, pass by pass.
 type sweeper struct {
 	*region
 	threads int
+	// cpus has one for each thread, or is nil.
+	cpus []int
 
 	faults sync.Mutex
 	emit   func(event)
@@ -117,9 +143,16 @@ type sweeper struct {
 // whole region goes through the cache between a block's write and its check, however unevenly the threads run.
 func (s *sweeper) pass(visit func(first int, words []uint64), stop time.Time) (blocks int64, whole bool) {
 	var next, done atomic.Int64
-	parallel(s.threads, func(int) {
-		for (stop.IsZero() || time.Now().Before(stop)) && s.visit(int(next.Add(1)-1), visit) {
+	parallel(s.threads, func(worker int) {
+		if s.cpus != nil {
+			runtime.LockOSThread() // The thread ends with the goroutine, and its affinity with it.
+			pin(s.cpus[worker])
+		}
+		for s.visit(int(next.Add(1)-1), visit) {
 			done.Add(1)
+			if !stop.IsZero() && time.Now().After(stop) {
+				return
+			}
 		}
 	})
 	return done.Load(), done.Load()*blockBytes >= s.bytes()

@@ -44,7 +44,7 @@ func takeRegion(blocks, reserve int64, free func() int64) (*region, error) {
 
 func (r *region) close() { unmapMemory(r.mapped) }
 
-// bytes is the region's size. Call it between passes.
+// bytes is the region's size. During a pass, only the holder of looking may call it.
 func (r *region) bytes() int64 { return 8 * int64(len(r.words)) }
 
 // visit calls f on one block, and reports whether the region has it.
@@ -72,14 +72,20 @@ func (r *region) keepReserve() {
 		return
 	}
 	if lacking := r.reserve - r.free(); lacking > r.reserve/4 {
-		r.shrinking.Lock()
-		defer r.shrinking.Unlock()
 		// Blocks that were never written hold no memory, so dropping only those would free none.
-		blocks := max(min(int64(len(r.words)/blockWords), r.visits.Load())-lacking/blockBytes-1, 0)
+		r.shrink(max(min(r.bytes()/blockBytes, r.visits.Load())-lacking/blockBytes-1, 0))
+	}
+	r.looked = time.Now()
+}
+
+// shrink gives back all but so many blocks.
+func (r *region) shrink(blocks int64) {
+	r.shrinking.Lock()
+	defer r.shrinking.Unlock()
+	if blocks*blockBytes < r.bytes() {
 		releaseMemory(r.mapped[blocks*blockBytes : r.bytes()])
 		r.words = r.words[:blocks*blockWords]
 	}
-	r.looked = time.Now()
 }
 
 // totalBytes is the memory of a NUMA node, or of the host for -1. It is unknown if available would be.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	dcgmsim "github.com/gpu-acceptance/appliance/bench/dcgm/sim"
+	dramsim "github.com/gpu-acceptance/appliance/bench/dram/sim"
 	gemmsim "github.com/gpu-acceptance/appliance/bench/gemm/sim"
 	gpuburnsim "github.com/gpu-acceptance/appliance/bench/gpuburn/sim"
 	hostsim "github.com/gpu-acceptance/appliance/bench/host/sim"
@@ -22,6 +23,7 @@ import (
 func programs() []kit.Program {
 	return slices.Concat(
 		dcgmsim.Programs(),
+		dramsim.Programs(),
 		gemmsim.Programs(),
 		gpuburnsim.Programs(),
 		hostsim.Programs(),
