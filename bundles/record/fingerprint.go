@@ -111,6 +111,19 @@ type Memory struct {
 	// The error counts come from EDAC and run from boot.
 	CorrectedErrors   *uint64 `json:"corrected_errors,omitempty"`
 	UncorrectedErrors *uint64 `json:"uncorrected_errors,omitempty"`
+	// EDAC has the part of those counts that the kernel could place.
+	EDAC []EDACCount `json:"edac,omitempty"`
+}
+
+// EDACCount is the errors since boot of one DIMM, or of one rank of it.
+type EDACCount struct {
+	// ID is its folder in sysfs, such as "mc0/dimm3", and Label the kernel's name for it.
+	ID    string `json:"id"`
+	Label string `json:"label,omitempty"`
+	// Slot is that of its DIMM, where the label leaves no doubt.
+	Slot        string `json:"slot,omitempty"`
+	Corrected   uint64 `json:"corrected"`
+	Uncorrected uint64 `json:"uncorrected"`
 }
 
 // DIMM is one fitted memory module.

@@ -8,6 +8,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/collect/sources"
 	"github.com/gpu-acceptance/appliance/internal/grade"
+	"github.com/gpu-acceptance/appliance/internal/rule"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
@@ -59,6 +60,9 @@ func (p part) is(d record.Diagnosis) bool {
 	if d.Kind == record.PartPort {
 		d.Kind = record.PartAdapter
 		d.ID, _, _ = strings.Cut(d.ID, ":")
+	}
+	if p.kind == kindDIMM {
+		return d.ID == rule.OfDIMM(record.DIMM{Slot: p.id})[d.Kind] && d.ID != ""
 	}
 	return p.kind == d.Kind && p.id == d.ID
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/collect"
 	"github.com/gpu-acceptance/appliance/internal/collect/sources"
+	"github.com/gpu-acceptance/appliance/internal/rule"
 )
 
 // mostTold keeps a diagnosis short. Its Findings list every symptom.
@@ -128,6 +129,11 @@ func (d *diagnoser) name(p part) (name *record.Phrase, serial string) {
 			return record.Say("GPU at %s", p.id), ""
 		case record.PartNPU:
 			return record.Say("NPU %s", p.id), ""
+		}
+		for _, dimm := range d.host.Memory.DIMMs {
+			if dimm.Serial != "" && rule.OfDIMM(dimm)[p.kind] == p.id {
+				return record.Say("DIMM %s (serial %s)", dimm.Slot, dimm.Serial), dimm.Serial
+			}
 		}
 		return record.Say("%s", p.id), ""
 	case record.PartPort, record.PartAdapter:

@@ -190,6 +190,11 @@ func (w tree) memory(f *record.Fingerprint) {
 	w.files("sys/devices/system/edac/mc/mc0", map[string]string{
 		"ce_count": show("%d", f.Memory.CorrectedErrors), "ue_count": show("%d", f.Memory.UncorrectedErrors),
 	})
+	for _, e := range f.Memory.EDAC {
+		w.files("sys/devices/system/edac/mc/"+e.ID, map[string]string{
+			"dimm_label": e.Label, "dimm_ce_count": fmt.Sprint(e.Corrected), "dimm_ue_count": fmt.Sprint(e.Uncorrected),
+		})
+	}
 	if len(f.Memory.DIMMs) > 0 {
 		w.bytes("sys/firmware/dmi/tables/DMI", smbios(f.Memory.DIMMs))
 	}

@@ -24,6 +24,7 @@ func Source() collect.Source {
 		Tables:     func() []rule.Table { return []rule.Table{rule.AERTable(), memoryTable()} },
 		Rules:      []rule.Rule{acs, iommu, dimmPopulation, kernelLogRead, memoryErrors, restarts},
 		KnownLines: knownLines, LogPrefixes: logPrefixes,
+		Section: dimmSection,
 	}
 }
 
@@ -167,6 +168,8 @@ func (m reader) memory() record.Memory {
 		memory.DIMMs, err = parseDIMMs(table)
 	}
 	m.Gap("DIMMs", err)
+	// After the totals, so that an error in between does not look like one of no module.
+	memory.EDAC = m.edacCounts(slotsByLabel(table, memory.DIMMs))
 	var installed uint64
 	for _, dimm := range memory.DIMMs {
 		if dimm.Bytes == nil {
@@ -176,24 +179,6 @@ func (m reader) memory() record.Memory {
 	}
 	memory.InstalledBytes = collect.Positive(installed)
 	return memory
-}
-
-// memoryErrors sums one counter over all memory controllers.
-func (m reader) memoryErrors(counter string) *uint64 {
-	const dir = "sys/devices/system/edac/mc"
-	controllers, _ := m.Numbered(dir, "mc")
-	if len(controllers) == 0 {
-		return nil
-	}
-	var sum uint64
-	for _, n := range controllers {
-		count := collect.Scaled(m.Need(record.GapMemoryErrors, dir, fmt.Sprint("mc", n), counter), 1)
-		if count == nil {
-			return nil
-		}
-		sum += *count
-	}
-	return &sum
 }
 
 func (m reader) numa() []record.NUMANode {

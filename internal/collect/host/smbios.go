@@ -34,9 +34,13 @@ func (s structure) number(offset, size int) uint64 {
 	return binary.LittleEndian.Uint64(value[:])
 }
 
-func (s structure) text(offset int) string {
+func (s structure) text(offset int) string { return collect.Stated(s.rawText(offset)) }
+
+func (s structure) bankAndSlot() string { return strings.TrimSpace(s.text(0x11) + " " + s.text(0x10)) }
+
+func (s structure) rawText(offset int) string {
 	if n := int(s.number(offset, 1)); n >= 1 && n <= len(s.strings) {
-		return collect.Stated(s.strings[n-1])
+		return s.strings[n-1]
 	}
 	return ""
 }
@@ -81,7 +85,7 @@ func parseDIMMs(table []byte) ([]record.DIMM, error) {
 		}
 		slot := s.text(0x10)
 		if slotsNamed[slot] > 1 { // some boards repeat the slots' names in each bank
-			slot = strings.TrimSpace(s.text(0x11) + " " + slot)
+			slot = s.bankAndSlot()
 		}
 		dimms = append(dimms, record.DIMM{
 			Slot: slot, Bytes: s.moduleBytes(), Type: memoryType(s.number(0x12, 1)),
