@@ -84,7 +84,7 @@ func (m machine) cgroupRoom() int64 {
 		}
 		for group := path.Clean("/" + parts[2]); ; group = path.Dir(group) {
 			dir := path.Join(mount, group)
-			if limit, err := strconv.ParseInt(m.read(dir+"/"+limitFile), 10, 64); err == nil {
+			if limit, limited := m.cgroupLimit(dir, limitFile); limited {
 				used, _ := strconv.ParseInt(m.read(dir+"/"+usageFile), 10, 64)
 				active, _ := m.field(dir+"/memory.stat", prefix+"active_file")
 				inactive, _ := m.field(dir+"/memory.stat", prefix+"inactive_file")
@@ -96,4 +96,16 @@ func (m machine) cgroupRoom() int64 {
 		}
 	}
 	return room
+}
+
+// cgroupLimit also counts version 2's memory.high, past which a group is stalled and swapped,
+// and version 1's limit from the groups above, which a container cannot see.
+func (m machine) cgroupLimit(dir, limitFile string) (int64, bool) {
+	limit, limited := m.field(dir+"/memory.stat", "hierarchical_memory_limit")
+	for _, name := range []string{limitFile, "memory.high"} {
+		if n, err := strconv.ParseInt(m.read(dir+"/"+name), 10, 64); err == nil && (!limited || n < limit) {
+			limit, limited = n, true
+		}
+	}
+	return limit, limited
 }
