@@ -164,7 +164,8 @@ func makeDir(dir string) error {
 			return err
 		}
 	}
-	if err := os.Mkdir(dir, 0o700); err != nil {
+	// A coordinator writes the members of several nodes at once.
+	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	parent, err := os.Open(filepath.Dir(dir))

@@ -70,10 +70,11 @@ func TestRackFromOrderToSignature(t *testing.T) {
 	vendor("--repair", "rack.tgz", "--bundle", "rack-2.tgz").Exits(1).Says("D1A0002) has not been replaced")
 
 	fit(t, c.Nodes[1], "D1B0009", "0")
-	fit(t, c.Nodes[2], "D1A0002", "0")
-	vendor("--repair", "rack-2.tgz", "--dry-run").Exits(0).
-		Says("challenge amend", "n3: Its hardware has changed", "n3: DIMM A1 of n2")
-	fit(t, c.Nodes[2], "D1A0003", "0")
+	// For a moment, a partner has other processors.
+	c.Nodes[2].Shell(`cd /sys/devices/system; mount -t tmpfs none node
+		for n in $(seq 0 8); do mkdir node/node$n; echo 0 >node/node$n/cpulist; done`)
+	vendor("--repair", "rack-2.tgz", "--dry-run").Exits(0).Says("challenge amend", "n3: Its hardware has changed")
+	c.Nodes[2].Shell("umount /sys/devices/system/node")
 	c.Cut("n4")
 	customer("challenge", "amend", "challenge.json", "--swap", "D1A0002=D1B0009", "--out", "amended.json").Exits(0)
 	vendor("--repair", "rack-2.tgz", "--challenge", "amended.json", "--bundle", "rack-3.tgz").Exits(0).

@@ -53,8 +53,8 @@ func TestRepairTestsOnlyWhatDidNotPass(t *testing.T) {
 		l.Appliance(repairArgs("rack.tgz")...).Exits(2).Says(says)
 	}
 	l.Write("hosts", "n[1-5]")
-	t.Log(l.Appliance(repairArgs("rack.tgz", "--dry-run")...).Exits(0).
-		Says("Test again", "n4: ", "n3, n5", "The repair takes about").Stdout)
+	l.Appliance(repairArgs("rack.tgz", "--dry-run")...).Exits(0).
+		Says("Test again", "n4: ", "n3, n5", "The repair takes about")
 	l.Shell("test ! -e n4.ran -a ! -e out.tgz")
 
 	// It is still bad, and a partner is down.
@@ -72,9 +72,8 @@ func TestRepairTestsOnlyWhatDidNotPass(t *testing.T) {
 	auditedCluster(t, l, 3)
 	l.Shell("rm n4.shut")
 	l.Appliance(repairArgs("rack.tgz", "--resume")...).Exits(2).Says("no repair of this bundle")
-	done := l.Appliance("run", "--offline", "--engine", "process", "--hosts", "hosts", "--bundle", "out.tgz", "--resume").
-		Exits(0)
-	t.Log(done.Stderr, done.Stdout)
+	l.Appliance("run", "--offline", "--engine", "process", "--hosts", "hosts", "--bundle", "out.tgz", "--resume").
+		Exits(0).Says("NO PART with a serial was replaced")
 	summary, run := auditedCluster(t, l, 0)
 	if len(summary.Repairs) != 2 || !strings.Contains(summary.Repairs[1].Failed, "score") || len(run.Repairs) != 2 {
 		t.Errorf("the repairs are %+v", summary.Repairs)
