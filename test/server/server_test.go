@@ -57,7 +57,7 @@ func testMachine(t *testing.T) {
 	l := lab.Serial(t)
 	l.Shell("ipmitool mc info | grep 'Firmware Revision *: 1.23'")
 	for _, warning := range []string{"4", "0"} {
-		monitor(l, "qom-set ssd smart_critical_warning "+warning)
+		monitor(l, "qom-set /machine/peripheral/ssd smart_critical_warning "+warning)
 		l.Until("the drive's warning is "+warning, func() bool {
 			return l.Shell(`nvme smart-log /dev/nvme0 -o json | sed -n 's/.*"critical_warning": *\([0-9]*\).*/\1/p'`) == warning+"\n"
 		})

@@ -2,7 +2,8 @@
 # A machine for vm.sh, with no container engine, and with:
 #   /dev/nvme0n1  a drive of 64 MiB of random bytes, with the serial NVME0001
 #   /dev/ipmi0    a BMC with firmware 1.23. Its sensor records are DIR/bmc.sdr, and its FRU data DIR/bmc.fru
-#   /dev/monitor  QEMU's monitor. To plant a fault: echo qom-set ssd smart_critical_warning 4 >/dev/monitor
+#   /dev/monitor  QEMU's monitor. To plant a fault:
+#                 echo qom-set /machine/peripheral/ssd smart_critical_warning 4 >/dev/monitor
 
 head -c 64M /dev/urandom >"$run/nvme.img"
 bmc=ipmi-bmc-sim,id=bmc,fwrev1=1,fwrev2=0x23
