@@ -44,7 +44,7 @@ func boardLinks(in bench.Scene) (total float64) {
 	return min(total, coreGBps*float64(*in.Host.CPU.Cores))
 }
 
-// coreGBps is about the most that one core moves. A processor with few cores cannot fill its channels.
+// coreGBps is about what one core of a server moves. A processor with few cores cannot fill its channels.
 const coreGBps = 10
 
 // Rating implements bench.Rater. It is channels × MT/s × 8 bytes, for the node's share of the memory.

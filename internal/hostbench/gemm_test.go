@@ -48,10 +48,14 @@ func TestEachUnitMakesTheExactProduct(t *testing.T) {
 func TestEachUnitRunsSTREAM(t *testing.T) {
 	for _, unit := range simd.Units() {
 		t.Run(unit.Name, func(t *testing.T) {
+			kernels := streamKernels(unit)
+			for i := range kernels {
+				kernels[i].loops = kernels[i].loops[:1]
+			}
 			var out bytes.Buffer
 			// The size leaves elements that fill no vector.
 			args := []string{"--size", "1048664", "--seconds", "0.001"}
-			if err := execute(&memory{kernels: streamKernels(unit)}, args, &out); err != nil {
+			if err := execute(&memory{kernels: kernels}, args, &out); err != nil {
 				t.Errorf("%v\n%s", err, &out)
 			}
 		})

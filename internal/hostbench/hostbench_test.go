@@ -40,14 +40,14 @@ func TestMemoryFindsOneFlippedBitInEachKernel(t *testing.T) {
 	for i, good := range streamKernels(simd.Units()[0]) {
 		kernels := streamKernels(simd.Units()[0])
 		var victim atomic.Pointer[float64]
-		kernels[i].loop = func(a, b, c []float64) {
-			good.loop(a, b, c)
+		kernels[i].loops = []loop{func(a, b, c []float64) {
+			good.loops[0](a, b, c)
 			cell := &[][]float64{a, b, c}[good.array][len(a)-1]
 			victim.CompareAndSwap(nil, cell)
 			if victim.Load() == cell {
 				*cell = math.Float64frombits(math.Float64bits(*cell) ^ 1)
 			}
-		}
+		}}
 		first := wrongLines(t, &memory{kernels: kernels}, "--size", "1048584")[0]
 		if !strings.Contains(first, `"kernel":"`+good.name) || !strings.Contains(first, `"wrong":1}`) {
 			t.Errorf("%s: %s", good.name, first)

@@ -26,25 +26,34 @@ type kernel struct {
 	// array is the one that it writes. Each element then is factor times the first array's starting value.
 	array  int
 	factor float64
-	loop   func(a, b, c []float64)
+	// loops do the same work in different ways.
+	loops []loop
 }
 
+type loop func(a, b, c []float64)
+
+// streamKernels gives each kernel in the vector unit's form, whose stores go past the cache, and in plain Go.
 func streamKernels(unit simd.Unit) []kernel {
-	units := simd.Units()
-	plain := units[len(units)-1]
-	// run leaves to plain Go the few elements that do not fill a step.
-	run := func(wide, rest simd.Loop, to, x, y []float64) {
-		whole := len(to) / simd.LoopStep * simd.LoopStep
-		if whole > 0 {
-			wide(to[:whole], x, y, scalar)
+	plain := simd.Portable()
+	// both takes the places of the array that is written and of the two that are read.
+	both := func(wide, narrow simd.Loop, to, x, y int) []loop {
+		split := func(a, b, c []float64, at int) {
+			arrays := [3][]float64{a, b, c}
+			if at > 0 {
+				wide(arrays[to][:at], arrays[x], arrays[y], scalar)
+			}
+			narrow(arrays[to][at:], arrays[x][at:], arrays[y][at:], scalar)
 		}
-		rest(to[whole:], x[whole:], y[whole:], scalar)
+		return []loop{
+			func(a, b, c []float64) { split(a, b, c, len(a)/simd.LoopStep*simd.LoopStep) },
+			func(a, b, c []float64) { split(a, b, c, 0) },
+		}
 	}
 	return []kernel{
-		{"copy", 2, 1, func(a, _, c []float64) { run(unit.Copy, plain.Copy, c, a, a) }},
-		{"scale", 1, scalar, func(_, b, c []float64) { run(unit.Scale, plain.Scale, b, c, c) }},
-		{"add", 2, 1 + scalar, func(a, b, c []float64) { run(unit.Add, plain.Add, c, a, b) }},
-		{"triad", 0, scalar + scalar*(1+scalar), func(a, b, c []float64) { run(unit.Triad, plain.Triad, a, c, b) }},
+		{"copy", 2, 1, both(unit.Copy, plain.Copy, 2, 0, 0)},
+		{"scale", 1, scalar, both(unit.Scale, plain.Scale, 1, 2, 2)},
+		{"add", 2, 1 + scalar, both(unit.Add, plain.Add, 2, 0, 1)},
+		{"triad", 0, scalar + scalar*(1+scalar), both(unit.Triad, plain.Triad, 0, 2, 1)},
 	}
 }
 
@@ -117,28 +126,45 @@ func (m *memory) run(c common, emit func(event)) error {
 		}
 	})
 	for _, k := range m.kernels {
-		var done, checked, wrong atomic.Int64
-		began := time.Now()
-		parallel(len(shares), func(worker int) { done.Add(shares[worker].sweep(k, began.Add(c.duration()))) })
-		seconds := time.Since(began).Seconds()
+		var checked, wrong atomic.Int64
+		done, seconds := timed(shares, fastest(shares, k.loops, c.duration()/20), c.duration())
 		parallel(len(shares), func(worker int) {
 			checked.Add(int64(len(shares[worker].arrays[k.array])))
 			wrong.Add(shares[worker].check(k, c.seed))
 		})
 		emit(event{
-			"event": "result", "kernel": k.name, "elements": done.Load(), "seconds": seconds, "checked": checked.Load(),
+			"event": "result", "kernel": k.name, "elements": done, "seconds": seconds, "checked": checked.Load(),
 			"wrong": wrong.Load(),
 		})
 	}
 	return nil
 }
 
+// fastest tries each loop briefly. Stores that go past the cache save a read of each line,
+// but are slower where the arrays fit the cache, and on a few cores of some processors.
+func fastest(shares []share, loops []loop, trial time.Duration) (best loop) {
+	var most float64
+	for _, run := range loops {
+		if done, seconds := timed(shares, run, trial); float64(done)/seconds >= most {
+			best, most = run, float64(done)/seconds
+		}
+	}
+	return best
+}
+
+func timed(shares []share, run loop, duration time.Duration) (elements int64, seconds float64) {
+	var done atomic.Int64
+	began := time.Now()
+	parallel(len(shares), func(worker int) { done.Add(shares[worker].sweep(run, began.Add(duration))) })
+	return done.Load(), time.Since(began).Seconds()
+}
+
 // sweep passes over the share until the deadline, once at least, and counts the elements that it did.
-func (s *share) sweep(k kernel, deadline time.Time) (done int64) {
+func (s *share) sweep(run loop, deadline time.Time) (done int64) {
 	a, b, c := s.arrays[0], s.arrays[1], s.arrays[2]
 	for from := 0; done < int64(len(a)) || time.Now().Before(deadline); {
 		to := min(from+chunk, len(a))
-		k.loop(a[from:to], b[from:to], c[from:to])
+		run(a[from:to], b[from:to], c[from:to])
 		done += int64(to - from)
 		from = to
 		if from == len(a) {

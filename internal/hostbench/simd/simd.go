@@ -23,9 +23,10 @@ type Unit struct {
 }
 
 // Units lists those that this processor has, the widest first. The last is plain Go.
-func Units() []Unit { return append(vectorUnits(), portable()) }
+func Units() []Unit { return append(vectorUnits(), Portable()) }
 
-func portable() Unit {
+// Portable is plain Go. Its loops take any length and alignment.
+func Portable() Unit {
 	return Unit{
 		Name: "portable", Multiply: multiplyPortable, Rows: 4, Columns: 2,
 		Copy: func(to, x, _ []float64, _ float64) { copy(to, x) },
