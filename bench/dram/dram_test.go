@@ -68,7 +68,11 @@ func TestWhatWasNotShownGoodDoesNotPass(t *testing.T) {
 
 func TestALoadIsCheckedAndNotMeasured(t *testing.T) {
 	load := Load(new(1), "2-7", 2, second, 5)
-	for stdout, want := range map[string]record.Status{good: record.Pass, flip: record.Fail, "": record.Incomplete} {
+	for stdout, want := range map[string]record.Status{
+		good: record.Pass, flip: record.Fail, "": record.Incomplete,
+		strings.Replace(good, "943718400", "2097152", 1): record.Incomplete,
+		strings.Replace(good, "250000000", "1", 1):       record.Incomplete,
+	} {
 		r := ReadLoad(load, bench.Output{Stdout: stdout}, second)
 		if r.Status() != want || len(r.Measurements) > 0 || want != record.Pass && r.Problems[0].Labels["numa"] != "1" {
 			t.Errorf("want %s, got %+v", want, r)

@@ -41,6 +41,19 @@ type line struct {
 	CheckSeconds   float64 `json:"check_seconds"`
 }
 
+// inDRAM leaves out what was in swap or on another node, which says nothing of this node's DIMMs.
+func (l line) inDRAM() int64 { return max(max(l.Bytes-l.SwappedBytes, 0)-l.ElsewhereBytes, 0) }
+
+// beyondCache adds a problem unless the tested bytes are over one and a half times the cache.
+func beyondCache(r *bench.Reading, fix string, tested int64, setup line) bool {
+	if tested/3 > setup.CacheBytes/2 {
+		return true
+	}
+	r.AddFix(record.Incomplete, nil, fix,
+		"only %d MiB could be tested, which a cache of %d MiB may have held", tested>>20, setup.CacheBytes>>20)
+	return false
+}
+
 // read gives the result only if it is whole and has no wrong word.
 func read(output bench.Output, duration manifests.Duration) (r bench.Reading, setup line, result *line) {
 	var faults []line
@@ -112,7 +125,10 @@ func place(faults []line) *record.Phrase {
 
 // ReadLoad reads the output of a Load. It measures nothing, since other loads ran beside it.
 func ReadLoad(process record.Process, output bench.Output, duration manifests.Duration) (all bench.Reading) {
-	r, _, _ := read(output, duration)
+	r, setup, result := read(output, duration)
+	if result != nil {
+		beyondCache(&r, fixFree, min(result.inDRAM()/8, result.Checked)*8, setup)
+	}
 	all.Merge(r, process.Labels)
 	return all
 }
@@ -133,9 +149,7 @@ func (p *Params) measure(r *bench.Reading, name string, setup, result line) {
 		r.Add(record.Incomplete, nil, "the memory was not written and checked in full")
 		return
 	}
-	// What was in swap or on another node says nothing of this node's DIMMs.
-	tested := max(max(result.Bytes-result.SwappedBytes, 0)-result.ElsewhereBytes, 0)
-	owed := setup.TotalBytes
+	tested, owed := result.inDRAM(), setup.TotalBytes
 	if p.Size != 0 {
 		owed = min(owed, int64(p.Size))
 	}
@@ -147,9 +161,7 @@ func (p *Params) measure(r *bench.Reading, name string, setup, result line) {
 	switch {
 	case tested < owed/2:
 		r.AddFix(record.Incomplete, nil, fix, partly, tested>>20, owed>>20)
-	case tested/3 <= setup.CacheBytes/2:
-		r.AddFix(record.Incomplete, nil, fix,
-			"only %d MiB could be tested, which a cache of %d MiB may have held", tested>>20, setup.CacheBytes>>20)
+	case !beyondCache(r, fix, tested, setup):
 		return
 	case tested < owed/3*2:
 		r.AddFix(record.Warn, nil, fix, partly, tested>>20, owed>>20)

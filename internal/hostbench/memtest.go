@@ -79,7 +79,7 @@ func (m *memtest) run(c common, emit func(event)) error {
 		return fmt.Errorf("cannot map %d MiB: %w; lift `ulimit -v` or strict overcommit, or set a size", size/mib, err)
 	}
 	defer held.close()
-	s.region = held
+	s.region, s.fewest = held, 4*cache/blockBytes
 	emit(event{
 		"event": "setup", "threads": s.threads, "total_bytes": total, "free_bytes": free, "cache_bytes": cache,
 		"taken_bytes": held.bytes(), "locked": held.locked,
@@ -131,6 +131,8 @@ type sweeper struct {
 	threads int
 	// cpus has one for each thread, or is nil.
 	cpus []int
+	// fewest is how many blocks a pass does even if it is late, so that they cannot all stay in the cache.
+	fewest int64
 
 	faults sync.Mutex
 	emit   func(event)
@@ -149,8 +151,7 @@ func (s *sweeper) pass(visit func(first int, words []uint64), stop time.Time) (b
 			pin(s.cpus[worker])
 		}
 		for s.visit(int(next.Add(1)-1), visit) {
-			done.Add(1)
-			if !stop.IsZero() && time.Now().After(stop) {
+			if done.Add(1) >= s.fewest && !stop.IsZero() && time.Now().After(stop) {
 				return
 			}
 		}

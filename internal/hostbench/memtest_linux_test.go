@@ -45,7 +45,7 @@ func memtestEvents(t *testing.T, m *memtest, args ...string) (map[string][]event
 
 func TestMemtestLocatesAFlippedBit(t *testing.T) {
 	const words = 12 * mib / 8
-	for i, index := range []int{0, blockWords - 1, blockWords, words - 1} {
+	for i, index := range []int{0, blockWords + 1, blockWords - 2, words - 1} {
 		bit, when := uint64(1)<<(21*i), i%2
 		events, err := memtestEvents(t, &memtest{host: machine{smallHost()}, beforePass: func(pass int, all []uint64) {
 			if pass == when {

@@ -30,7 +30,7 @@ func memtest(j kit.Job) kit.Output {
 	perSecond := 95e9 * j.HostSpeed() * j.Speed(w)
 	seconds := j.Number("--seconds") + 0.004*j.Random.Float64()
 	if j.Has("--load") {
-		bytes = min(bytes/2, uint64(seconds*perSecond/6))
+		bytes = min(bytes/2, max(uint64(seconds*perSecond/6), 4*cache))
 	}
 	fill := 2 * float64(bytes) / perSecond
 	seconds = max(seconds, 2.001*fill)
