@@ -24,6 +24,7 @@ type Expect struct {
 	Memory *Quantity     `yaml:"memory,omitempty"`
 	DIMMs  *ExpectDIMMs  `yaml:"dimms,omitempty"`
 	Disks  []ExpectDisks `yaml:"disks,omitempty"`
+	BMC    *ExpectBMC    `yaml:"bmc,omitempty"`
 	// BIOS and Kernel are read by HoldRelease, and OS by HoldOS.
 	BIOS   string `yaml:"bios,omitempty"`
 	OS     string `yaml:"os,omitempty"`
@@ -99,7 +100,7 @@ func (e *Expect) check(at Node) error {
 	}
 	errs = append(errs, e.CPU.check(at.At("cpu")), checkMemory(at, "memory", e.Memory), e.DIMMs.check(at.At("dimms")),
 		checkCount(at, "nodes", e.Nodes, 1), checkVersion(at, "bios", &e.BIOS), checkOS(at, &e.OS),
-		checkVersion(at, "kernel", &e.Kernel))
+		checkVersion(at, "kernel", &e.Kernel), e.BMC.check(at.At("bmc")))
 	for i := range e.Disks {
 		errs = append(errs, e.Disks[i].check(at.At("disks").Item(i)))
 	}

@@ -27,6 +27,8 @@ type Machine struct {
 	Start func(ctx context.Context, argv []string, env ...string) Child
 	// LookPath finds a program on the real host's PATH.
 	LookPath func(name string) (string, error)
+	// OpenIPMI opens the device node of a BMC.
+	OpenIPMI func(path string) (IPMI, error)
 
 	mu   sync.Mutex
 	gaps []record.Gap

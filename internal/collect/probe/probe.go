@@ -34,12 +34,17 @@ type Prober struct {
 	Deadline time.Duration
 	// Folders are those that a step may mount.
 	Folders Folders
+	// OpenIPMI opens the device node of a BMC. Nil means through Linux's driver.
+	OpenIPMI func(path string) (collect.IPMI, error)
 }
 
 func (p Prober) machine() *collect.Machine {
+	if p.OpenIPMI == nil {
+		p.OpenIPMI = openIPMI
+	}
 	return &collect.Machine{
 		Root: filepath.Clean(cmp.Or(p.Root, "/")), Helper: p.Helper, Deadline: cmp.Or(p.Deadline, DefaultDeadline),
-		Start: startChild, LookPath: exec.LookPath,
+		Start: startChild, LookPath: exec.LookPath, OpenIPMI: p.OpenIPMI,
 	}
 }
 
