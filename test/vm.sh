@@ -12,7 +12,7 @@
 #
 # Needs an amd64 Debian host with current apt lists, root for the first run, and
 #   apt-get install qemu-system-x86 mmdebstrap e2fsprogs cpio kmod
-# Settings: VM_TIMEOUT (seconds, 1800), VM_CPUS (2), VM_MEM (MiB, 2048), VM_ACCEL (tcg; kvm is faster).
+# Settings: VM_TIMEOUT (seconds, 1800), VM_CPUS (2), VM_MEM (MiB, 2048).
 set -Eeuo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 die() { echo "vm: $*" >&2; exit 125; }
@@ -130,7 +130,7 @@ touch "$run/output"
 # For speed: the plainest CPU has no vector units to emulate, code at fixed addresses is translated once, and a
 # small TCP table is quick to search for a server's port.
 timeout --foreground "${VM_TIMEOUT:-1800}" qemu-system-x86_64 \
-	-accel "${VM_ACCEL:-tcg,thread=multi}" -cpu qemu64 -smp "${VM_CPUS:-2}" -m "${VM_MEM:-2048}" \
+	-accel tcg,thread=multi -cpu qemu64 -smp "${VM_CPUS:-2}" -m "${VM_MEM:-2048}" \
 	-nodefaults -nic none -display none -no-reboot -serial "file:$run/console" \
 	-kernel "$guest/vmlinuz" -initrd "$guest/initrd" \
 	-append 'console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests norandmaps thash_entries=256' \
