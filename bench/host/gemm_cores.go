@@ -63,14 +63,14 @@ func coresOf(threads []thread) (cores []*core) {
 func (c *core) labels() record.Labels { return record.Labels{bench.LabelSocket: c.socket} }
 
 // blameCores names the cores that gave wrong results, and reports whether that accounts for them all.
-func blameCores(r *bench.Reading, l line) bool {
+func blameCores(r *bench.Reading, setup, l line) bool {
 	if l.InputsChanged {
 		r.AddWrong(nil, "wrong result: the matrices that all cores share were corrupt, so no one core is blamed")
 		return true
 	}
 	cores := coresOf(l.CPUs)
 	bad := slices.DeleteFunc(slices.Clone(cores), func(c *core) bool { return c.wrong == 0 })
-	if len(bad) > 1 && len(bad) == len(cores) {
+	if len(bad) > 1 && len(bad) == len(cores) && len(l.CPUs) == setup.Threads {
 		return false // What all of them get wrong has a cause that they share.
 	}
 	var named int64

@@ -86,6 +86,22 @@ func TestCoresAreNamedAndComparedWithTheirLike(t *testing.T) {
 	}
 }
 
+func TestAWrongTileOutlivesAStoppedRun(t *testing.T) {
+	fault := func(core int) string {
+		return fmt.Sprintf(`{"event":"fault","wrong":1,"cpus":[{"place":{"socket":"1","core":"%d","siblings":"%[1]d"},`+
+			`"tiles":40,"wrong":1}]}`+"\n", core)
+	}
+	setup, sound, _ := strings.Cut(coresLog(cpu{tiles: 300}, cpu{core: 1, tiles: 300}, cpu{core: 2, tiles: 300}), "\n")
+	_, wrong, _ := strings.Cut(coresLog(cpu{tiles: 300}, cpu{socket: 1, core: 7, tiles: 300, wrong: 5}), "\n")
+	for rest, want := range map[string]int{fault(7): 1, fault(7) + fault(8): 2, fault(7) + sound: 1, fault(7) + wrong: 1} {
+		r := read(host.GEMM().New(), setup+"\n"+rest)
+		said := strings.Join(told(r), "\n")
+		if strings.Count(said, "fail") != want || !strings.Contains(said, "core 7 of socket 1") || len(r.Measurements) > 0 {
+			t.Errorf("%s\nfrom\n%s", said, rest)
+		}
+	}
+}
+
 func TestEveryThreadMustBeAccountedFor(t *testing.T) {
 	log := coresLog(cpu{tiles: 1000}, cpu{core: 1, tiles: 900})
 	for _, bad := range []string{

@@ -65,15 +65,32 @@ type row struct {
 	// measure gets only a line that has no wrong results and ran for long enough.
 	measure func(r *bench.Reading, setup, result line)
 	// blame, if set, names the parts behind a line's wrong results, and reports whether that accounts for them all.
-	blame func(r *bench.Reading, result line) bool
+	blame func(r *bench.Reading, setup, result line) bool
+}
+
+func (owed row) fail(r *bench.Reading, setup, l line) {
+	if owed.blame == nil || !owed.blame(r, setup, l) {
+		r.AddWrong(owed.labels, "wrong result: %d of %d checked %s of %s are not what they should be",
+			*l.Wrong, l.Checked, owed.unit, owed.what)
+	}
 }
 
 // readRows reads one process's output, which must have one setup and each row once.
 func readRows(output bench.Output, duration manifests.Duration, rows ...row) (r bench.Reading, setup line) {
 	var seen []string
+	// faults adds up the lines in which threads told of their first wrong result.
+	faults := line{Wrong: new(int64)}
 	bench.ReadEvents(&r, output.Stdout, func(event string, l line) {
 		if event == "setup" && setup.Threads < 1 {
 			setup = l
+			return
+		}
+		if event == "fault" {
+			*faults.Wrong++
+			for _, t := range l.CPUs {
+				faults.CPUs, faults.Checked = append(faults.CPUs, t), faults.Checked+t.Tiles
+			}
+			faults.InputsChanged = faults.InputsChanged || l.InputsChanged
 			return
 		}
 		name := l.Kernel + l.Test
@@ -84,11 +101,7 @@ func readRows(output bench.Output, duration manifests.Duration, rows ...row) (r 
 		}
 		switch owed := rows[i]; {
 		case l.Wrong != nil && *l.Wrong != 0:
-			if owed.blame != nil && owed.blame(&r, l) {
-				break
-			}
-			r.AddWrong(owed.labels, "wrong result: %d of %d checked %s of %s are not what they should be",
-				*l.Wrong, l.Checked, owed.unit, owed.what)
+			owed.fail(&r, setup, l)
 		case slices.Contains(seen, name):
 			r.Add(record.Incomplete, owed.labels, "the output has two results for %s", owed.what)
 		case setup.Threads < 1:
@@ -103,6 +116,10 @@ func readRows(output bench.Output, duration manifests.Duration, rows ...row) (r 
 		}
 		seen = append(seen, name)
 	})
+	if *faults.Wrong > 0 && r.Status() != record.Fail {
+		r.Measurements = nil
+		rows[0].fail(&r, setup, faults)
+	}
 	for _, owed := range rows {
 		if !slices.Contains(seen, owed.name) {
 			r.Add(record.Incomplete, owed.labels, "there is no result for %s", owed.what)

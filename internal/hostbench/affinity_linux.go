@@ -39,10 +39,10 @@ func allowedAmong(list string) ([]int, error) {
 }
 
 // pin holds the calling thread to one CPU, unless that is refused.
-func pin(cpu int) bool {
+func pin(cpu int) {
 	var set unix.CPUSet
 	set.Set(cpu)
-	return unix.SchedSetaffinity(0, &set) == nil
+	_ = unix.SchedSetaffinity(0, &set)
 }
 
 // threadTime is how long the calling thread has run.

@@ -11,7 +11,7 @@ func allowedCPUs() []int { return nil }
 
 func allowedAmong(string) ([]int, error) { return nil, errors.New("--cpus works on Linux only") }
 
-func pin(int) bool { return false }
+func pin(int) {}
 
 func threadTime() time.Duration { return 0 }
 

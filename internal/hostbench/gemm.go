@@ -14,7 +14,11 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
-const maxN = 8192
+const (
+	maxN = 8192
+	// unknownCPU is beyond any set of CPUs, so no thread is held to it.
+	unknownCPU = 1 << 20
+)
 
 // gemm multiplies two matrices again and again on each allowed CPU, and checks every tile of every product.
 type gemm struct {
@@ -38,7 +42,7 @@ func (g *gemm) flags(f *flag.FlagSet) {
 	f.StringVar(&g.cpus, "cpus", "", "which of the allowed CPUs to use, such as 2-23,50-71; all by default")
 }
 
-// chosen gives the CPUs to test. Where the system does not name them, each is -1.
+// chosen gives the CPUs to test. Where the system does not name them, it only counts them.
 func (g *gemm) chosen() ([]int, error) {
 	if g.cpus != "" {
 		return allowedAmong(g.cpus)
@@ -46,7 +50,7 @@ func (g *gemm) chosen() ([]int, error) {
 	if cpus := allowedCPUs(); cpus != nil {
 		return cpus, nil
 	}
-	return slices.Repeat([]int{-1}, threads()), nil
+	return slices.Repeat([]int{unknownCPU}, threads()), nil
 }
 
 func (g *gemm) run(c common, emit func(event)) error {
@@ -61,18 +65,31 @@ func (g *gemm) run(c common, emit func(event)) error {
 	p := newProduct(g.unit, g.n, c.seed)
 	results := make([]cpuResult, len(cpus))
 
+	var telling sync.Mutex
+	fresh := sync.OnceValue(func() operands { return newProduct(g.unit, g.n, c.seed).operands })
+	// tell adds whether the inputs have changed: a bit that flips in memory makes sound cores give wrong results.
+	tell := func(e event, wrong int64) {
+		telling.Lock()
+		defer telling.Unlock()
+		if e["wrong"] = wrong; wrong > 0 && !reflect.DeepEqual(p.operands, fresh()) {
+			e["inputs_changed"] = true
+		}
+		emit(e)
+	}
 	var all sync.WaitGroup
 	began := time.Now()
 	for i, cpu := range cpus {
 		all.Go(func() {
 			runtime.LockOSThread() // The thread ends with the goroutine, and its affinity with it.
-			pinned := cpu >= 0 && pin(cpu)
+			pin(cpu)
 			// The threads' first shares make one whole product.
-			results[i] = p.repeat(len(p.want)*i/len(cpus), len(p.want)/len(cpus)+1, began.Add(c.duration()))
-			// The kernel moves a thread whose CPU is taken from it.
-			if pinned && slices.Equal(allowedCPUs(), []int{cpu}) {
-				results[i].Place = &cpuPlace{CPU: cpu}
-			}
+			first, least := len(p.want)*i/len(cpus), len(p.want)/len(cpus)+1
+			results[i] = p.repeat(first, least, began.Add(c.duration()), func(sofar cpuResult) {
+				// The process may be stopped before its result.
+				sofar.Place = here(cpu)
+				tell(event{"event": "fault", "cpus": []cpuResult{sofar}}, sofar.Wrong)
+			})
+			results[i].Place = here(cpu)
 		})
 	}
 	all.Wait()
@@ -81,24 +98,15 @@ func (g *gemm) run(c common, emit func(event)) error {
 	var tiles, wrong int64
 	for _, result := range results {
 		tiles, wrong = tiles+result.Tiles, wrong+result.Wrong
-		if result.Place != nil {
-			machine{os.DirFS("/")}.locate(result.Place)
-		}
 	}
-	result := event{
-		"event": "result", "n": g.n, "tile": side, "tiles": tiles, "seconds": seconds,
-		"checked": tiles, "wrong": wrong, "cpus": results,
-	}
-	// A bit that flips in memory makes sound cores give wrong results.
-	if wrong > 0 && !reflect.DeepEqual(p.operands, newProduct(g.unit, g.n, c.seed).operands) {
-		result["inputs_changed"] = true
-	}
-	emit(result)
+	tell(event{
+		"event": "result", "n": g.n, "tile": side, "tiles": tiles, "seconds": seconds, "checked": tiles, "cpus": results,
+	}, wrong)
 	return nil
 }
 
 // repeat makes and checks tiles in turn until the deadline, and no fewer than least.
-func (p *product) repeat(first, least int, deadline time.Time) (result cpuResult) {
+func (p *product) repeat(first, least int, deadline time.Time, firstWrong func(cpuResult)) (result cpuResult) {
 	c := (*tile)(allocate(len(tile{})))
 	began := threadTime()
 	for done := 0; done < least || time.Now().Before(deadline); done++ {
@@ -106,11 +114,21 @@ func (p *product) repeat(first, least int, deadline time.Time) (result cpuResult
 		p.multiply(c, index)
 		result.Tiles++
 		if !p.matches(c, index) {
-			result.Wrong++
+			if result.Wrong++; result.Wrong == 1 {
+				firstWrong(result)
+			}
 		}
 	}
 	result.CPUSeconds = (threadTime() - began).Seconds()
 	return result
+}
+
+// here locates a CPU, if the calling thread is held to it. Pinning can be refused, or undone by a change of cpuset.
+func here(cpu int) *cpuPlace {
+	if !slices.Equal(allowedCPUs(), []int{cpu}) {
+		return nil
+	}
+	return machine{os.DirFS("/")}.locate(cpu)
 }
 
 // cpuPlace says where a logical CPU is. What sysfs does not tell is left out.
@@ -124,11 +142,11 @@ type cpuPlace struct {
 	Kind string `json:"kind,omitempty"`
 }
 
-func (m machine) locate(place *cpuPlace) {
-	read := func(name string) string {
-		return m.read(fmt.Sprintf("sys/devices/system/cpu/cpu%d/%s", place.CPU, name))
+func (m machine) locate(cpu int) *cpuPlace {
+	read := func(name string) string { return m.read(fmt.Sprintf("sys/devices/system/cpu/cpu%d/%s", cpu, name)) }
+	return &cpuPlace{
+		CPU: cpu, Socket: read("topology/physical_package_id"), Core: read("topology/core_id"),
+		Siblings: read("topology/thread_siblings_list"),
+		Kind:     text.Join(" ", read("cache/index0/size"), read("cache/index2/size"), read("regs/identification/midr_el1")),
 	}
-	place.Socket, place.Core = read("topology/physical_package_id"), read("topology/core_id")
-	place.Siblings = read("topology/thread_siblings_list")
-	place.Kind = text.Join(" ", read("cache/index0/size"), read("cache/index2/size"), read("regs/identification/midr_el1"))
 }

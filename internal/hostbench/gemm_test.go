@@ -127,7 +127,11 @@ func withFault(t *testing.T, fault func(c, a []float64)) (victim int, result gem
 			once.Do(func() { fault(c, a) })
 		}
 	}
-	if err := json.Unmarshal([]byte(wrongLines(t, &gemm{unit: unit}, "--n", "64")[0]), &result); err != nil {
+	lines := wrongLines(t, &gemm{unit: unit}, "--n", "64")
+	if !strings.Contains(lines[0], `"event":"fault"`) || !strings.Contains(lines[0], `"place"`) {
+		t.Errorf("no fault was told at once: %s", lines[0])
+	}
+	if err := json.Unmarshal([]byte(lines[len(lines)-1]), &result); err != nil {
 		t.Fatal(err)
 	}
 	return victim, result
@@ -170,11 +174,10 @@ func TestOnlyTheListedCPUsThatAreAllowedRun(t *testing.T) {
 
 func TestACPUIsLocatedFromSysfs(t *testing.T) {
 	const dir = "sys/devices/system/cpu/cpu70/"
-	got := cpuPlace{CPU: 70}
-	fakeMachine(map[string]string{
+	got := *fakeMachine(map[string]string{
 		dir + "topology/physical_package_id": "1", dir + "topology/core_id": "6", dir + "cache/index0/size": "48K",
 		dir + "topology/thread_siblings_list": "6,70", dir + "cache/index2/size": "2048K",
-	}).locate(&got)
+	}).locate(70)
 	if want := (cpuPlace{70, "1", "6", "6,70", "48K 2048K"}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
