@@ -6,7 +6,10 @@ import (
 )
 
 // Suspects implements bench.Diagnoser.
-func (*Params) Suspects(metric string, _ record.Labels) bench.Suspects {
+func (*Params) Suspects(metric string, labels record.Labels) bench.Suspects {
+	if labels[bench.LabelNUMA] != "" {
+		return bench.Suspects{Area: bench.AreaHostMemory}
+	}
 	switch metric {
 	case temperature, memoryTemperature, throttled:
 		return bench.Suspects{Area: bench.AreaHeat, Also: bench.AreaPower}
@@ -22,6 +25,10 @@ func (*Params) Suspects(metric string, _ record.Labels) bench.Suspects {
 
 // Examine implements bench.Examiner. Each line counts its products and seconds from the start.
 func (*Params) Examine(a bench.Auditor, p bench.Ran) {
+	if !onGPU(p.Process) {
+		bench.ExamineEvents(a, p, func(_, l bench.Event) float64 { return l.Seconds })
+		return
+	}
 	var last bench.Event
 	longest := 0.0
 	bench.ExamineEvents(a, p, func(start, l bench.Event) float64 {

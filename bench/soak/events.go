@@ -64,6 +64,8 @@ func (p *Params) Watch() func(string) bench.Pulse {
 		switch {
 		case l.Event == "start":
 			start = l
+		case l.Event == "fault": // of a load on the host
+			pulse.Wrong++
 		case l.Event == "progress" && start.hasShape() &&
 			l.Seconds >= last.Seconds+0.001 && l.Products >= last.Products:
 			pulse.Rate = &manifests.Quantity{Value: start.rate(last, l.tally), Unit: bench.RateUnit(p.Type)}

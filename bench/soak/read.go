@@ -21,7 +21,16 @@ type history struct {
 
 // Read implements bench.Benchmark.
 func (p *Params) Read(step record.Step, outputs []bench.Output) bench.Reading {
+	var together float64
+	for i, process := range step.Processes {
+		if onGPU(process) {
+			together = max(together, endOf(outputs[i].Exit))
+		}
+	}
 	return bench.ReadEach(step, outputs, func(process record.Process, output bench.Output) bench.Reading {
+		if !onGPU(process) {
+			return p.readHostLoad(process, output, together)
+		}
 		var r bench.Reading
 		h := readHistory(&r, output.Stdout)
 		if h.unsupported {

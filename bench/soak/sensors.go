@@ -20,6 +20,9 @@ const leastWatched = 0.9
 // Derive implements bench.Deriver.
 func (p *Params) Derive(step record.Step, setting bench.Setting, r *bench.Reading) {
 	for _, process := range step.Processes {
+		if !onGPU(process) {
+			continue
+		}
 		uuid := process.Devices.GPUs[0].UUID
 		var buckets []record.Bucket
 		for _, b := range setting.Telemetry {

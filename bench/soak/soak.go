@@ -1,5 +1,5 @@
 // Package soak plans and reads native/soak: every GPU at its power limit for
-// minutes or days, with every product compared on the device.
+// minutes or days, with every product compared on the device. It can load the CPUs and DRAM too.
 package soak
 
 import (
@@ -24,7 +24,7 @@ func Definition() bench.Definition {
 		New: func() bench.Benchmark {
 			return &Params{Duration: manifests.Duration(5 * time.Minute), Type: "fp16"}
 		},
-		Replayable: &bench.Replayable{Typed: []string{"duration"}, Words: []string{"type"}},
+		Replayable: &bench.Replayable{Typed: []string{"duration", "host"}, Words: []string{"type"}},
 		Headlines:  headlines(),
 		Chinese:    chinese,
 	}
@@ -34,6 +34,8 @@ func Definition() bench.Definition {
 type Params struct {
 	Duration manifests.Duration `yaml:"duration"`
 	Type     string             `yaml:"type"`
+	// Host loads the CPUs and DRAM at the same time, which is when a weak power supply fails.
+	Host bool `yaml:"host,omitempty"`
 }
 
 // Check implements bench.Benchmark.
@@ -131,6 +133,7 @@ func (p *Params) Plan(host *record.Fingerprint, seed uint64) bench.Plan {
 		return bench.NoGPU()
 	}
 	steps := make([]record.Step, p.parts())
+	var problems []bench.Problem
 	for i := range steps {
 		stepSeed := rand.NewPCG(seed, uint64(i)).Uint64()
 		step := record.Step{
@@ -145,14 +148,22 @@ func (p *Params) Plan(host *record.Fingerprint, seed uint64) bench.Plan {
 				}
 			}),
 		}
+		if p.Host {
+			if shares := divide(host, i); shares == nil {
+				problems = tooFewCPUs()
+			} else {
+				step.Title += ", CPUs and DRAM"
+				step.Processes = append(step.Processes, p.hostLoads(shares, stepSeed)...)
+			}
+		}
 		if len(steps) > 1 {
 			step.ID = fmt.Sprintf("%03d", i+1)
 			step.Title += fmt.Sprintf(", part %d of %d", i+1, len(steps))
-			for _, process := range step.Processes {
-				process.Labels[bench.LabelPart] = strconv.Itoa(i + 1)
+			for k, process := range step.Processes {
+				step.Processes[k].Labels = process.Labels.With(record.Labels{bench.LabelPart: strconv.Itoa(i + 1)})
 			}
 		}
 		steps[i] = step
 	}
-	return bench.Plan{Steps: steps}
+	return bench.Plan{Steps: steps, Problems: problems}
 }

@@ -4,6 +4,8 @@ expect:
   npu: {model: Ascend 910B, count: 8, rate: 200 Gb/s}
 benchmarks:
   - use: host-memory
+  - use: host-memory-test
+  - use: host-gemm
   # The NPUs' own ports are no RDMA devices of the host, so there may be no port to measure.
   - use: perftest-ascend
     with: {directions: [one-way], skip_uncabled: true}

@@ -4,6 +4,8 @@ table_limits: true
 # Slots, links and adapters differ by design in many healthy hosts, so what depends on them only warns.
 benchmarks:
   - use: host-memory
+  - use: host-memory-test
+    with: {size: 256 MiB, duration: 1s}
   - use: host-gemm
   - use: host-tcp
   - use: gemm

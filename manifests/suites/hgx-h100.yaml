@@ -22,6 +22,8 @@ benchmarks:
         share_warn: 45%
         optional: true
         source: "Not calibrated: a triad that writes through the cache should reach 50% to 65% of the DIMMs' channels."
+  - use: host-memory-test
+  - use: host-gemm
   - use: gemm
     with: {types: [all]}
     limits:
@@ -90,7 +92,7 @@ benchmarks:
   - use: hpl-cuda
 
   - use: soak
-    with: {duration: 5m}
+    with: {duration: 5m, host: true}
     limits:
       - {<<: *alike, metric: rate}
       - metric: rate

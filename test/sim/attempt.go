@@ -15,16 +15,17 @@ const containerSeconds = 0.45
 
 func (r *run) attempt(step record.Step, number int) {
 	jobs := make([]kit.Job, len(step.Processes))
-	var program kit.Program
+	programs := make([]kit.Program, len(step.Processes))
 	for i, process := range step.Processes {
-		jobs[i], program = r.job(step, process, number)
+		jobs[i], programs[i] = r.job(step, process, number)
 	}
+	program := programs[0]
 	var outputs []Output
 	if program.PrintPair != nil {
 		outputs = program.PrintPair(jobs[0], jobs[1])
 	} else {
-		for _, j := range jobs {
-			outputs = append(outputs, program.Print(j))
+		for i, j := range jobs {
+			outputs = append(outputs, programs[i].Print(j))
 		}
 	}
 
