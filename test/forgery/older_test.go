@@ -11,6 +11,8 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
+	"github.com/gpu-acceptance/appliance/internal/plan"
+	"github.com/gpu-acceptance/appliance/manifests"
 	"github.com/gpu-acceptance/appliance/test/sim"
 )
 
@@ -86,6 +88,26 @@ func TestAnOlderBundleLacksWhatYourSuiteHasGained(t *testing.T) {
 	want(t, ok(audit.Assess(d.seal(t, m), d.withSuite())), 4, "step-missing")
 	want(t, ok(audit.Assess(d.seal(t, revised(t, m, firstRules)), d.withSuite())), 3, "not-recorded",
 		"lacking: step "+lastStep)
+}
+
+func TestAnOlderBundleLacksWhatTheBuiltInSuiteHasGained(t *testing.T) {
+	const former = "name: hgx-h100\nextends: hgx-h100\ndrop: [host-memory-test, host-gemm, hpl-cuda]\n" +
+		"benchmarks: [{use: soak, with: {host: false}}]"
+	root := ok(manifests.OpenSuite("former.yaml", func(string) ([]byte, error) { return []byte(former), nil }))
+	m := sim.Run(t, sim.Config{Suite: string(ok(plan.Check(root)).Resolved()), SampleSeconds: 8})
+	d := newDeal(t, order)
+	d.suite = ok(plan.Load([]byte(builtIn("hgx-h100"))))
+	today := d.seal(t, m)
+	want(t, ok(audit.Assess(today, d.withNothing())), 0, "", "[host-memory-test]: left out")
+	want(t, ok(audit.Assess(today, d.withSuite())), 4, "step-missing")
+
+	older := d.seal(t, revised(t, m, firstRules))
+	a := ok(audit.Assess(older, d.withNothing()))
+	want(t, a, 0, "not-recorded", "PASS on older evidence", "lacking: step host-memory-test", "[hpl-cuda]: left out")
+	if all := strings.Join(a.Departures, "\n"); strings.Contains(all, "[host-") {
+		t.Errorf("the vendor is said to have left out what its release did not have:\n%s", all)
+	}
+	want(t, ok(audit.Assess(older, d.withSuite())), 3, "older-command", "lacking: step host-gemm", "lacking: soak")
 }
 
 func TestLaterRevisionsAccuseNobody(t *testing.T) {

@@ -25,6 +25,10 @@ type figureKind struct {
 // forInformation gives the reason why a figure may be at 30% on a server that passes, or "".
 func forInformation(entry string, kind figureKind) string {
 	switch {
+	case entry == "host-memory-test":
+		return "it judges the data, and host-memory judges the bandwidth"
+	case entry == "soak" && kind.program != "soak":
+		return "the loads on the host share its CPUs, and their own benchmarks judge the speed"
 	case entry == "host-tcp":
 		return "the kernel's settings decide the speed of loopback"
 	case kind.program == "ib_atomic_bw":
