@@ -72,6 +72,11 @@ type NPUCompute interface {
 	MeasuresNPUCompute() bool
 }
 
+// DataChecker is a Benchmark that is judged by the data that it checks. Its figures only describe the check.
+type DataChecker interface {
+	ChecksData()
+}
+
 // Needs is the image that a benchmark runs in, and the programs that it calls there.
 type Needs struct {
 	Image string

@@ -64,6 +64,9 @@ func rate() bench.Metric {
 // Metrics implements bench.Benchmark.
 func (p *Params) Metrics() []bench.Metric { return []bench.Metric{coverage(), rate()} }
 
+// ChecksData implements bench.DataChecker.
+func (*Params) ChecksData() {}
+
 // Needs implements bench.Benchmark.
 func (p *Params) Needs() bench.Needs {
 	return bench.Needs{Image: "host", Programs: []string{"appliance"}}

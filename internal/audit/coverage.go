@@ -3,6 +3,7 @@ package audit
 import (
 	"slices"
 
+	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/grade/health"
@@ -229,11 +230,12 @@ func (c *Coverage) addEntry(entry plan.Entry, prefix string, results record.Resu
 		}
 	}
 	judged := func(metric string) bool { return held[metric] && !unreferenced[metric] }
+	_, byData := entry.Benchmark.(bench.DataChecker)
 	for _, metric := range measured {
 		switch {
 		case judged(metric):
 			c.Judged.add(topic(metric))
-		case unreferenced[metric] || !slices.ContainsFunc(measured, judged):
+		case unreferenced[metric] || !byData && !slices.ContainsFunc(measured, judged):
 			c.NotJudged.add(topic(metric))
 		default:
 			c.Informational.add(topic(metric))
@@ -244,8 +246,8 @@ func (c *Coverage) addEntry(entry plan.Entry, prefix string, results record.Resu
 		c.NoHardware.add(topic())
 	case !ran || unfinished:
 		c.NotTested.add(topic())
-	case len(measured) == 0:
-		// It has no figures, and passes or fails by its output.
+	case len(measured) == 0 || byData:
+		// It needs no figures, and passes or fails by its output.
 		c.Judged.add(topic())
 	}
 }

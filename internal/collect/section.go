@@ -16,6 +16,8 @@ type Table struct {
 	Head    []*record.Phrase
 	// Rows have a *record.Phrase for words to translate, and a string for what a device said. Empty is unknown.
 	Rows [][]any
+	// Long keeps a table of many rows out of the terminal.
+	Long bool
 }
 
 // Row adds a row.

@@ -81,8 +81,8 @@ func TestPageHasEverySectionInOrder(t *testing.T) {
 		}
 	}
 	ids = slices.DeleteFunc(ids, func(id string) bool { return id == "ornn" })
-	if got := strings.Join(ids, " "); got != "verdict parts order limits bars pairs sizes sensors inventory images "+
-		"signer sign-off" {
+	if got := strings.Join(ids, " "); got != "verdict parts order limits bars pairs sizes sensors source-host inventory "+
+		"images signer sign-off" {
 		t.Errorf("the sections are %s", got)
 	}
 	for _, want := range []string{"not graded: bursts on zeros", "✗\u00a0GPU\u00a03", `<rect class="failed"`,

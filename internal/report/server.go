@@ -25,7 +25,7 @@ func (l locale) serverSections(r *Report) []section {
 	if r.Ornn != nil {
 		sections = append(sections, l.ornnSection(r.Ornn))
 	}
-	sections = append(sections, l.sourceSections(r)...)
+	sections = append(sections, l.sourceSections(r, true)...)
 	return append(sections, l.inventorySection(r.Host), l.imageSection(r))
 }
 

@@ -23,6 +23,7 @@ type Table struct {
 	Caption string     `json:"caption,omitempty"`
 	Head    []string   `json:"head,omitempty"`
 	Rows    [][]string `json:"rows"`
+	long    bool
 }
 
 // A bundle decides how many parts there are, and how long their names are.
@@ -52,7 +53,7 @@ func (l locale) sectionsOf(r *Report) (all []Section) {
 }
 
 func (l locale) tableOf(own collect.Table) Table {
-	table := Table{Caption: l.cellText(own.Caption)}
+	table := Table{Caption: l.cellText(own.Caption), long: own.Long}
 	for _, name := range own.Head {
 		table.Head = append(table.Head, l.cellText(name))
 	}
@@ -77,10 +78,13 @@ func (l locale) cellText(value any) string {
 }
 
 // sourceSections lays the sections out. A cluster's report has none of them: each node's own report has.
-func (l locale) sourceSections(r *Report) (all []section) {
+func (l locale) sourceSections(r *Report, withLong bool) (all []section) {
 	for _, own := range l.sectionsOf(r) {
 		s := section{ID: "source-" + own.Source, Title: own.Title, Note: own.Note}
 		for _, table := range own.Tables {
+			if table.long && !withLong {
+				continue
+			}
 			g := grid{Class: "devices", Head: table.Head}
 			if table.Head == nil {
 				g = pairs(table.Rows)

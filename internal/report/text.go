@@ -47,7 +47,7 @@ func (l locale) writeText(w io.Writer, r *Report) {
 func (l locale) writeServer(w io.Writer, r *Report) {
 	writeTables(w, slices.Concat(l.heading(r), l.provenance(r), l.imageLines(r.Run.Sessions)),
 		l.measurementTable(r.Measurements, r.Findings, r.headlines), l.ornnLine(r.Ornn))
-	writeSections(w, pruned(l.sourceSections(r)))
+	writeSections(w, pruned(l.sourceSections(r, false)))
 	writeTables(w, l.findingTable(r.untold(false)), l.orderTable(r.Order), l.partTable(r.Parts))
 }
 

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -22,7 +23,7 @@ func dimmSection(first, last *record.Fingerprint) *collect.Section {
 		return []any{change(before, after, corrected), change(before, after, uncorrected)}
 	}
 	bySlot := slices.ContainsFunc(first.Memory.EDAC, func(e record.EDACCount) bool { return e.Slot != "" })
-	dimms := collect.Table{Head: []*record.Phrase{
+	dimms := collect.Table{Long: true, Head: []*record.Phrase{
 		record.Say("Slot"), record.Say("Module"), record.Say("Part number"), record.Say("Serial"),
 	}}
 	if bySlot {
@@ -52,14 +53,12 @@ func dimmSection(first, last *record.Fingerprint) *collect.Section {
 		return section
 	}
 	section.Note = record.Say("Errors are EDAC's counts since boot. An arrow shows a change during the run.")
-	others := collect.Table{Head: append([]*record.Phrase{record.Say("Counted for")}, errorHead...)}
-	others.Row(append([]any{record.Say("All memory")}, errorCells(totals)...)...)
+	counted := collect.Table{Head: append([]*record.Phrase{record.Say("Counted for")}, errorHead...)}
+	counted.Row(append([]any{record.Say("All memory")}, errorCells(totals)...)...)
 	for _, m := range modulesWithErrors(first, last) {
-		if m.slot == "" {
-			others.Row(append([]any{m.edac}, errorCells(m.counts)...)...)
-		}
+		counted.Row(append([]any{cmp.Or(m.slot, m.edac)}, errorCells(m.counts)...)...)
 	}
-	section.Tables = append(section.Tables, others)
+	section.Tables = append(section.Tables, counted)
 	return section
 }
 
