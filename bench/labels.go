@@ -18,6 +18,8 @@ const (
 	LabelNUMA = "numa"
 	// LabelSocket names a processor by the kernel's number for its package.
 	LabelSocket = "socket"
+	// LabelDisk names a drive by its first block device, such as "nvme0n1".
+	LabelDisk = "disk"
 	// LabelSize is a message size in bytes, in decimal digits. A suite may write it "8 GiB".
 	LabelSize = "size"
 	// LabelPart numbers the steps of a chain from 1, and is AllParts for the whole. A lone step has none.
@@ -31,7 +33,7 @@ const AllParts = "all"
 func DeviceLabels() []string {
 	return []string{
 		LabelGPU, LabelPeer, LabelPort, LabelPeerPort, LabelNPU, LabelPeerNPU,
-		LabelAccelerator, LabelPeerAccelerator, LabelNUMA, LabelSocket,
+		LabelAccelerator, LabelPeerAccelerator, LabelNUMA, LabelSocket, LabelDisk,
 	}
 }
 

@@ -77,6 +77,9 @@ type ExpectDisks struct {
 	Size     *Quantity `yaml:"size,omitempty"`
 	Model    string    `yaml:"model,omitempty"`
 	Firmware string    `yaml:"firmware,omitempty"`
+	// New asks for NVMe drives with next to no wear and few power-on hours. MaxHours, if set, says how few.
+	New      bool `yaml:"new,omitempty"`
+	MaxHours *int `yaml:"max_hours,omitempty"`
 }
 
 // Amount gives a checked quantity in a unit, and 0 for none.
@@ -144,6 +147,12 @@ func (d *ExpectDisks) check(at Node) error {
 		if err := Choose("kind of drive", &d.Kind, record.DriveNVMe, record.DriveSSD, record.DriveHDD); err != nil {
 			return at.At("kind").Errorf("%v", err)
 		}
+	}
+	if d.Kind == record.DriveHDD && (d.New || d.MaxHours != nil) {
+		return at.Errorf("wear and hours are read from NVMe drives only: remove new and max_hours from this item")
+	}
+	if d.MaxHours != nil && *d.MaxHours < 1 {
+		return at.At("max_hours").Errorf("%d is too low: give 1 or more", *d.MaxHours)
 	}
 	return cmp.Or(checkCount(at, "count", &d.Count, 1), checkAmount(at, "size", d.Size, "TB"),
 		checkModel(at, &d.Model), checkVersion(at, "firmware", &d.Firmware))

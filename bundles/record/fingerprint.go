@@ -162,6 +162,14 @@ type Disk struct {
 	// External marks a disk that is reached through USB or a storage network, and so is no part of the server.
 	// It is nil where that is not known.
 	External *bool `json:"external,omitempty"`
+	// Slot is the firmware's name for an NVMe drive's bay.
+	Slot string `json:"slot,omitempty"`
+	// InUse marks a Physical disk that holds a mounted file system, swap or a part of a volume.
+	InUse bool `json:"in_use,omitempty"`
+	// Unreadable marks a Physical disk whose device node this user cannot open.
+	Unreadable bool `json:"unreadable,omitempty"`
+	// Health is nil unless the disk is a Physical NVMe drive, and in bundles from before it was recorded.
+	Health *DriveHealth `json:"health,omitempty"`
 }
 
 // PCIDevice is a device's place on the PCI bus, as sysfs has it.

@@ -58,8 +58,16 @@ type Devices struct {
 	NPUs []int    `json:"npus,omitempty"`
 	// Others holds the IDs of accelerators in Fingerprint.Devices.
 	Others []string `json:"accelerators,omitempty"`
+	// Drives are given read-only.
+	Drives []DriveRef `json:"drives,omitempty"`
 	// Paths are further device nodes, which only a custom step asks for.
 	Paths []string `json:"paths,omitempty"`
+}
+
+// DriveRef names a disk. Its serial number shows whether a restart gave the name to another drive.
+type DriveRef struct {
+	Name   string `json:"name"`
+	Serial string `json:"serial,omitempty"`
 }
 
 // GPURef names a GPU by the two keys that do not depend on enumeration order.
@@ -136,6 +144,8 @@ func (e Exit) CutOff() bool {
 type Access struct {
 	// Nodes are device nodes, which have the same path inside and outside.
 	Nodes []string `json:"nodes,omitempty"`
+	// ReadOnly lists those of Nodes that may not be opened for writing.
+	ReadOnly []string `json:"read_only,omitempty"`
 	// Groups are the IDs of the groups that may open those of the nodes that root does not own.
 	Groups []int `json:"groups,omitempty"`
 	// Request asks the engine to add devices by itself.

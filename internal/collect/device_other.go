@@ -10,5 +10,8 @@ func (m *Machine) MayUse(node string) error {
 	return err
 }
 
+// MayRead is MayUse.
+func (m *Machine) MayRead(node string) error { return m.MayUse(node) }
+
 // GroupFor gives 0, since no process is given devices on this system.
 func (*Machine) GroupFor(string) int { return 0 }

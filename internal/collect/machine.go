@@ -29,6 +29,8 @@ type Machine struct {
 	LookPath func(name string) (string, error)
 	// OpenIPMI opens the device node of a BMC.
 	OpenIPMI func(path string) (IPMI, error)
+	// HealthLog asks the NVMe controller at a device node for its health log. It may block for minutes.
+	HealthLog func(node string) ([]byte, error)
 
 	mu   sync.Mutex
 	gaps []record.Gap

@@ -190,7 +190,7 @@ func (h Hardware) acceleratorKind(id string) string {
 func (h Hardware) follow(labels record.Labels) (moved record.Labels, same bool) {
 	kinds := map[string]string{
 		bench.LabelGPU: GPU, bench.LabelPeer: GPU, bench.LabelNPU: NPU, bench.LabelPeerNPU: NPU,
-		bench.LabelPort: Adapter, bench.LabelPeerPort: Adapter,
+		bench.LabelPort: Adapter, bench.LabelPeerPort: Adapter, bench.LabelDisk: Disk,
 	}
 	moved, same = labels.With(nil), true
 	named := false

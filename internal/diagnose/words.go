@@ -143,11 +143,16 @@ func (d *diagnoser) name(p part) (name *record.Phrase, serial string) {
 		}
 		return Locate(d.host, p.id, name), ""
 	case record.PartDisk:
-		i := slices.IndexFunc(d.host.Disks, func(disk record.Disk) bool { return disk.Name == p.id })
-		if i >= 0 && d.host.Disks[i].Serial != "" {
-			return record.Say("Drive %s (serial %s)", p.id, d.host.Disks[i].Serial), d.host.Disks[i].Serial
+		switch disk := d.host.Disk(p.id); {
+		case disk == nil || disk.Serial == "":
+			return record.Say("Drive %s", p.id), ""
+		case disk.Slot != "":
+			return record.Say("Drive %s (serial %s, slot %s)", p.id, disk.Serial, disk.Slot), disk.Serial
+		case disk.PCI != nil:
+			return record.Say("Drive %s (serial %s, %s)", p.id, disk.Serial, disk.PCI.Address), disk.Serial
+		default:
+			return record.Say("Drive %s (serial %s)", p.id, disk.Serial), disk.Serial
 		}
-		return record.Say("Drive %s", p.id), ""
 	case record.PartSocket:
 		return record.Say("CPU in socket %s", p.id), ""
 	case record.PartNUMA:

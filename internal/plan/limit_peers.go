@@ -55,6 +55,10 @@ func kindOf(host *record.Fingerprint, key, name string) string {
 	case bench.LabelNPU, bench.LabelPeerNPU, bench.LabelAccelerator, bench.LabelPeerAccelerator:
 		part, _ := sources.Find(host, strings.TrimPrefix(key, "peer_"), name)
 		return part.Model
+	case bench.LabelDisk:
+		if disk := host.Disk(name); disk != nil {
+			return bench.DriveKind(host, *disk)
+		}
 	case bench.LabelPort, bench.LabelPeerPort:
 		adapterName, number, _ := strings.Cut(name, ":")
 		for _, adapter := range host.RDMA {

@@ -25,12 +25,15 @@ func hardwareKinds() []string {
 	for _, vendor := range vendors.All() {
 		kinds = append(kinds, vendor.Key())
 	}
-	return append(kinds, "rdma")
+	return append(kinds, "rdma", "drive")
 }
 
 func has(host *record.Fingerprint, kind string) bool {
 	if vendor, known := vendors.ByKey(kind); known {
 		return len(vendor.Parts(host)) > 0
+	}
+	if kind == "drive" {
+		return slices.ContainsFunc(host.Disks, record.Disk.Physical)
 	}
 	return len(host.DataAdapters()) > 0
 }
@@ -82,6 +85,8 @@ func leftOut(entry Entry, kind string) record.Finding {
 	name := record.Say("RDMA adapter")
 	if vendor, known := vendors.ByKey(kind); known {
 		name = record.Say("%s", vendor.Noun)
+	} else if kind == "drive" {
+		name = record.Say("physical drive")
 	}
 	finding := record.NewFinding(record.Note, "left-out", "left out, since this host has no %s", name)
 	if slices.ContainsFunc(entry.Limits, func(l Limit) bool { return l.Absolute() && !l.Optional && l.Row == "" }) {

@@ -152,6 +152,7 @@ func (r *Report) ends(labels record.Labels) (from, to string) {
 	for _, keys := range [][2]string{
 		{bench.LabelPort, bench.LabelPeerPort}, {bench.LabelGPU, bench.LabelPeer}, {bench.LabelNPU, bench.LabelPeerNPU},
 		{bench.LabelAccelerator, bench.LabelPeerAccelerator}, {bench.LabelNUMA, ""}, {bench.LabelSocket, ""},
+		{bench.LabelDisk, ""},
 	} {
 		if labels[keys[0]] != "" {
 			return r.device(keys[0], labels[keys[0]]), r.device(keys[1], labels[keys[1]])

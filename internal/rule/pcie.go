@@ -80,7 +80,7 @@ func RanAt(ran, most Link) *record.Phrase {
 // AERTable gives the levels for the kernel's counts of PCIe errors.
 func AERTable() Table {
 	one := From(1)
-	return Table{Title: "PCIe links of GPUs, NPUs and adapters", Rows: []Row{{
+	return Table{Title: "PCIe links of GPUs, NPUs, adapters and drives", Rows: []Row{{
 		Names: []string{"aer.fatal"}, What: record.Say("fatal PCIe errors"), Code: "pcie-errors", Fix: FixRiser,
 		Rise: Levels{Fail: one}, Highest: Levels{Fail: one}, Source: "not calibrated; each resets the link",
 	}, {
@@ -100,7 +100,19 @@ func AERTable() Table {
 // AER grades the kernel's counts of PCIe errors.
 // Many hosts leave those to the firmware, so a missing count is not reported as unread.
 func (c *Check) AER(part record.Labels, find func(*record.Fingerprint) *record.AER) {
-	c.Report(part, Counters(c, AERTable(), find, func(a *record.AER) Counts {
+	c.aer(AERTable(), part, find)
+}
+
+// HotPlugAER is AER for a bay. Pulling an earlier part out of it gives errors, so a few from before the run only warn.
+func (c *Check) HotPlugAER(part record.Labels, find func(*record.Fingerprint) *record.AER) {
+	table := AERTable()
+	fatal, nonFatal := &table.Rows[0], table.Rows[1]
+	fatal.Highest = nonFatal.Highest
+	c.aer(table, part, find)
+}
+
+func (c *Check) aer(table Table, part record.Labels, find func(*record.Fingerprint) *record.AER) {
+	c.Report(part, Counters(c, table, find, func(a *record.AER) Counts {
 		return Counts{"aer.fatal": a.Fatal, "aer.non_fatal": a.NonFatal, "aer.correctable": a.Correctable}
 	}))
 }

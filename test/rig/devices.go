@@ -25,6 +25,20 @@ func (w tree) pci(d record.PCIDevice) string {
 		w.bridgeConfig(dir+"/config", slices.Contains(d.ACS, bridge))
 	}
 	dir = path.Join(dir, d.Address)
+	w.files(dir, map[string]string{
+		"vendor": "0x" + d.Vendor, "device": "0x" + d.Device, "class": "0x" + d.Class,
+		"numa_node": cmp.Or(show("%d", d.NUMA), "-1"),
+	})
+	w.pcieLink(dir, d.Link)
+	w.link("sys/bus/pci/devices/"+d.Address, dir)
+	if d.Driver != "" {
+		w.folder("sys/bus/pci/drivers/" + d.Driver)
+		w.link(dir+"/driver", "sys/bus/pci/drivers/"+d.Driver)
+	}
+	return dir
+}
+
+func (w tree) pcieLink(dir string, link record.PCIeLink) {
 	speed := func(generation *int) string {
 		if generation == nil {
 			return "Unknown"
@@ -32,17 +46,9 @@ func (w tree) pci(d record.PCIDevice) string {
 		return []string{"2.5", "5.0", "8.0", "16.0", "32.0", "64.0"}[*generation-1] + " GT/s PCIe"
 	}
 	w.files(dir, map[string]string{
-		"vendor": "0x" + d.Vendor, "device": "0x" + d.Device, "class": "0x" + d.Class,
-		"numa_node":          cmp.Or(show("%d", d.NUMA), "-1"),
-		"current_link_speed": speed(d.Link.Generation), "current_link_width": fmt.Sprint(or0(d.Link.Width)),
-		"max_link_speed": speed(d.Link.MaxGeneration), "max_link_width": cmp.Or(show("%d", d.Link.MaxWidth), "255"),
+		"current_link_speed": speed(link.Generation), "current_link_width": fmt.Sprint(or0(link.Width)),
+		"max_link_speed": speed(link.MaxGeneration), "max_link_width": cmp.Or(show("%d", link.MaxWidth), "255"),
 	})
-	w.link("sys/bus/pci/devices/"+d.Address, dir)
-	if d.Driver != "" {
-		w.folder("sys/bus/pci/drivers/" + d.Driver)
-		w.link(dir+"/driver", "sys/bus/pci/drivers/"+d.Driver)
-	}
-	return dir
 }
 
 // bridgeConfig writes configuration space with error reporting, then ACS. A

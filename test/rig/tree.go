@@ -199,15 +199,3 @@ func (w tree) memory(f *record.Fingerprint) {
 		w.bytes("sys/firmware/dmi/tables/DMI", smbios(f.Memory.DIMMs))
 	}
 }
-
-func (w tree) disks(f *record.Fingerprint) {
-	w.files("sys/block/loop0", map[string]string{"size": "131072"})
-	for _, disk := range f.Disks {
-		w.files("sys/block/"+disk.Name, map[string]string{
-			"size": fmt.Sprint(or0(disk.Bytes) / 512), "removable": "0", "hidden": "0",
-			// NVMe pads these with spaces.
-			"device/model": fmt.Sprintf("%-40s", disk.Model), "device/serial": fmt.Sprintf("%-20s", disk.Serial),
-			"device/firmware_rev": fmt.Sprintf("%-8s", disk.Firmware),
-		})
-	}
-}

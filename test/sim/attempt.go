@@ -116,6 +116,9 @@ func access(host *record.Fingerprint, process record.Process) record.Access {
 	if len(process.Devices.RDMA) > 0 {
 		access.Nodes = append(access.Nodes, "/dev/infiniband/rdma_cm")
 	}
+	for _, drive := range process.Devices.Drives {
+		access.Nodes, access.ReadOnly = append(access.Nodes, "/dev/"+drive.Name), append(access.ReadOnly, "/dev/"+drive.Name)
+	}
 	for _, id := range process.Devices.NPUs {
 		access.Nodes = append(access.Nodes, "/dev/davinci"+strconv.Itoa(id),
 			"/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc")

@@ -43,6 +43,7 @@ const (
 	Cable      = kit.Cable
 	HostMemory = kit.HostMemory
 	CPU        = kit.CPU
+	Drive      = kit.Drive
 )
 
 // Adapters finds a host's adapters by name, or by the name of a port, for a fault to edit.

@@ -76,7 +76,7 @@ func probeRig(t testing.TB, host *record.Fingerprint, ring string) (*record.Fing
 	t.Helper()
 	self, err := os.Executable()
 	must(t, err)
-	prober := probe.Prober{Root: t.TempDir()}
+	prober := probe.Prober{Root: t.TempDir(), HealthLog: rig.HealthLogs(host)}
 	rig.Write(t, prober.Root, host)
 	must(t, os.WriteFile(filepath.Join(prober.Root, "dev", "kmsg"), []byte(ring), 0o600))
 	if len(host.GPUs) > 0 {

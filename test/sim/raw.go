@@ -12,6 +12,7 @@ import (
 // PutHost stores the nth fingerprint, with what the Ascend tools would have printed on that host.
 func (m Members) PutHost(t testing.TB, n int, host *record.Fingerprint) {
 	m.Put(t, record.FingerprintMember(n), host)
+	m.putDrives(n, host)
 	if host.Ascend.Version == "" {
 		return
 	}

@@ -3,7 +3,9 @@ package host
 import (
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/collect"
@@ -33,7 +35,45 @@ func (m reader) locate(disk *record.Disk) {
 		disk.Controller = name
 		// The controller's folder is <PCI address>/nvme/nvme0.
 		if address := collect.PCIAddress(filepath.Base(filepath.Dir(filepath.Dir(device)))); address != "" {
-			disk.PCI = new(m.PCIDevice(address))
+			disk.PCI, disk.Slot = new(m.PCIDevice(address)), m.slotOf(address)
 		}
 	}
+}
+
+// slotOf gives the firmware's name for the slot of a PCI device, or "".
+func (m reader) slotOf(address string) string {
+	const dir = "sys/bus/pci/slots"
+	names, _ := m.List(dir)
+	for _, name := range names {
+		if m.Text(dir, name, "address") == record.SlotOf(address) {
+			return name
+		}
+	}
+	return ""
+}
+
+// inUse reports whether a disk or one of its partitions is mounted, is swap, or belongs to a volume or a ZFS pool.
+func (m reader) inUse(disk string) bool {
+	dir := filepath.Join("sys/block", disk)
+	folders := []string{dir}
+	entries, _ := m.List(dir)
+	for _, name := range entries {
+		if strings.HasPrefix(name, disk) {
+			folders = append(folders, filepath.Join(dir, name))
+		}
+	}
+	// The root file system may be listed as /dev/root, and Btrfs under other numbers, so both keys are tried.
+	users := strings.Fields(m.Text("proc/self/mountinfo") + " " + m.Text("proc/swaps"))
+	return slices.ContainsFunc(folders, func(folder string) bool {
+		holders, _ := m.List(folder, "holders")
+		numbers := m.Text(folder, "dev")
+		return len(holders) > 0 || slices.Contains(users, numbers) ||
+			slices.Contains(users, "/dev/"+filepath.Base(folder)) || m.pooled(numbers)
+	})
+}
+
+// pooled finds the members of ZFS and Btrfs file systems, which the list of mounts does not name, in udev's records.
+func (m reader) pooled(numbers string) bool {
+	kind := collect.Pairs(m.Text("run/udev/data/b"+numbers), "=")["e:id_fs_type"]
+	return kind == "zfs_member" || kind == "btrfs"
 }

@@ -215,6 +215,9 @@ func (m reader) disks() []record.Disk {
 			disk.Vendor, disk.Rotational = field("device/vendor"), new(spins == "1")
 		}
 		m.locate(&disk)
+		if disk.Physical() {
+			disk.InUse, disk.Unreadable = m.inUse(name), m.MayRead("dev/"+name) != nil
+		}
 		disks = append(disks, disk)
 	}
 	return disks

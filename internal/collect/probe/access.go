@@ -2,6 +2,7 @@ package probe
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -33,6 +34,9 @@ func (p Prober) Access(host *record.Fingerprint, process record.Process, method 
 	if err := rdma.Give(g); err != nil {
 		return g.Access, err
 	}
+	if err := giveDrives(g); err != nil {
+		return g.Access, err
+	}
 	for _, node := range g.Asked.Paths {
 		if err := g.AddNode(node, "check the suite's list of devices"); err != nil {
 			return g.Access, err
@@ -53,6 +57,22 @@ func (p Prober) Access(host *record.Fingerprint, process record.Process, method 
 		g.ShmBytes = sharedMemoryBytes
 	}
 	return g.Access, nil
+}
+
+// giveDrives passes block devices read-only.
+func giveDrives(g *accel.Grant) error {
+	for _, drive := range g.Asked.Drives {
+		if disk := g.Host.Disk(drive.Name); disk == nil || disk.Serial != drive.Serial || !disk.Physical() {
+			return fmt.Errorf("%s is no longer the drive that this run began with, as can happen at a restart: "+
+				"start a new run", drive.Name)
+		}
+		node := "/dev/" + drive.Name
+		if err := g.AddNode(node, "run `udevadm trigger`"); err != nil {
+			return err
+		}
+		g.ReadOnly = append(g.ReadOnly, node)
+	}
+	return nil
 }
 
 // Methods lists the methods of passthrough that may work here, the vendors' toolkits

@@ -78,7 +78,7 @@ func host(t testing.TB, f *record.Fingerprint) Prober {
 	t.Helper()
 	dir := t.TempDir()
 	rig.Write(t, dir, f)
-	return Prober{Root: dir}
+	return Prober{Root: dir, HealthLog: rig.HealthLogs(f)}
 }
 
 // files gives a prober of a tree that holds only these.

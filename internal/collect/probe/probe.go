@@ -36,15 +36,20 @@ type Prober struct {
 	Folders Folders
 	// OpenIPMI opens the device node of a BMC. Nil means through Linux's driver.
 	OpenIPMI func(path string) (collect.IPMI, error)
+	// HealthLog asks an NVMe controller for its health log. Nil means through Linux's driver.
+	HealthLog func(node string) ([]byte, error)
 }
 
 func (p Prober) machine() *collect.Machine {
 	if p.OpenIPMI == nil {
 		p.OpenIPMI = openIPMI
 	}
+	if p.HealthLog == nil {
+		p.HealthLog = healthLog
+	}
 	return &collect.Machine{
 		Root: filepath.Clean(cmp.Or(p.Root, "/")), Helper: p.Helper, Deadline: cmp.Or(p.Deadline, DefaultDeadline),
-		Start: startChild, LookPath: exec.LookPath, OpenIPMI: p.OpenIPMI,
+		Start: startChild, LookPath: exec.LookPath, OpenIPMI: p.OpenIPMI, HealthLog: p.HealthLog,
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
 	"github.com/gpu-acceptance/appliance/internal/collect"
 	"github.com/gpu-acceptance/appliance/internal/collect/host"
+	"github.com/gpu-acceptance/appliance/internal/collect/nvme"
 	"github.com/gpu-acceptance/appliance/internal/collect/rdma"
 )
 
@@ -23,6 +24,7 @@ func others() []collect.Source {
 	return []collect.Source{
 		rdma.Source(),
 		host.Source(),
+		nvme.Source(),
 	}
 }
 

@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/docker/docker/api/types/container"
@@ -39,8 +40,12 @@ func (d *Engine) configure(
 		host.Ulimits = []*container.Ulimit{{Name: "memlock", Soft: -1, Hard: -1}}
 	}
 	for _, node := range access.Nodes {
+		permissions := "rw"
+		if slices.Contains(access.ReadOnly, node) {
+			permissions = "r"
+		}
 		host.Devices = append(host.Devices, container.DeviceMapping{
-			PathOnHost: node, PathInContainer: node, CgroupPermissions: "rw",
+			PathOnHost: node, PathInContainer: node, CgroupPermissions: permissions,
 		})
 	}
 	for _, id := range access.Groups {

@@ -38,12 +38,14 @@ func mayHide(disk record.Disk, want manifests.ExpectDisks) bool {
 
 // shareDrives gives each drive to one item at most, and returns each drive's item or -1. An item
 // gives a drive up only if it can take another. With too few drives, the most specific items are served first.
-func shareDrives(items []manifests.ExpectDisks, drives []record.Disk, worst record.Status) []int {
+func shareDrives(
+	items []manifests.ExpectDisks, drives []record.Disk, meets func(manifests.ExpectDisks, record.Disk) bool,
+) []int {
 	fits, turns := make([][]int, len(items)), make([]int, len(items))
 	for i, want := range items {
 		turns[i] = i
 		for d, drive := range drives {
-			if holdDrive(want, drive).Rank() <= worst.Rank() {
+			if meets(want, drive) {
 				fits[i] = append(fits[i], d)
 			}
 		}
@@ -72,9 +74,59 @@ func shareDrives(items []manifests.ExpectDisks, drives []record.Disk, worst reco
 	return owner
 }
 
+// chooseDrives shares out the drives that surely meet the items. Where it has the choice, it gives new drives
+// to the items that ask for them.
+func chooseDrives(items []manifests.ExpectDisks, drives []record.Disk) []int {
+	meets := func(want manifests.ExpectDisks, d record.Disk) bool { return holdDrive(want, d) == record.Pass }
+	byAge := shareDrives(items, drives, func(want manifests.ExpectDisks, d record.Disk) bool {
+		key, _ := orderedAge(want)
+		return meets(want, d) && (key == "" || holdAge(want, d).Status == record.Pass)
+	})
+	anyAge := shareDrives(items, drives, meets)
+	given := func(owner []int) int {
+		return len(slices.DeleteFunc(slices.Clone(owner), func(item int) bool { return item < 0 }))
+	}
+	if given(byAge) < given(anyAge) {
+		return anyAge
+	}
+	return byAge
+}
+
+// A new drive has been through the maker's and the vendor's tests, and may wait some weeks for the customer's.
+// Some drives round their wear up.
+const (
+	newDriveHours = 1000
+	newDriveWear  = 1
+)
+
+func mostHours(want manifests.ExpectDisks) int { return *cmp.Or(want.MaxHours, new(newDriveHours)) }
+
+// orderedAge gives the key and the text of what an item asks of its drives' age. Both are empty if it asks nothing.
+func orderedAge(want manifests.ExpectDisks) (key, ordered string) {
+	switch {
+	case want.New:
+		return ".new", fmt.Sprintf("≤ %d h / %d%% wear", mostHours(want), newDriveWear)
+	case want.MaxHours != nil:
+		return ".max_hours", fmt.Sprintf("≤ %d h", *want.MaxHours)
+	}
+	return "", ""
+}
+
+func holdAge(want manifests.ExpectDisks, drive record.Disk) rule.Delivered {
+	health := drive.KnownHealth()
+	if health == nil {
+		return rule.Held(rule.OfDrive(drive), "", false)
+	}
+	return rule.Held(rule.OfDrive(drive), fmt.Sprintf("%d h / %d%% wear", health.Hours, health.Wear),
+		health.Hours <= uint64(mostHours(want)) && (!want.New || health.Wear <= newDriveWear))
+}
+
 func (c *orderCheck) orderedDisks() {
 	items, drives := c.Expect.Disks, c.Host.Drives()
-	sure, possible := shareDrives(items, drives, record.Pass), shareDrives(items, drives, record.Incomplete)
+	sure := chooseDrives(items, drives)
+	possible := shareDrives(items, drives, func(want manifests.ExpectDisks, d record.Disk) bool {
+		return holdDrive(want, d) != record.Fail
+	})
 	owned := func(owner []int, item int) (own []record.Disk) {
 		for d, drive := range drives {
 			if owner[d] == item {
@@ -99,6 +151,8 @@ func (c *orderCheck) orderedDisks() {
 		c.Item(item+".firmware", want.Firmware, rule.Each(taken, func(d record.Disk) rule.Delivered {
 			return rule.HeldVersion(nil, want.Firmware, d.Firmware)
 		})...)
+		key, ordered := orderedAge(want)
+		c.Item(item+key, ordered, rule.Each(taken, func(d record.Disk) rule.Delivered { return holdAge(want, d) })...)
 	}
 }
 

@@ -107,15 +107,6 @@ func alikeDrives(c *rule.Check) {
 		alone := odd.Less() && odd.Differ == 1 && odd.Agree > 2
 		c.Unlike(rule.FailIf(alone), rule.OfDrive(odd.Part), record.Say("size in GB"), odd.Value, odd.Usual)
 	}
-	link := func(d record.Disk) rule.Link { return rule.LinkOf(rule.Value(d.PCI).Link) }
-	for _, odd := range rule.Odd(drives, model, func(d record.Disk) float64 { return float64(link(d).Gbps()) }) {
-		// A slower slot is there by design.
-		pci := *odd.Part.PCI
-		if most, slotKnown := c.Reach(pci, rule.MostOf(pci.Link)); odd.Less() && link(odd.Part).Below(most) {
-			c.Fault(rule.FailIf(slotKnown), "pcie-link", rule.OfDrive(odd.Part),
-				rule.RanAt(link(odd.Part), most), "Reseat it, or try another bay.")
-		}
-	}
 }
 
 // nvmeDrives lists the server's own NVMe drives, each with the size of all its namespaces.

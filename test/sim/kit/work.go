@@ -20,6 +20,7 @@ const (
 	Cable
 	HostMemory
 	CPU
+	Drive
 )
 
 // Work is what one figure measures.
@@ -35,13 +36,15 @@ type Work struct {
 	// GPUs holds the PCI addresses, Ports the ports and Nodes the NUMA nodes of all that take part.
 	GPUs, Ports []string
 	Nodes       []int
+	// Drive names the disk that is read.
+	Drive string
 	// Elapsed runs from 0 to 1 over a soak.
 	Elapsed float64
 }
 
-// On reports whether the work uses one of these resources, and a GPU or port takes part.
+// On reports whether the work uses one of these resources, and a GPU, port or drive takes part.
 func (w Work) On(part string, uses Resource) bool {
-	return w.Uses&uses != 0 && (slices.Contains(w.GPUs, part) || slices.Contains(w.Ports, part))
+	return w.Uses&uses != 0 && (slices.Contains(w.GPUs, part) || slices.Contains(w.Ports, part) || w.Drive == part)
 }
 
 // Output is what a process printed, its exit code, and how long it ran.
