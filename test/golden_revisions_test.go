@@ -21,6 +21,7 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/revision"
 	"github.com/gpu-acceptance/appliance/internal/schedule"
 	"github.com/gpu-acceptance/appliance/manifests"
+	"github.com/gpu-acceptance/appliance/test/rig"
 	"github.com/gpu-acceptance/appliance/test/sim"
 )
 
@@ -152,6 +153,9 @@ func casesOf(t *testing.T, definition bench.Definition, across bool) map[string]
 	cases := map[string]*frozenCase{}
 	for model, host := range goldenHosts() {
 		addManagementDevices(host)
+		if definition.Name == "disk-read" {
+			rig.WithDrives(host)
+		}
 		for _, with := range withs {
 			entry := fmt.Sprintf("{use: %s, with: {%s}}", definition.Name, with)
 			c := &frozenCase{Suite: "name: golden\nbenchmarks: [" + entry + "]", Hardware: table.For(host)}

@@ -7,6 +7,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bench/custom"
 	"github.com/gpu-acceptance/appliance/bench/dcgm"
+	"github.com/gpu-acceptance/appliance/bench/disk"
 	"github.com/gpu-acceptance/appliance/bench/dram"
 	"github.com/gpu-acceptance/appliance/bench/gemm"
 	"github.com/gpu-acceptance/appliance/bench/gpuburn"
@@ -37,6 +38,7 @@ func List() []bench.Definition {
 		dram.Definition(),
 		host.GEMM(),
 		host.TCP(),
+		disk.Definition(),
 		host.Reach(),
 		perftest.Leaves(),
 		perftest.Host(),

@@ -47,6 +47,7 @@ func Main(args []string, stdout io.Writer) error {
 	benchmarks := map[string]benchmark{
 		"memory":  &memory{kernels: streamKernels(simd.Units()[0])},
 		"gemm":    &gemm{unit: simd.Units()[0]},
+		"disk":    newDisk(),
 		"tcp":     &tcp{connect: loopback},
 		"reach":   &reach{},
 		"memtest": newMemtest(),

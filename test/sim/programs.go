@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	dcgmsim "github.com/gpu-acceptance/appliance/bench/dcgm/sim"
+	disksim "github.com/gpu-acceptance/appliance/bench/disk/sim"
 	dramsim "github.com/gpu-acceptance/appliance/bench/dram/sim"
 	gemmsim "github.com/gpu-acceptance/appliance/bench/gemm/sim"
 	gpuburnsim "github.com/gpu-acceptance/appliance/bench/gpuburn/sim"
@@ -23,6 +24,7 @@ import (
 func programs() []kit.Program {
 	return slices.Concat(
 		dcgmsim.Programs(),
+		disksim.Programs(),
 		dramsim.Programs(),
 		gemmsim.Programs(),
 		gpuburnsim.Programs(),
