@@ -31,6 +31,7 @@ func TestServer(t *testing.T) {
 		return
 	}
 	t.Run("machine", testMachine)
+	t.Run("drives", testDrives)
 }
 
 func boot(t *testing.T) {

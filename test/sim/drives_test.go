@@ -66,8 +66,8 @@ func TestDrives(t *testing.T) {
 			config := Config{Suite: suite, Host: rig.WithDrives(rig.Plain()), Fault: c.Fault, Probe: c.order == allNew}
 			_, results := Run(t, config).Grade(t)
 			check(t, c.planted, results)
-			if c.blamed != nil && results.Diagnoses[0].Name != "Drive nvme2n1 (serial EN76A00204, slot 12)" {
-				t.Error(results.Diagnoses[0].Name)
+			if c.blamed != nil && results.Parts[0].Name != "Drive nvme2n1 (serial EN76A00204, slot 12)" {
+				t.Error(results.Parts[0].Name)
 			}
 		})
 	}
