@@ -97,8 +97,8 @@ func TestADigestGivesEveryMeasurementBack(t *testing.T) {
 			t.Errorf("node %d has %v, want %v", i, got, want)
 		}
 	}
-	if wear := Compare(d.Run(0), d.Run(0)).Wear; len(wear) != 8*4 {
-		t.Errorf("8 GPUs have the lifetime counts %v", wear)
+	if wear := Compare(d.Run(0), d.Run(0)).Wear; len(wear) != (8+5)*4 {
+		t.Errorf("8 GPUs and 5 drives have the lifetime counts %v", wear)
 	}
 	if len(d.kinds) > len(seen[0]) {
 		t.Errorf("three like nodes with %d figures each take %d kinds", len(seen[0]), len(d.kinds))

@@ -22,7 +22,7 @@ func TestNeedsAreWhatTheStepsCall(t *testing.T) {
 	for _, entry := range entries {
 		suite := mustLoad(t, "name: a\nbenchmarks: ["+entry+"]")
 		needs, called := suite.Entries[0].Benchmark.Needs(), map[string]bool{}
-		for _, host := range []*record.Fingerprint{rig.H100(), rig.Ascend()} {
+		for _, host := range []*record.Fingerprint{rig.HGX(), rig.Ascend()} {
 			for _, step := range Build(suite, host, 1).Steps {
 				for _, process := range step.Processes {
 					command, launched := process.Command, process.Command[0]

@@ -28,7 +28,7 @@ func wear(f *record.Fingerprint) (all []collect.Wear) {
 
 func section(first, last *record.Fingerprint) *collect.Section {
 	table := collect.Table{Head: []*record.Phrase{
-		record.Say("Drive"), record.Say("Serial"), record.Say("Slot"), record.Say("PCIe"), record.Say("Warning bits"),
+		record.Say("Drive"), record.Say("Serial"), record.Say("Slot"), record.Say("PCIe link"), record.Say("Warning bits"),
 		record.Say("Media errors"), record.Say("Spare"), record.Say("Wear"), record.Say("Hours"), record.Say("°C"),
 	}}
 	for _, drive := range drives(first) {

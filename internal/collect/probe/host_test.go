@@ -77,7 +77,7 @@ func TestDisks(t *testing.T) {
 		"sys/block/dm-0/size": "2048\n",
 	}).Fingerprint(t.Context())
 	same(t, f.Disks, []record.Disk{{Name: "sda", Model: "SATA SSD", Vendor: "ATA", Rotational: new(false),
-		Serial: "S4471902", Firmware: "D3MU", Bytes: new(uint64(1 << 20)), External: new(false)}})
+		Serial: "S4471902", Firmware: "D3MU", Bytes: new(uint64(1 << 20)), External: new(false), Unreadable: true}})
 }
 
 func TestMemoryErrorsAreSummed(t *testing.T) {

@@ -141,8 +141,10 @@ func TestDisksAreTracedToTheirControllers(t *testing.T) {
 	}
 	link(subsystem+"/nvme7", pci+"0000:02:00.0/nvme/nvme7")
 	same(t, p.Fingerprint(t.Context()).Disks, []record.Disk{
-		{Name: "nvme0n1", Controller: "nvme0", PCI: &record.PCIDevice{Address: "0000:01:00.0"}, External: new(false)},
-		{Name: "nvme1n1", Controller: "nvme7", PCI: &record.PCIDevice{Address: "0000:02:00.0"}, External: new(false)},
+		{Name: "nvme0n1", Controller: "nvme0", PCI: &record.PCIDevice{Address: "0000:01:00.0"}, External: new(false),
+			Unreadable: true, Health: &record.DriveHealth{Unread: record.DriveNoLog}},
+		{Name: "nvme1n1", Controller: "nvme7", PCI: &record.PCIDevice{Address: "0000:02:00.0"}, External: new(false),
+			Unreadable: true, Health: &record.DriveHealth{Unread: record.DriveNoLog}},
 		{Name: "nvme2n1", Controller: "nvme2", External: new(true)},
 		{Name: "sda", External: new(false)}, {Name: "sdb", External: new(true)}, {Name: "sdc", External: new(true)},
 	})
