@@ -38,9 +38,9 @@ func unplug(port *record.Port, times uint64) {
 // hostFor gives the healthy host that a built-in suite is for.
 func hostFor(suite string) *record.Fingerprint {
 	if suite == "ascend-910b" {
-		return rig.Ascend()
+		return rig.WithDrives(rig.Ascend())
 	}
-	host := withSpares()
+	host := rig.WithDrives(withSpares())
 	model, other := map[string]struct {
 		device, capability string
 		mebibytes          uint64

@@ -6,6 +6,13 @@ benchmarks:
   - use: host-memory
   - use: host-memory-test
   - use: host-gemm
+  - use: disk-read
+    when: drive
+    limits:
+      - metric: sequential
+        share_warn: 15%
+        optional: true
+        source: "Not calibrated. It only warns, since healthy drives fill very different shares of their links."
   # The NPUs' own ports are no RDMA devices of the host, so there may be no port to measure.
   - use: perftest-ascend
     with: {directions: [one-way], skip_uncabled: true}

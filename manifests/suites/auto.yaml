@@ -8,6 +8,14 @@ benchmarks:
     with: {size: 256 MiB, duration: 1s}
   - use: host-gemm
   - use: host-tcp
+  - use: disk-read
+    when: drive
+    with: {duration: 2s}
+    limits:
+      - metric: sequential
+        share_warn: 15%
+        optional: true
+        source: "Not calibrated. It only warns, since healthy drives fill very different shares of their links."
   - use: gemm
     when: gpu
     with: {types: [all]}

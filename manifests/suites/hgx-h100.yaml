@@ -54,6 +54,15 @@ benchmarks:
       - {<<: *host, where: {test: device_to_host_memcpy_ce}}
       - {<<: *alike, metric: bandwidth, where: {test: device_to_device_memcpy_write_ce}}
 
+  # Drives
+  - use: disk-read
+    when: drive
+    limits:
+      - metric: sequential
+        share_warn: 15%
+        optional: true
+        source: "Not calibrated. It only warns, since healthy drives fill very different shares of their links."
+
   # RDMA, on the ordered ports
   - use: perftest
     with: {tests: [write_bw, read_bw, write_lat], directions: [one-way]}

@@ -61,8 +61,11 @@ func only(t *testing.T, parent string, kept ...string) string {
 	return string(extending(t, parent, "drop: ["+strings.Join(others, ", ")+"]").Resolved())
 }
 
-// devicesOf lists the ports of some work, or else its GPUs, or else its NUMA nodes.
+// devicesOf lists the drive of some work, or else its ports, or else its GPUs, or else its NUMA nodes.
 func devicesOf(w Work) []string {
+	if w.Drive != "" {
+		return []string{w.Drive}
+	}
 	if len(w.Ports) > 0 {
 		return w.Ports
 	}
@@ -89,6 +92,9 @@ func TestNoFigureAtThirtyPercentPasses(t *testing.T) {
 			t.Run(suite+" "+entry.Name, func(t *testing.T) {
 				t.Parallel()
 				config := Config{Suite: only(t, suite, entry.Name), Host: build(), SampleSeconds: 8}
+				if config.Host.Disks[0].PCI == nil {
+					rig.WithDrives(config.Host)
+				}
 				scaleEachFigure(t, config, entry.Name, rand.New(rand.NewPCG(15, uint64(i))))
 			})
 		}
@@ -117,7 +123,13 @@ func scaleEachFigure(t *testing.T, config Config, entry string, random *rand.Ran
 		if forInformation(entry, kind) != "" {
 			continue
 		}
-		for _, device := range []string{"", devices[kind][random.IntN(len(devices[kind]))]} {
+		// The empty name stands for all devices.
+		slowed := []string{"", devices[kind][random.IntN(len(devices[kind]))]}
+		if kind.uses == Drive {
+			// Healthy models differ more than threefold, so only a drive among its like can be judged.
+			slowed = []string{config.Host.Disks[1+random.IntN(len(config.Host.Disks)-1)].Name}
+		}
+		for _, device := range slowed {
 			scale = func(w Work) float64 {
 				hit := device == "" || slices.Contains(devicesOf(w), device)
 				if hit && kind == (figureKind{w.Program, w.Test, w.Uses}) {
