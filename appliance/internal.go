@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/internal/accel/nvidia/nvmlchild"
 	"github.com/gpu-acceptance/appliance/internal/app"
+	"github.com/gpu-acceptance/appliance/internal/collect/probe"
 	"github.com/gpu-acceptance/appliance/internal/guard"
 	"github.com/gpu-acceptance/appliance/internal/hostbench"
 	"github.com/gpu-acceptance/appliance/internal/mpilaunch"
@@ -38,6 +39,7 @@ func internalCommand() *cobra.Command {
 		child("nvml", func(cmd *cobra.Command, args []string) error {
 			return nvmlchild.Serve(args, cmd.InOrStdin(), cmd.OutOrStdout())
 		}),
+		child("tool", func(_ *cobra.Command, args []string) error { return probe.ExecTool(args) }),
 		child("hostbench", func(cmd *cobra.Command, args []string) error {
 			return hostbench.Main(args, cmd.OutOrStdout())
 		}),

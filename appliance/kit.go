@@ -92,6 +92,9 @@ func writeKit(w io.Writer, r *app.KitResult) {
 		{"Kit", r.Path}, {"ID", r.ID}, {"Signer", r.Signer.String()}, {"Suite", r.Suite}, {"Platform", r.Platform},
 		{"Size", size}, {"Least driver", driver}, {"Engine", engine},
 	}
+	if r.Tools != nil {
+		head.Add("Host tools", strings.Join(r.Tools.Programs, ", "))
+	}
 	if len(r.Without) > 0 {
 		head.Add("Left out", strings.Join(r.Without, ", "))
 	}

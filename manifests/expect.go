@@ -60,7 +60,8 @@ type ExpectPorts struct {
 	Model    string `yaml:"model,omitempty"`
 	Firmware string `yaml:"firmware,omitempty"`
 	// Names holds patterns for "mlx5_0" or "mlx5_0:1", to name the ports. Without it they are chosen by their kind.
-	Names []string `yaml:"names,omitempty"`
+	Names []string     `yaml:"names,omitempty"`
+	Cable *ExpectCable `yaml:"cable,omitempty"`
 }
 
 // ExpectCPU describes the processors. Cores counts those of all sockets.
@@ -197,7 +198,7 @@ func (p *ExpectPorts) check(at Node) error {
 			*p.Adapters, p.Ports)
 	}
 	return cmp.Or(checkCount(at, "ports", &p.Ports, 1), checkCount(at, "adapters", p.Adapters, 1),
-		checkAmount(at, "rate", p.Rate, Gbps),
+		checkAmount(at, "rate", p.Rate, Gbps), p.Cable.check(at.At("cable")),
 		checkModel(at, &p.Model), checkVersion(at, "firmware", &p.Firmware))
 }
 

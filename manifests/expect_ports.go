@@ -43,12 +43,16 @@ func isFunctionOf(adapter, parent record.Adapter) bool {
 		order := cmp.Or(cmp.Compare(len(parent.Name), len(adapter.Name)), cmp.Compare(parent.Name, adapter.Name))
 		return a.Address != "" && order < 0
 	}
-	virtual := func(device *record.PCIDevice) bool {
-		ids := []string{"15b3:1014", "15b3:1016", "15b3:1018", "15b3:101a", "15b3:101c", "15b3:101e", "15b3:a2d3"}
-		return slices.Contains(ids, pciID(*device))
-	}
 	return virtual(a) && !virtual(p) && len(a.Path) > 1 && slices.Equal(a.Path, p.Path)
 }
+
+func virtual(device *record.PCIDevice) bool {
+	ids := []string{"15b3:1014", "15b3:1016", "15b3:1018", "15b3:101a", "15b3:101c", "15b3:101e", "15b3:a2d3"}
+	return slices.Contains(ids, pciID(*device))
+}
+
+// Virtual reports whether the port is that of a virtual function.
+func (p HostPort) Virtual() bool { return p.Adapter.PCI != nil && virtual(p.Adapter.PCI) }
 
 // Up reports whether the port has a link, with or without a subnet manager.
 func (p HostPort) Up() bool {

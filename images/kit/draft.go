@@ -30,6 +30,8 @@ type Spec struct {
 	Engine map[string]string
 	// Sources has each image of Contents, by name.
 	Sources map[string]v1.Image
+
+	toolsTar []byte
 }
 
 // source is a member that is yet to be written.
@@ -87,6 +89,9 @@ func (s *Spec) members() ([]source, error) {
 				blobs = append(blobs, blob)
 			}
 		}
+	}
+	if s.Tools != nil {
+		blobs = slices.Insert(blobs, 0, inMemoryBlob(s.toolsTar))
 	}
 	members := []source{
 		inMemory(contentsMember, asJSON(s.Contents)), inMemory(suiteMember, s.SuiteText),

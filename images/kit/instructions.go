@@ -3,6 +3,7 @@ package kit
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles/keys"
@@ -26,6 +27,9 @@ func instructions(made *Summary, to Target, binarySHA256 string, signer keys.Pub
 		needs = append(needs, "no Docker (the kit has its own)")
 	} else {
 		needs = append(needs, "Docker or Podman, running")
+	}
+	if !slices.Contains(made.Without, "rdma") && (made.Tools == nil || !slices.Contains(made.Tools.Programs, "mstlink")) {
+		needs = append(needs, "mstflint or MFT, if it has NVIDIA RDMA adapters")
 	}
 	return fmt.Sprintf(`Acceptance test: suite %s
 

@@ -52,6 +52,7 @@ type Contents struct {
 	// PartBytes is the size of every part but the last, if the kit is split.
 	PartBytes int64   `json:"part_bytes,omitempty"`
 	Images    []Image `json:"images"`
+	Tools     *Tools  `json:"tools,omitempty"`
 }
 
 // leastDriver is the oldest NVIDIA driver that runs all the images, or "" if none is known to need one.

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/images/kit"
 	"github.com/gpu-acceptance/appliance/internal/atomicfile"
+	"github.com/gpu-acceptance/appliance/internal/collect/cable"
+	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 // KitRequest describes a kit to make.
@@ -67,6 +70,9 @@ func (a *App) CreateKit(ctx context.Context, r KitRequest) (*KitResult, error) {
 			return nil, err
 		}
 	}
+	if err := a.packTools(&spec); err != nil {
+		return nil, err
+	}
 	key, err := a.signingKey(r.Key)
 	if err != nil {
 		return nil, err
@@ -88,6 +94,19 @@ func (a *App) CreateKit(ctx context.Context, r KitRequest) (*KitResult, error) {
 		OK: true, Intact: true, Path: r.Path, Summary: made, Signer: new(keys.NewSigner(key.Public(), trusted)),
 		Beside: []string{to.Binary(), to.Instructions()},
 	}, nil
+}
+
+// packTools adds this host's programs for cables and optics. The site may have its own, so one that is missing is no error.
+func (a *App) packTools(spec *kit.Spec) error {
+	if slices.Contains(spec.Without, "rdma") {
+		return nil
+	}
+	lacking, err := spec.PackTools(cable.Tools(), []string{"mstflint"})
+	if len(lacking) > 0 {
+		a.note("The kit goes without %s: this host has none for %s. The servers then need their own to check cables. "+
+			"To carry them, install the packages mstflint, ethtool and infiniband-diags", text.Some(lacking), spec.Platform)
+	}
+	return err
 }
 
 func chooseBinary(given, platform string) (string, error) {

@@ -31,8 +31,9 @@ type Setup struct {
 	app     *App
 	request RunRequest
 	// nodeArgs are the flags that name the same nodes again.
-	nodeArgs []string
-	kit      *kit.Kit
+	nodeArgs    []string
+	kit         *kit.Kit
+	removeTools func()
 	// repaired is the bundle that a repair starts from.
 	repaired *bundles.Bundle
 	// visit, unless nil, sees each server in the audit of the sealed bundle.
@@ -46,6 +47,9 @@ func (s *Setup) OnCluster() bool { return s.Transport != nil }
 func (s *Setup) Close() {
 	if s.kit != nil {
 		s.kit.Close()
+	}
+	if s.removeTools != nil {
+		s.removeTools()
 	}
 	if s.repaired != nil {
 		s.repaired.Close()
@@ -232,7 +236,13 @@ func (s *Setup) useKit(ctx context.Context, whole bool) error {
 		s.OwnEngine = &engine.Private{Files: k.EngineFiles(), Log: s.Progress.Note}
 		s.OwnEngine.Least, s.OwnEngine.Likely = k.Room()
 	}
-	return nil
+	if s.KitTools, err = k.ToolsTar(); err != nil {
+		return BadEvidence.Errorf("%w", err)
+	}
+	if s.KitTools != nil && !s.OnCluster() {
+		s.removeTools, err = s.UseKitTools()
+	}
+	return err
 }
 
 // resumeCommand finishes this run, with the same nodes and the same source of images.

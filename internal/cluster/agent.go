@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -34,10 +35,11 @@ type agent struct {
 	link *link.Link
 
 	// mu is held to write by the calls that come one at a time, and to read by those that do not.
-	mu      sync.RWMutex
-	node    *run.Node
-	sent    []*images.Image
-	members fs.FS
+	mu          sync.RWMutex
+	node        *run.Node
+	sent        []*images.Image
+	members     fs.FS
+	removeTools func()
 	// started holds a *process by name.
 	started  sync.Map
 	lastBlob atomic.Pointer[io.PipeReader]
@@ -57,6 +59,9 @@ func Serve(ctx context.Context, cfg run.Config, silence time.Duration, in io.Rea
 	a.link.Wait()
 	if a.node != nil {
 		a.node.Close()
+	}
+	if a.removeTools != nil {
+		a.removeTools()
 	}
 	if why := context.Cause(a.link.Context()); !errors.Is(why, link.ErrClosed) {
 		return fmt.Errorf("the node stopped: %w", why)
@@ -135,6 +140,16 @@ func (a *agent) join(ctx context.Context, o order) (_ joined, err error) {
 		cfg.OwnEngine = &engine.Private{
 			Files: a.engineFiles(o.EngineFiles), Least: o.EngineRoom[0], Likely: o.EngineRoom[1],
 			Log: cfg.Progress.Note,
+		}
+	}
+	if o.Tools && a.removeTools == nil {
+		var packed bytes.Buffer
+		if err := a.fetch(&packed, fromTools, ""); err != nil {
+			return joined{}, err
+		}
+		cfg.KitTools = packed.Bytes()
+		if a.removeTools, err = cfg.UseKitTools(); err != nil {
+			return joined{}, err
 		}
 	}
 	if a.node, err = run.Join(ctx, *cfg, o.Membership); err != nil {

@@ -195,6 +195,8 @@ func (c *coordinator) join(ctx context.Context, n *node, dryRun bool) error {
 	}
 	if own := j.OwnEngine; own != nil {
 		o.EngineFiles, o.EngineRoom = slices.Collect(maps.Keys(own.Files)), [2]int64{own.Least, own.Likely}
+	}
+	if o.Tools = j.KitTools != nil; o.Tools || j.OwnEngine != nil {
 		defer c.slot()()
 	}
 	if err := c.call(ctx, n, o.Patience, opJoin, o, &n.joined); err != nil {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -102,6 +103,9 @@ func (s *sender) open(_ context.Context, file fileName) (io.ReadCloser, error) {
 	folder, name := file.Folder, file.Name
 	if folder == fromEngine && s.OwnEngine != nil && s.OwnEngine.Files[name] != nil {
 		return s.openEngine(name)
+	}
+	if folder == fromTools {
+		return io.NopCloser(bytes.NewReader(s.KitTools)), nil
 	}
 	if digest, err := v1.NewHash(name); folder == fromImages && err == nil {
 		for _, image := range s.offered.Range {

@@ -42,6 +42,7 @@ const (
 	fromStep   = "step"
 	fromImages = "blob"
 	fromEngine = "engine"
+	fromTools  = "tools"
 )
 
 type nothing struct{}
@@ -69,6 +70,8 @@ type order struct {
 	// EngineFiles name the parts of the kit's own engine, and EngineRoom is its Least and Likely.
 	EngineFiles []string
 	EngineRoom  [2]int64
+	// Tools is true if the kit has host programs for the node to fetch.
+	Tools bool
 }
 
 type joined struct {

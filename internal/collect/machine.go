@@ -21,6 +21,8 @@ type Machine struct {
 	Root string
 	// Helper is the command that serves NVML, with the arguments appended to it.
 	Helper []string
+	// Carried gives the command that starts a kit's own copy of a program, or nil.
+	Carried func(name string) []string
 	// Deadline is how long drivers have to answer.
 	Deadline time.Duration
 	// Start runs a program with env added to its environment, until ctx ends.

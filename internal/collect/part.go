@@ -29,6 +29,8 @@ type Part struct {
 	Card string
 	// Shared is true if other servers may list the same part, such as a splitter cable or the supply of a chassis.
 	Shared bool
+	// Pluggable is true if people may change it between two sessions of a run, such as a cable.
+	Pluggable bool
 
 	// Details may be nil. It is a function because only reports need the text.
 	Details func() Details

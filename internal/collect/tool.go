@@ -44,6 +44,17 @@ func (m *Machine) Tool(name string, dirs ...string) string {
 	return ""
 }
 
+// Commands gives the ways to start a program: the kit's own copy first, and then the one that Tool finds.
+func (m *Machine) Commands(name string, dirs ...string) (all [][]string) {
+	if carried := m.Carried(name); carried != nil {
+		all = append(all, carried)
+	}
+	if path := m.Tool(name, dirs...); path != "" {
+		all = append(all, []string{path})
+	}
+	return all
+}
+
 // Run runs a tool to its end. Many tools print their errors to standard output, so Why quotes that too.
 func (m *Machine) Run(ctx context.Context, argv []string, env ...string) Output {
 	running, stop := context.WithCancel(ctx)

@@ -130,7 +130,8 @@ func areaOfCode(code string, p part) bench.Area {
 		return bench.AreaHeat
 	case "throttle-power-brake", "power-limit":
 		return bench.AreaPower
-	case "port-errors", "port-counter-stuck", "port-down", "port-rate", "npu-link", "bond-member":
+	case "port-errors", "port-counter-stuck", "port-down", "port-rate", "npu-link", "bond-member",
+		"cable-errors", "cable-optics":
 		return bench.AreaCable
 	case "host-memory", "dimm-population":
 		return bench.AreaHostMemory

@@ -10,6 +10,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/collect"
+	"github.com/gpu-acceptance/appliance/internal/collect/cable"
 	"github.com/gpu-acceptance/appliance/internal/collect/sources"
 	"github.com/gpu-acceptance/appliance/internal/rule"
 )
@@ -97,7 +98,7 @@ func nameOf(p collect.Part) *record.Phrase {
 }
 
 // Locate adds to the name of an RDMA port or adapter what finds it in a rack: its GUID, and its card's PCI address.
-// A port is given by its own GUID where it has one, since that is what a switch shows.
+// A port is given by its own GUID where it has one, since that is what a switch shows, and by its cable.
 func Locate(host *record.Fingerprint, id string, name *record.Phrase) *record.Phrase {
 	adapterName, number, _ := strings.Cut(id, ":")
 	i := slices.IndexFunc(host.RDMA, func(a record.Adapter) bool { return a.Name == adapterName })
@@ -112,9 +113,9 @@ func Locate(host *record.Fingerprint, id string, name *record.Phrase) *record.Ph
 		}
 	}
 	if guid == "" {
-		return record.Say("%s (%s)", name, adapter.PCI.Address)
+		return cable.Locate(host, id, record.Say("%s (%s)", name, adapter.PCI.Address))
 	}
-	return record.Say("%s (GUID %s, %s)", name, guid, adapter.PCI.Address)
+	return cable.Locate(host, id, record.Say("%s (GUID %s, %s)", name, guid, adapter.PCI.Address))
 }
 
 // name gives a part as people know it.

@@ -155,7 +155,7 @@ func changedComponents(before, after *record.Fingerprint) (changes []change) {
 				}
 				return p.Kind == q.Kind && p.Serial == q.Serial
 			}
-			if !unlisted[p.Kind] && !slices.ContainsFunc(those, same) {
+			if !unlisted[p.Kind] && !p.Pluggable && !slices.ContainsFunc(those, same) {
 				name := record.Say("%s (%s)", p.TitlePhrase(), cmp.Or(p.Serial, p.ID))
 				changes = append(changes, change{record.Say(format, name), presence{part: p.Labels()}})
 			}

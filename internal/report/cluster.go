@@ -27,7 +27,8 @@ type cluster struct {
 
 	suite *plan.Suite
 	// hosts has the fingerprint of each node that was tested.
-	hosts map[string]*record.Fingerprint
+	hosts  map[string]*record.Fingerprint
+	cables *cableEnds
 	// others are the findings that no action tells.
 	others []record.Finding
 }
@@ -90,7 +91,7 @@ func (c *cluster) locate(node string, f record.Finding) *record.Phrase {
 	if port == "" || host == nil {
 		return record.Say("%s", text.Join(", ", port, test))
 	}
-	name := diagnose.Locate(host, port, record.Say("%s", port))
+	name := c.cables.locate(node, port, diagnose.Locate(host, port, record.Say("%s", port)))
 	if npu, found := sources.Find(host, bench.LabelNPU, f.Labels[bench.LabelNPU]); found {
 		name = record.Say("%s (%s)", name, text.Join(", ", npu.Serial, npu.PCI.Address))
 	}
@@ -114,6 +115,7 @@ func clusterOf(a *audit.Assessment) *cluster {
 			c.hosts[server.Node] = server.Host
 		}
 	}
+	c.cables = &cableEnds{servers: a.Servers}
 	told := c.addParts(a.Servers)
 	c.addKernelErrors(a.Servers)
 	warned := oddFirmware(summary)
@@ -172,6 +174,7 @@ func (c *cluster) addParts(servers []*audit.Server) map[string]bool {
 		}
 		for _, p := range server.Results.Parts {
 			if p.Status.Rank() > record.Warn.Rank() {
+				c.cables.locatePart(server.Node, &p)
 				c.Actions = append(c.Actions, Action{
 					Node: server.Node, Status: p.Status, Cause: p.Cause, Part: p.Name, Message: p.Message, Fix: p.Fix,
 					part: p.NamePhrase, message: p.Phrase, fix: p.FixPhrase,

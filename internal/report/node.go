@@ -41,6 +41,10 @@ func (r *Report) InDelivery(whole *audit.Assessment, name string) {
 		}
 	}
 	r.Findings, r.Parts = slices.Concat(r.Findings, found), slices.Concat(r.Parts, blamed)
+	cables := &cableEnds{servers: whole.Servers}
+	for i := range r.Parts {
+		cables.locatePart(name, &r.Parts[i])
+	}
 	slices.SortStableFunc(r.Parts, func(x, y record.Diagnosis) int { return y.Status.Rank() - x.Status.Rank() })
 	a := r.assessment
 	a.Verdict, a.Results = r.Verdict, r.Results

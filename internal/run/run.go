@@ -62,6 +62,8 @@ type Config struct {
 	// Kit identifies the kit that Suite and Sources come from. OwnEngine is its engine, for a host where none answers.
 	Kit       *record.Kit
 	OwnEngine *engine.Private
+	// KitTools is the kit's tar of host programs, if it has one.
+	KitTools []byte
 	// Sources are the catalogue, the lock and the registry. The run fills in the rest.
 	Sources  images.Options
 	Prober   probe.Prober

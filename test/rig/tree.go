@@ -39,6 +39,7 @@ func Write(t testing.TB, dir string, f *record.Fingerprint) {
 	w.nvidia(f)
 	w.ascend(f)
 	w.rdma(f)
+	w.cables(f)
 }
 
 type tree struct {

@@ -90,6 +90,9 @@ func probeRig(t testing.TB, host *record.Fingerprint, ring string) (*record.Fing
 	if prober.Helper == nil {
 		found.NVIDIA = host.NVIDIA
 	}
+	if cables := host.Facts[rig.CablesKey]; cables != nil {
+		found.Facts[rig.CablesKey] = cables
+	}
 	found.NVIDIA.LibraryDir = host.NVIDIA.LibraryDir
 	return found, log
 }

@@ -11,6 +11,7 @@ import (
 
 // PutHost stores the nth fingerprint, with what the Ascend tools would have printed on that host.
 func (m Members) PutHost(t testing.TB, n int, host *record.Fingerprint) {
+	host = m.putCables(n, host)
 	m.Put(t, record.FingerprintMember(n), host)
 	m.putDrives(n, host)
 	if host.Ascend.Version == "" {

@@ -104,11 +104,11 @@ func (r Repair) rerun(t testing.TB, n, repair int) Members {
 	// The tools print a GPU's UUID too.
 	var before, after record.Fingerprint
 	must(t, json.Unmarshal(own[record.FingerprintMember(1)], &before))
-	for _, name := range []string{record.FingerprintMember(2), record.FingerprintMember(1)} {
+	for _, look := range []int{2, 1} {
 		after = record.Fingerprint{}
-		must(t, json.Unmarshal(own[name], &after))
+		must(t, json.Unmarshal(own[record.FingerprintMember(look)], &after))
 		r.Swapped(n, &after)
-		own.Put(t, name, after)
+		own.PutHost(t, look, &after)
 	}
 	var renames []string
 	for i, gpu := range before.GPUs {

@@ -23,16 +23,17 @@ type Tier struct {
 
 // The tiers.
 var (
-	Root     = Tier{"root", true, []string{"unshare", "nsenter", "mount", "ip"}, "apt-get install iproute2, and run the tests as root"}
-	Docker   = Tier{"docker", true, []string{"dockerd", "docker", "unshare"}, "apt-get install docker.io, and run the tests as root"}
-	Podman   = Tier{"podman", true, []string{"podman", "unshare"}, "apt-get install podman, and run the tests as root"}
-	CUDA     = Tier{"cuda", false, []string{"nvcc"}, "put nvcc on PATH (conda-forge: cuda-nvcc cuda-cudart-dev libcublas-dev libcusolver-dev)"}
-	Cosign   = Tier{"cosign", false, []string{"cosign"}, "put cosign on PATH (conda-forge: cosign)"}
-	Recipe   = Tier{"recipe", false, []string{"bash", "tar", "openssl", "jq", "sha256sum", "zstd"}, "apt-get install openssl jq zstd"}
-	MPI      = Tier{"mpi", false, []string{"mpirun", "hpcc"}, "apt-get install openmpi-bin hpcc"}
-	Skopeo   = Tier{"skopeo", true, []string{"skopeo"}, "apt-get install skopeo, and run the tests as root"}
-	Fio      = Tier{"fio", false, []string{"fio"}, "apt-get install fio"}
-	SoftRDMA = Tier{
+	Root      = Tier{"root", true, []string{"unshare", "nsenter", "mount", "ip"}, "apt-get install iproute2, and run the tests as root"}
+	Docker    = Tier{"docker", true, []string{"dockerd", "docker", "unshare"}, "apt-get install docker.io, and run the tests as root"}
+	Podman    = Tier{"podman", true, []string{"podman", "unshare"}, "apt-get install podman, and run the tests as root"}
+	CUDA      = Tier{"cuda", false, []string{"nvcc"}, "put nvcc on PATH (conda-forge: cuda-nvcc cuda-cudart-dev libcublas-dev libcusolver-dev)"}
+	Cosign    = Tier{"cosign", false, []string{"cosign"}, "put cosign on PATH (conda-forge: cosign)"}
+	Recipe    = Tier{"recipe", false, []string{"bash", "tar", "openssl", "jq", "sha256sum", "zstd"}, "apt-get install openssl jq zstd"}
+	MPI       = Tier{"mpi", false, []string{"mpirun", "hpcc"}, "apt-get install openmpi-bin hpcc"}
+	Skopeo    = Tier{"skopeo", true, []string{"skopeo"}, "apt-get install skopeo, and run the tests as root"}
+	Fio       = Tier{"fio", false, []string{"fio"}, "apt-get install fio"}
+	LinkTools = Tier{"link-tools", false, []string{"mstlink", "ethtool", "smpquery", "jq"}, "apt-get install mstflint ethtool infiniband-diags jq"}
+	SoftRDMA  = Tier{
 		"soft-roce", true, []string{"qemu-system-x86_64", "mmdebstrap", "mke2fs", "cpio", "depmod", "ib_write_bw"},
 		"apt-get install qemu-system-x86 mmdebstrap e2fsprogs cpio kmod perftest ibverbs-providers, and run the tests as root",
 	}

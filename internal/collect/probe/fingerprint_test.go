@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/collect/cable"
 	hostsource "github.com/gpu-acceptance/appliance/internal/collect/host"
 	"github.com/gpu-acceptance/appliance/test/rig"
 	"github.com/gpu-acceptance/appliance/test/tier"
@@ -120,6 +121,7 @@ func TestEachRigGivesItsFingerprint(t *testing.T) {
 				t.Errorf("taken at %v", got.Taken)
 			}
 			want.Taken, want.OS.Arch, want.Raw = got.Taken, runtime.GOARCH, got.Raw
+			cable.Source().ReadInto(want, rig.CableOutput(want))
 			same(t, got, want)
 		})
 	}

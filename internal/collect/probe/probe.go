@@ -30,6 +30,7 @@ type Prober struct {
 	Root string
 	// Helper is the command that calls nvmlchild.Serve with the arguments appended to it.
 	Helper []string
+	Tools  Tools
 	// Deadline is how long drivers have to answer. Zero means DefaultDeadline.
 	Deadline time.Duration
 	// Folders are those that a step may mount.
@@ -50,6 +51,7 @@ func (p Prober) machine() *collect.Machine {
 	return &collect.Machine{
 		Root: filepath.Clean(cmp.Or(p.Root, "/")), Helper: p.Helper, Deadline: cmp.Or(p.Deadline, DefaultDeadline),
 		Start: startChild, LookPath: exec.LookPath, OpenIPMI: p.OpenIPMI, HealthLog: p.HealthLog,
+		Carried: p.Tools.command,
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
 	"github.com/gpu-acceptance/appliance/internal/collect"
+	"github.com/gpu-acceptance/appliance/internal/collect/cable"
 	"github.com/gpu-acceptance/appliance/internal/collect/host"
 	"github.com/gpu-acceptance/appliance/internal/collect/nvme"
 	"github.com/gpu-acceptance/appliance/internal/collect/rdma"
@@ -23,6 +24,7 @@ func All() []collect.Source {
 func others() []collect.Source {
 	return []collect.Source{
 		rdma.Source(),
+		cable.Source(),
 		host.Source(),
 		nvme.Source(),
 	}
@@ -68,7 +70,11 @@ func Wear(f *record.Fingerprint) []collect.Wear {
 
 // Find gives the part that a label names.
 func Find(f *record.Fingerprint, label, id string) (collect.Part, bool) {
-	for _, part := range Parts(f) {
+	list := vendors.Parts
+	if label == record.PartComponent {
+		list = Components // which decodes every source's facts
+	}
+	for _, part := range list(f) {
 		if part.Label == label && part.ID == id {
 			return part, true
 		}
