@@ -1,0 +1,76 @@
+//go:build linux
+
+package server
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/collect/bmc"
+	"github.com/gpu-acceptance/appliance/test/lab"
+	"github.com/gpu-acceptance/appliance/test/rig"
+)
+
+// describeBMC writes the records that QEMU's BMC loads.
+func describeBMC(l *lab.Lab) {
+	b := rig.HealthyBMC()
+	// QEMU answers only for a sensor that has a compact record, and takes its number from any owner's.
+	b.Sensors = append(b.Sensors, bmc.Sensor{Name: "twin", Owner: 0x2c, Number: rig.SensorFan, Kind: bmc.KindSpecific})
+	l.Write("bmc.sdr", string(slices.Concat(rig.NewController(b).Records...)))
+	var frus []byte
+	for _, fru := range b.FRUs {
+		const size = 1024
+		frus = append(frus, append(rig.FRUData(fru), make([]byte, size)...)[:size]...)
+	}
+	l.Write("bmc.fru", string(frus))
+}
+
+// bmcSuite runs a shell command as its one step.
+func bmcSuite(command string) string {
+	return fmt.Sprintf(`
+name: bmc
+expect: {bmc: {firmware: "1.23", power_supplies: 1}}
+benchmarks:
+  - use: custom
+    with: {image: none, command: [sh, -c, %q], metrics: [{name: score, pattern: 'score (\S+)'}]}
+`, command+"; echo score 1")
+}
+
+// logSupplyEvent is Add SEL Entry for the first supply.
+func logSupplyEvent(offset int) string {
+	return fmt.Sprintf("ipmitool raw 0x0a 0x44 0 0 2 0 0 0 0 0x20 0 4 8 0 0x6f %d 0xff 0xff", offset)
+}
+
+func testBMC(t *testing.T) {
+	const failed, inputLost = 1, 3
+	l := lab.Serial(t)
+	// QEMU's only state that can be set is the watchdog's expiry, which is "present" to the first supply's sensor.
+	l.Shell("ipmitool raw 6 0x24 0x84 0 0 0 1 0; ipmitool raw 6 0x22; ipmitool raw 4 0x30 8 1 62; " + logSupplyEvent(inputLost))
+	// ipmitool reads the same records, so the simulated BMC and our reader do not share a mistake.
+	l.Until("the supply is present", func() bool {
+		return strings.Contains(l.Shell("ipmitool sdr type 'Power Supply'"), "Presence detected")
+	})
+	const state = "ipmitool sel info; ipmitool sel list"
+	before := l.Shell(state)
+	l.Shell("ipmitool sensor reading FAN1 | grep -w 6200; ipmitool fru print 1 | grep 'Product Serial *: EP30K00421'")
+
+	healthy := l.Run(bmcSuite("true"), "--engine", "process").Exits(0).
+		Says("EP30K00421", "ES2603A0117", "6200 rpm", "input power lost")
+	t.Log(healthy.Stdout)
+	if after := l.Shell(state); after != before {
+		t.Errorf("the run changed the log from\n%s\nto\n%s", before, after)
+	}
+
+	t.Log(l.Run(bmcSuite(logSupplyEvent(failed)), "--engine", "process", "--force").Exits(1).Stdout)
+	// The audit has only the bundle.
+	l.Shell("rmmod ipmi_devintf")
+	t.Cleanup(func() { l.Shell("modprobe ipmi_devintf; ipmitool sel clear") })
+	parts := l.Report().Finds(record.Fail, "bmc-event", "PSU1 Status: failure detected").Parts
+	if len(parts) != 1 || parts[0].Name != "Power supply PSU1 (serial EP30K00421)" {
+		t.Errorf("the parts to act on are %+v", parts)
+	}
+	l.Appliance("fingerprint").Exits(0).Says("the server has a BMC, and /dev/ipmi0 is missing")
+}
