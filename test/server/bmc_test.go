@@ -5,7 +5,6 @@ package server
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
@@ -32,10 +31,10 @@ func describeBMC(l *lab.Lab) {
 func bmcSuite(command string) string {
 	return fmt.Sprintf(`
 name: bmc
-expect: {bmc: {firmware: "1.23", power_supplies: 1}}
+expect: {bmc: {firmware: "1.23"}}
 benchmarks:
   - use: custom
-    with: {image: none, command: [sh, -c, %q], metrics: [{name: score, pattern: 'score (\S+)'}]}
+    with: {image: host, command: [sh, -c, %q], metrics: [{name: score, pattern: 'score (\S+)'}]}
 `, command+"; echo score 1")
 }
 
@@ -47,14 +46,11 @@ func logSupplyEvent(offset int) string {
 func testBMC(t *testing.T) {
 	const failed, inputLost = 1, 3
 	l := lab.Serial(t)
-	// QEMU's only state that can be set is the watchdog's expiry, which is "present" to the first supply's sensor.
-	l.Shell("ipmitool raw 6 0x24 0x84 0 0 0 1 0; ipmitool raw 6 0x22; ipmitool raw 4 0x30 8 1 62; " + logSupplyEvent(inputLost))
-	// ipmitool reads the same records, so the simulated BMC and our reader do not share a mistake.
-	l.Until("the supply is present", func() bool {
-		return strings.Contains(l.Shell("ipmitool sdr type 'Power Supply'"), "Presence detected")
-	})
+	// QEMU can set a sensor's reading, but none of its states. So no supply is ever present.
+	l.Shell("ipmitool raw 4 0x30 8 1 62; " + logSupplyEvent(inputLost))
 	const state = "ipmitool sel info; ipmitool sel list"
 	before := l.Shell(state)
+	// ipmitool reads the same records, so the simulated BMC and our reader do not share a mistake.
 	l.Shell("ipmitool sensor reading FAN1 | grep -w 6200; ipmitool fru print 1 | grep 'Product Serial *: EP30K00421'")
 
 	healthy := l.Run(bmcSuite("true"), "--engine", "process").Exits(0).
@@ -69,7 +65,7 @@ func testBMC(t *testing.T) {
 	l.Shell("rmmod ipmi_devintf")
 	t.Cleanup(func() { l.Shell("modprobe ipmi_devintf; ipmitool sel clear") })
 	parts := l.Report().Finds(record.Fail, "bmc-event", "PSU1 Status: failure detected").Parts
-	if len(parts) != 1 || parts[0].Name != "Power supply PSU1 (serial EP30K00421)" {
+	if len(parts) != 1 || parts[0].Name != "PSU1" {
 		t.Errorf("the parts to act on are %+v", parts)
 	}
 	l.Appliance("fingerprint").Exits(0).Says("the server has a BMC, and /dev/ipmi0 is missing")

@@ -83,7 +83,7 @@ func suppliesOf(sensors []Sensor, frus []FRU) []Supply {
 	}
 	serials := map[string]int{}
 	for _, fru := range frus {
-		if p := supplyAt(all, fru.Name, fru.Place); p != nil && p.Present && p.Serial == "" {
+		if p := supplyAt(all, fru.Name, fru.Place); p != nil && p.Serial == "" {
 			p.Model, p.Serial = text.Join(" ", fru.Maker, cmp.Or(fru.Model, fru.PartNumber)), fru.serial()
 			serials[p.Serial]++
 		}
