@@ -124,6 +124,7 @@ func HGX() *record.Fingerprint {
 	spare.Firmware, spare.Board, spare.Type = "28.43.2026", "MT_0000000838", "MT4129"
 	Unplug(&spare.Ports[0])
 	f.RDMA = append(f.RDMA, spare)
+	WithBMC(f, HealthyBMC())
 	return WithDrives(f)
 }
 

@@ -31,6 +31,7 @@ func TestServer(t *testing.T) {
 		return
 	}
 	t.Run("machine", testMachine)
+	t.Run("bmc", testBMC)
 	t.Run("drives", testDrives)
 }
 
@@ -41,6 +42,7 @@ func boot(t *testing.T) {
 		t.Fatal(err)
 	}
 	l := lab.New(t)
+	describeBMC(l)
 	l.Shell("cp '" + lab.Binary() + "' appliance; cp '" + self + "' server.test")
 	const start = `cp appliance server.test /usr/bin/
 		APPLIANCE_TEST_GUEST=1 APPLIANCE_TEST_ALL=1 APPLIANCE_TEST_BINARY=/usr/bin/appliance server.test -test.v -test.run "$0"`

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/accel/nvidia/nvmlchild"
+	"github.com/gpu-acceptance/appliance/internal/collect/bmc"
 	"github.com/gpu-acceptance/appliance/internal/collect/probe"
 	"github.com/gpu-acceptance/appliance/test/rig"
 )
@@ -78,6 +79,7 @@ func probeRig(t testing.TB, host *record.Fingerprint, ring string) (*record.Fing
 	must(t, err)
 	prober := probe.Prober{Root: t.TempDir(), HealthLog: rig.HealthLogs(host)}
 	rig.Write(t, prober.Root, host)
+	prober.OpenIPMI = rig.OpenBMC(bmc.Of(host))
 	must(t, os.WriteFile(filepath.Join(prober.Root, "dev", "kmsg"), []byte(ring), 0o600))
 	if len(host.GPUs) > 0 {
 		libraries := t.TempDir()

@@ -13,6 +13,7 @@ import (
 func (m Members) PutHost(t testing.TB, n int, host *record.Fingerprint) {
 	host = m.putCables(n, host)
 	m.Put(t, record.FingerprintMember(n), host)
+	m.putBMC(n, host)
 	m.putDrives(n, host)
 	if host.Ascend.Version == "" {
 		return

@@ -122,7 +122,7 @@ func TestEachRigGivesItsFingerprint(t *testing.T) {
 			}
 			want.Taken, want.OS.Arch, want.Raw = got.Taken, runtime.GOARCH, got.Raw
 			cable.Source().ReadInto(want, rig.CableOutput(want))
-			same(t, got, want)
+			same(t, got, rig.WithBMC(want, nil))
 		})
 	}
 }

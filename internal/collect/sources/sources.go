@@ -5,6 +5,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
 	"github.com/gpu-acceptance/appliance/internal/collect"
+	"github.com/gpu-acceptance/appliance/internal/collect/bmc"
 	"github.com/gpu-acceptance/appliance/internal/collect/cable"
 	"github.com/gpu-acceptance/appliance/internal/collect/host"
 	"github.com/gpu-acceptance/appliance/internal/collect/nvme"
@@ -26,6 +27,7 @@ func others() []collect.Source {
 		rdma.Source(),
 		cable.Source(),
 		host.Source(),
+		bmc.Source(),
 		nvme.Source(),
 	}
 }
