@@ -23,7 +23,7 @@ func deadSupply(b *bmc.Facts) {
 }
 
 func TestBMC(t *testing.T) {
-	const suite = "name: own\nextends: auto\nexpect: {bmc: {power_supplies: 6, firmware: '1.23'}}\n"
+	suite := own("{use: host-memory}") + "expect: {bmc: {power_supplies: 6, firmware: '1.23'}}\n"
 	pulled := inBMC(func(b *bmc.Facts) { *b.Sensors[rig.SensorSupply+2].States = 0 })
 	for _, c := range []planted{
 		{"healthy", pass, nil, nil, Fault{}},
@@ -61,7 +61,6 @@ func TestTheReportShowsTheBMC(t *testing.T) {
 	} {
 		var out strings.Builder
 		must(t, r.Render(&out, report.Text, lang))
-		t.Log(out.String())
 		for _, want := range all {
 			if !strings.Contains(out.String(), want) {
 				t.Errorf("the report lacks %q", want)

@@ -36,6 +36,9 @@ type suspect struct {
 	event *Event
 }
 
+// CodeUnread is the finding of a BMC that is there, and was not read.
+const CodeUnread = "bmc-unread"
+
 // A bundle decides how many sensors there are.
 const mostSuspects = 256
 
@@ -56,6 +59,10 @@ func health(c *rule.Check) {
 				g.note(l.Facts, s, now, now.meaning(), nil)
 			}
 		}
+	}
+	if first := g.looks[0]; first.State == StateOK && first.fitted() == nil {
+		c.Add(record.Note, "", "bmc-no-supplies", nil,
+			record.Say("The BMC shows no power supply, so none was counted."), "")
 	}
 	g.checkFans()
 	g.checkLog()
@@ -87,7 +94,7 @@ func (g *grader) checkAccess() {
 			status, why = record.Incomplete, record.Say("the BMC failed (%s)", l.Why)
 			fix = "Restart the BMC from its web page, or unplug the server for a minute. Then run again."
 		}
-		g.Add(status, "", "bmc-unread", nil,
+		g.Add(status, "", CodeUnread, nil,
 			record.Say("Power supplies, fans and the BMC's event log were not tested: %s.", why), fix)
 		return
 	}

@@ -228,7 +228,7 @@ func TestOrder(t *testing.T) {
 		"fail order : bmc.firmware: ordered 1.24, found 1.23", "fail order : bmc.power_supplies: ordered 6, found 5")
 	finds(t, order("", 1), looksAt(shows(rig.SensorRedundancy, lost), nil))
 	finds(t, order("", 2), looksAt(func(b *bmc.Facts) { b.Sensors = b.Sensors[rig.SensorInlet:] }, nil),
-		"incomplete order-unread : bmc.power_supplies: ordered 2, and the BMC has no sensor")
+		"note bmc-no-supplies", "incomplete order-unread : bmc.power_supplies: ordered 2, and the BMC has no sensor")
 
 	none := []rule.Look{{Fingerprint: rig.WithBMC(&record.Fingerprint{}, nil)}}
 	finds(t, &manifests.Expect{}, none)

@@ -150,6 +150,8 @@ func logTable(before, after *Facts) collect.Table {
 			words := e.fault().words
 			if e.clearsLog() {
 				words = record.Say("log cleared")
+			} else if e.is(state{typeIntrusion, KindSpecific, 0}) && e.asserted() {
+				words = record.Say("chassis opened")
 			}
 			key := [4]byte{e[10], e[11], e[12], e[13] & 0x0f}
 			if words == nil {

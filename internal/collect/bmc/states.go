@@ -16,6 +16,7 @@ const (
 	TypeDrive       = 0x0d
 	TypeLogging     = 0x10
 	TypeInterrupt   = 0x13
+	typeIntrusion   = 0x05
 	typeFirmware    = 0x0f
 	typeSystem      = 0x12
 	typeChipset     = 0x19
