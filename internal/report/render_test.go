@@ -81,7 +81,7 @@ func TestPageHasEverySectionInOrder(t *testing.T) {
 		}
 	}
 	ids = slices.DeleteFunc(ids, func(id string) bool { return id == "ornn" })
-	if got := strings.Join(ids, " "); got != "verdict parts order limits bars pairs sizes sensors source-cables source-host source-nvme inventory "+
+	if got := strings.Join(ids, " "); got != "verdict parts order limits bars pairs sizes sensors source-cables source-host source-bmc source-nvme inventory "+
 		"images signer sign-off" {
 		t.Errorf("the sections are %s", got)
 	}

@@ -102,7 +102,7 @@ func withHDR(f *record.Fingerprint) *record.Fingerprint {
 
 // H200 is an HGX server with eight H200s.
 func H200() *record.Fingerprint {
-	return fit(card{"2335", "NVIDIA H200", "9.0", 143771, 1980, 3201, 700, 5, 18})
+	return WithBMC(fit(card{"2335", "NVIDIA H200", "9.0", 143771, 1980, 3201, 700, 5, 18}), HealthyBMC())
 }
 
 // H800 is an HGX server with eight H800s, which have eight NVLinks each.
