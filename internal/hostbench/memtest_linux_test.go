@@ -168,7 +168,8 @@ func limitedCgroup(t *testing.T, limit int) string {
 	if v1 := regexp.MustCompile(`(?m)^\d+:memory:(.*)$`).FindSubmatch(own); v1 != nil {
 		parent, file = filepath.Join(parent, "memory", string(v1[1])), "memory.limit_in_bytes"
 	}
-	dir, err := os.MkdirTemp(parent, "memtest")
+	dir := filepath.Join(parent, fmt.Sprint("memtest-", os.Getpid()))
+	err := os.Mkdir(dir, 0o700)
 	if err == nil {
 		t.Cleanup(func() { _ = os.Remove(dir) })
 		err = os.WriteFile(filepath.Join(dir, file), []byte(strconv.Itoa(limit)), 0)
