@@ -17,7 +17,7 @@ func testDrives(t *testing.T) {
 	l := lab.Serial(t)
 	before := l.Shell(checksum)
 	warn := func(bits string) {
-		monitor(l, "qom-set ssd smart_critical_warning "+bits)
+		monitor(l, "qom-set /machine/peripheral/ssd smart_critical_warning "+bits)
 		l.Until("the drive's warning is "+bits, func() bool {
 			return strings.Contains(l.Shell("nvme smart-log /dev/nvme0 -o json | tr -d ' '"), `"critical_warning":`+bits+",")
 		})
