@@ -55,7 +55,7 @@ func ours(b *testing.B, args ...string) (lines []ourLine) {
 
 // The two take turns, and the best of each counts. OpenBLAS gets the better of two sizes.
 func BenchmarkGEMMAgainstOpenBLAS(b *testing.B) {
-	dgemm, env := peer(b, "dgemm", "-lopenblas"), ""
+	dgemm, env := peer(b, "dgemm", "-lopenblas", "-lm"), ""
 	if simd.Units()[0].Name == "avx512" {
 		env = "OPENBLAS_CORETYPE=SkylakeX" // It falls back to SSE on a processor that is newer than itself.
 	}
