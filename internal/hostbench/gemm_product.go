@@ -10,7 +10,7 @@ import (
 const (
 	// The product is made in square tiles. side is their width, and depth is how much of K is done at a time.
 	side  = simd.Side
-	depth = 128
+	depth = 256
 	// mantissaBits is how wide a whole number FP64 holds exactly.
 	mantissaBits = 53
 )
