@@ -23,7 +23,11 @@ func floor(m record.Measurement, in bench.Scene) bench.Level {
 		// Other programs may be reading it, and the fingerprint does not say which drives share a SAS or SATA adapter.
 		level.Unsure = drive.InUse || drive.PCI == nil
 	}
-	if least := leastRate(drive.Kind(), m.Metric); !drive.InUse && m.Value >= level.Value() && least > level.Value() {
+	least := leastRate(drive.Kind(), m.Metric)
+	if drive.InUse {
+		least /= 10
+	}
+	if m.Value >= level.Value() && least > level.Value() {
 		return bench.Level{Reference: least, Percent: 100, Basis: record.BasisAbsolute, Unsure: true, NoPeers: true}
 	}
 	return level

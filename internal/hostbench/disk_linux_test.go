@@ -154,7 +154,9 @@ func fioRate(b *testing.B, device string, test diskTest) float64 {
 	text := output(b, "fio", "--name=r", "--filename="+device, "--readonly", "--direct=1", "--ioengine=libaio",
 		"--rw="+map[bool]string{false: "read", true: "randread"}[test.random], "--norandommap",
 		fmt.Sprint("--bs=", test.block), fmt.Sprint("--iodepth=", test.depth),
-		"--runtime=500ms", "--time_based", "--output-format=json")
+		// These let fio work in batches, as we do, and spare it the timing of each read.
+		fmt.Sprint("--iodepth_batch_submit=", test.depth), fmt.Sprint("--iodepth_batch_complete_max=", test.depth),
+		"--gtod_reduce=1", "--runtime=500ms", "--time_based", "--output-format=json")
 	if err := json.Unmarshal([]byte(text), &report); err != nil || len(report.Jobs) != 1 {
 		b.Fatalf("%v: %s", err, text)
 	}

@@ -34,6 +34,7 @@ func TestDrives(t *testing.T) {
 			Fault: with(slow, second(func(d *record.Disk) { d.Model = "Other" }))}},
 		{"", planted{name: "a busy boot drive", verdict: pass,
 			Fault: with(Fault{Scale: Slow("nvme2n1", Drive, 0.01)}, second(func(d *record.Disk) { d.InUse = true }))}},
+		{"", planted{name: "mounted, and all but dead", verdict: incomplete, Fault: Fault{Scale: Slow("nvme0n1", Drive, 0.001)}}},
 		{"", planted{name: "one of a mounted array", verdict: incomplete, Fault: with(slow, func(f *host) {
 			for i := range f.Disks {
 				f.Disks[i].InUse = true
