@@ -9,18 +9,20 @@ import (
 
 func TestExpectRefusals(t *testing.T) {
 	for order, want := range map[string]string{
-		"{}":                                  "orders nothing",
-		"{gpu: {}}":                           "orders nothing",
-		"{gpu: {count: -1}}":                  "0 or more",
-		"{gpu: {model: NVIDIA}}":              "names no model",
-		"{gpu: {driver: '< 580'}}":            "not a version",
-		"{rdma: {rate: 400 Gb/s}}":            "give ports",
-		"{rdma: {ports: 8, rate: 50 GB/s}}":   "wrong kind of unit",
-		"{rdma: {ports: 8, link: omnipath}}":  "unknown link layer",
-		"{rdma: {ports: 8, names: 'mlx5_['}}": "pattern",
-		"{rdma: {ports: 2, adapters: 4}}":     "more than 2 ports",
-		"{memory: 2048}":                      "no unit",
-		"{disks: {count: 1, size: 0 TB}}":     "too small",
+		"{}":                                        "orders nothing",
+		"{gpu: {}}":                                 "orders nothing",
+		"{gpu: {count: -1}}":                        "0 or more",
+		"{gpu: {model: NVIDIA}}":                    "names no model",
+		"{gpu: {driver: '< 580'}}":                  "not a version",
+		"{rdma: {rate: 400 Gb/s}}":                  "give ports",
+		"{rdma: {ports: 8, rate: 50 GB/s}}":         "wrong kind of unit",
+		"{rdma: {ports: 8, link: omnipath}}":        "unknown link layer",
+		"{rdma: {ports: 8, names: 'mlx5_['}}":       "pattern",
+		"{rdma: {ports: 2, adapters: 4}}":           "more than 2 ports",
+		"{memory: 2048}":                            "no unit",
+		"{disks: {count: 1, kind: hdd, new: true}}": "NVMe drives only",
+		"{disks: {count: 1, max_hours: 0}}":         "give 1 or more",
+		"{disks: {count: 1, size: 0 TB}}":           "too small",
 	} {
 		if _, _, err := ParseSuite([]byte("name: a\nbenchmarks: [{use: gemm}]\nexpect: " + order)); err == nil ||
 			!strings.Contains(err.Error(), want) {

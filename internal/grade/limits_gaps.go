@@ -143,7 +143,9 @@ func DevicesOf(m record.Measurement) record.Labels {
 func (g gauge) uncompared(limit plan.Limit, matched []record.Measurement) []record.Finding {
 	var findings []record.Finding
 	for _, m := range matched {
-		if limit.Share != nil && g.rating(limit, m) == nil {
+		// Nearly every server has a drive with no rating, such as its boot drive, and no row could give it one.
+		expected := limit.Optional && m.Labels[bench.LabelDisk] != ""
+		if limit.Share != nil && !expected && g.rating(limit, m) == nil {
 			finding := record.NewFinding(record.Incomplete, "no-reference",
 				"%s has no reference rate to take a share of", m.Metric)
 			finding.Fix = "Add the device's row to the hardware table, or give the limit as min."
