@@ -5,7 +5,6 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
-	"github.com/gpu-acceptance/appliance/internal/rule"
 	"github.com/gpu-acceptance/appliance/internal/schedule"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
@@ -16,6 +15,8 @@ type fault struct {
 	// node is where it showed, and what is the message of its finding.
 	node, what string
 	suspects   []suspect
+	// untraceable is true if the part behind it has no serial on record.
+	untraceable bool
 }
 
 // suspect is a part, and the node in which it was when the fault showed.
@@ -35,41 +36,55 @@ func suspectsIn(node string, host *record.Fingerprint, fits func(part) bool) (su
 	return suspects
 }
 
-func computes(p part) bool { return p.kind != record.PartDisk }
+// ofKinds fits the parts of some kinds.
+func ofKinds(kinds ...string) func(part) bool {
+	return func(p part) bool { return slices.Contains(kinds, p.kind) }
+}
 
-func ofHost(p part) bool { return p.kind == kindDIMM || p.kind == kindBoard }
+func ofHost(p part) bool { return ofKinds(kindDIMM, record.PartSocket, kindBoard)(p) }
+
+// computes fits what a result passes through. A drive, a cable or a power supply does not make one wrong.
+func computes(p part) bool { return p.kind != record.PartDisk && p.kind != record.PartComponent }
 
 // faultsOf finds the faults of a node's own run. They lack the node's name.
 func faultsOf(ev *evidence.Node, results record.Results) (faults []fault) {
-	host := ev.Hosts[0]
-	// EDAC's two counts share one code.
-	edac := slices.ContainsFunc(ev.Hosts, func(h *record.Fingerprint) bool {
-		return rule.Value(h.Memory.UncorrectedErrors) > 0
-	})
-	for i, f := range results.Findings {
-		counted := edac && f.Code == "host-memory" && f.Status == record.Fail
-		if !f.IsWrongResult() && !f.IsUncorrectable() && !counted {
-			continue
+	for _, f := range results.Findings {
+		if f.IsWrongResult() || f.IsUncorrectable() {
+			faults = append(faults, faultOf(f, "", ev.Hosts[0], usesDevices(ev, f.Benchmark)))
 		}
-		found := fault{what: text.Clip(f.Message, 300)}
-		fits := computes
-		if f.Code == "host-memory" {
-			fits = ofHost
-		}
-		for _, d := range results.Parts {
-			if !slices.Contains(d.Findings, i) {
-				continue
-			} else if d.Kind == record.PartNUMA || d.Kind == record.PartSocket {
-				fits = ofHost
-			}
-			found.suspects = append(found.suspects, suspectsIn("", host, func(p part) bool { return p.is(d) })...)
-		}
-		if found.suspects == nil {
-			found.suspects = suspectsIn("", host, fits)
-		}
-		faults = append(faults, found)
 	}
 	return faults
+}
+
+// usesDevices reports whether an entry runs on more than the host's processors and memory.
+func usesDevices(ev *evidence.Node, entry string) bool {
+	return slices.ContainsFunc(ev.Plan.Steps, func(step record.Step) bool {
+		return step.Benchmark == entry &&
+			slices.ContainsFunc(step.Processes, func(p record.Process) bool { return p.Image != "host" })
+	})
+}
+
+// faultOf takes the parts that a finding names, or else those that could have caused it.
+// The mainboard stands in for a part with no serial, since it shows that the whole server was replaced.
+func faultOf(f record.Finding, node string, host *record.Fingerprint, onDevices bool) fault {
+	fits := func(p part) bool { return p.namedBy(f.Labels) }
+	switch named := fits; {
+	case slices.ContainsFunc(partsOf(host), named):
+		if f.Code == "pcie-errors" { // a link has two ends
+			fits = func(p part) bool { return named(p) || p.kind == kindBoard }
+		}
+	case f.Labels[record.PartSocket] != "":
+		fits = ofKinds(record.PartSocket)
+	case f.Labels[record.PartNUMA] == "" && (onDevices || f.Code == "xid" || f.Code == "pcie-errors"):
+		fits = computes
+	default:
+		fits = ofHost
+	}
+	one := fault{node: node, what: text.Clip(f.Message, 300), suspects: suspectsIn(node, host, fits)}
+	if one.suspects == nil {
+		one.suspects, one.untraceable = suspectsIn(node, host, ofKinds(kindBoard)), true
+	}
+	return one
 }
 
 // faultsOn gives the bundle's faults as those of a node.
@@ -137,7 +152,7 @@ func (now servers) standing(faults []fault) (findings []record.Finding) {
 	}
 	// A serial that merely cannot be read any more shows no replacement.
 	replaced := func(s suspect) bool {
-		return holder(s) == "" && now[s.node] != nil && hasNew(s.host, now[s.node], s.kind)
+		return holder(s) == "" && now[s.node] != nil && hasNew(s.host, now[s.node], s.noun)
 	}
 	told := map[string]bool{}
 	for _, one := range faults {
@@ -147,17 +162,21 @@ func (now servers) standing(faults []fault) (findings []record.Finding) {
 		node, key := one.node, one.node
 		f := record.NewFinding(record.Fail, CodeFaultStands,
 			"No part that could have caused this earlier fault was replaced, so it stands: %s", one.what)
-		if len(one.suspects) == 1 {
+		if one.untraceable {
+			f = record.NewFinding(record.Fail, CodeFaultStands,
+				"The part behind this earlier fault has no serial on record, so no swap can clear it: %s", one.what)
+		} else if len(one.suspects) == 1 {
 			s := one.suspects[0]
 			key = s.ids[0]
 			f = record.NewFinding(record.Fail, CodeFaultStands,
 				"%s of %s (serial %s) has not been replaced, so its earlier fault stands: %s",
-				s.name, s.node, s.serial, one.what)
+				s.name(), s.node, s.serial, one.what)
 			if moved := holder(s); moved != "" {
 				node = moved
 			}
 		}
-		f.Labels, f.Fix = labelsOf(node), "Replace the part, take it out of the delivery, and run again with --repair."
+		f.Labels, f.Fix = labelsOf(node), "Replace the part, take it out of the delivery, and run again with --repair. "+
+			"If it has no serial on record, as a riser has none, run the whole delivery anew."
 		// Many wrong results of one part are one fault.
 		if !told[key] {
 			told[key], findings = true, append(findings, f)

@@ -107,11 +107,7 @@ func (e cluster) gradeLooks(repair int, node named, worked map[int]float64, p *p
 
 // addUncorrectable keeps a partner's error, which its own bundle lacks.
 func (p *proof) addUncorrectable(node named, f record.Finding) {
-	one := fault{node: node.name, what: text.Clip(f.Message, 300)}
-	one.suspects = suspectsIn(node.name, node.Host, func(q part) bool { return q.id != "" && f.Labels[q.kind] == q.id })
-	if one.suspects == nil {
-		one.suspects = suspectsIn(node.name, node.Host, computes)
-	}
+	one := faultOf(f, node.name, node.Host, false)
 	if p.current[node.name] == node.Tested {
 		p.unrepaired = append(p.unrepaired, one)
 	} else {

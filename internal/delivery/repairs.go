@@ -17,14 +17,17 @@ type Repair struct {
 	Time time.Time `json:"time"`
 	// Failed says what was wrong before. It is empty if the node had passed, or had not been tested.
 	Failed string `json:"failed,omitempty"`
-	// Swaps is empty if no part with a serial was replaced. A cable has none.
+	// Swaps is empty if no part with a serial was replaced.
 	Swaps []Swap `json:"swaps,omitempty"`
+	// Kept has the serials of the parts that the failed run blamed, and that are still in the node.
+	Kept []string `json:"kept_serials,omitempty"`
 }
 
 // Swap is a part that differs between a node's fingerprints before and after a repair.
 type Swap struct {
 	// Part is its kind and place: "GPU 0000:5d:00.0".
-	Part string `json:"part"`
+	Part       string         `json:"part"`
+	PartPhrase *record.Phrase `json:"-"`
 	// Old is empty for a part that was added, and New for one that was taken out.
 	Old string `json:"old_serial,omitempty"`
 	New string `json:"new_serial,omitempty"`
@@ -45,6 +48,7 @@ func (e cluster) listRepairs(s *Summary) {
 			if i > 0 {
 				was := p.bundles[ids[i-1]]
 				repair.Failed, repair.Swaps = p.whyNot(was.Tested), swaps(was.Host, now.Host)
+				repair.Kept = kept(was.blamed, now.Host)
 			}
 			s.Repairs = append(s.Repairs, repair)
 		}

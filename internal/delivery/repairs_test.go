@@ -111,6 +111,7 @@ func TestWrongResultAndUncorrectableErrorStandUntilThePartIsReplaced(t *testing.
 	for name, fault := range map[string]sim.Fault{
 		"wrong result": {Wrong: func(w sim.Work) bool { return w.On(gpu, sim.Compute) }},
 		"ECC":          {After: func(f *record.Fingerprint) { inSlot(f).ECC.VolatileUncorrected = new(uint64(1)) }},
+		"PCIe":         {LogDuring: []string{"nvidia " + gpu + ": PCIe Bus Error: severity=Uncorrectable (Non-Fatal), type=Transaction Layer"}},
 		"Xid":          {LogDuring: []string{"NVRM: Xid (PCI:0000:4d:00): 48, An uncorrectable double bit error"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -120,9 +121,11 @@ func TestWrongResultAndUncorrectableErrorStandUntilThePartIsReplaced(t *testing.
 			how := third()
 			how.Swapped = newGPU
 			fixed := retried.repair(how).is(record.VerdictPass, "")
-			want := []delivery.Swap{{Part: "GPU " + gpu, Old: bad.Serial, New: "1659990001234"}}
+			want := func(s delivery.Swap) bool {
+				return s.Part == "GPU "+gpu && s.Old == bad.Serial && s.New == "1659990001234"
+			}
 			if len(fixed.Repairs) != 2 || !slices.ContainsFunc(fixed.Repairs,
-				func(r delivery.Repair) bool { return slices.Equal(r.Swaps, want) }) {
+				func(r delivery.Repair) bool { return len(r.Swaps) == 1 && want(r.Swaps[0]) && r.Kept == nil }) {
 				t.Errorf("got %+v", fixed.Repairs)
 			}
 		})

@@ -77,6 +77,7 @@ type Tested struct {
 	exhausted     bool
 	figures       []figure
 	faults        []fault
+	blamed        []part
 	system, parts []grade.Identity
 }
 
@@ -86,6 +87,7 @@ func Digest(ev *evidence.Node, results record.Results) *Tested {
 	t.started, t.figures = ev.Run.Sessions[0].Started, figuresOf(ev, results.Measurements)
 	t.system, t.parts, _ = grade.Identities(ev.Hosts)
 	t.watches, t.delivery, t.faults = watchesOf(ev.Run), ev.Run.Delivery(), faultsOf(ev, results)
+	t.blamed = blamedParts(t.Host, results.Parts)
 	for _, f := range results.Findings {
 		t.exhausted = t.exhausted || f.Code == grade.CodeExhausted
 		t.noGPU = t.noGPU || f.Code == "no-gpu-tested"

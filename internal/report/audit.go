@@ -90,6 +90,7 @@ func WriteAudit(w io.Writer, r *audit.Assessment) {
 	if r.Older != nil {
 		add("Revisions", "older", olderLines(r.Older)...)
 	}
+	add("Repairs", fmt.Sprint(len(r.Repairs)), locale{}.repairLines(r)...)
 	add("Verdict", string(cmp.Or(r.Verdict, "none")), verdictLines(r)...)
 	add("Decision", string(cmp.Or(r.Decision, "none")), locale{}.decisionLines(r.Countersignatures, r.Unread)...)
 	table.Write(w)

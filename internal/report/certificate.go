@@ -157,10 +157,7 @@ func (l locale) cautions(r *Report) (lines []string) {
 	if len(a.Coverage.FloorsChanged) > 0 {
 		lines = append(lines, l.say("The suite moves or waives floors, which no healthy machine is under."))
 	}
-	if nodes := retried(a); len(nodes) > 0 {
-		lines = append(lines, l.say("Failed, and tested again with no swap on record: %s",
-			text.Clip(l.few(nodes, 6), longestReason)))
-	}
+	lines = append(lines, l.retries(a)...)
 	if slices.ContainsFunc(r.Replays, Replay.elsewhere) {
 		lines = append(lines, l.say("A replay that is not on the same hardware does not prove that this delivery was tested."))
 	}

@@ -46,7 +46,12 @@ type Levels struct {
 	Warn, Ordered, Fail Level
 	// PowerSaving says that a laptop's power saving can reach Fail, which then only warns.
 	PowerSaving bool
+	// Reason is that of a failure. record.ReasonUncorrectable makes it stand until the part is replaced.
+	Reason record.Reason
 }
+
+// AnyUncorrectable fails from the first error, which no later pass clears.
+func AnyUncorrectable() Levels { return Levels{Fail: From(1), Reason: record.ReasonUncorrectable} }
 
 // Level is reached by a value of From or more. The zero Level is never reached.
 type Level struct {
@@ -80,6 +85,7 @@ type Symptom struct {
 	Status    record.Status
 	Code, Fix string
 	Phrase    *record.Phrase
+	Reason    record.Reason
 }
 
 // Counts holds one part's counters by name. One that is unknown is left out.
@@ -134,12 +140,12 @@ func (c *Check) counter(table Table, row Row, what *record.Phrase, n Counter) Sy
 	if n.Most == row.Full || n.Most == 1<<32-1 || n.Most == 1<<64-1 {
 		return Symptom{
 			record.Fail, cmp.Or(table.StuckCode, row.Code), cmp.Or(table.StuckFix, row.Fix),
-			record.Say("the count of %s is stuck at its maximum, %d, and hides new errors", what, n.Most),
+			record.Say("the count of %s is stuck at its maximum, %d, and hides new errors", what, n.Most), row.Highest.Reason,
 		}
 	}
 	total := Symptom{
 		row.Highest.status(c, float64(n.Most), c.minutesUp()), row.Code, row.Fix,
-		record.Say("%s: %d since boot", what, n.Most),
+		record.Say("%s: %d since boot", what, n.Most), row.Highest.Reason,
 	}
 	if row.LifetimeFix != "" {
 		n.Rose = max(n.Rose, n.Grew) // what came between two sessions counts too
@@ -155,7 +161,7 @@ func (c *Check) counter(table Table, row Row, what *record.Phrase, n Counter) Sy
 	if byGravity(total.Status, status) > 0 {
 		return total
 	}
-	return Symptom{status, row.Code, row.Fix, record.Say("%s rose by %d during the run", what, n.Rose)}
+	return Symptom{status, row.Code, row.Fix, record.Say("%s rose by %d during the run", what, n.Rose), row.Rise.Reason}
 }
 
 // minutesUp is the time in which the counts since boot have gathered. It is a year at most, and where it is
@@ -178,7 +184,9 @@ func (c *Check) Readings(table Table, highest map[string]float64) []Symptom {
 	for _, row := range table.Rows {
 		for _, name := range row.Names {
 			if status := row.Highest.status(c, highest[name], 0); status != "" {
-				symptoms = append(symptoms, Symptom{status, row.Code, row.Fix, record.Say(row.Format, highest[name])})
+				symptoms = append(symptoms, Symptom{
+					Status: status, Code: row.Code, Fix: row.Fix, Phrase: record.Say(row.Format, highest[name]),
+				})
 			}
 		}
 	}
@@ -193,6 +201,9 @@ func (c *Check) Report(part record.Labels, symptoms []Symptom) {
 		lead := symptoms[0]
 		var phrases []*record.Phrase
 		for _, s := range symptoms {
+			if s.Code == lead.Code && s.Status == record.Fail {
+				lead.Reason = cmp.Or(lead.Reason, s.Reason)
+			}
 			said := func(p *record.Phrase) bool { return p.String() == s.Phrase.String() }
 			if s.Code == lead.Code && len(phrases) < mostNamed && !slices.ContainsFunc(phrases, said) {
 				phrases = append(phrases, s.Phrase)
@@ -203,6 +214,7 @@ func (c *Check) Report(part record.Labels, symptoms []Symptom) {
 			phrase = record.Say("On the host, %s.", phrase)
 		}
 		c.Fault(lead.Status, lead.Code, part, phrase, lead.Fix)
+		c.Because(lead.Reason)
 		symptoms = slices.DeleteFunc(symptoms, func(s Symptom) bool { return s.Code == lead.Code })
 	}
 }

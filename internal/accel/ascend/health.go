@@ -43,6 +43,8 @@ func driverHealth(c *rule.Check, npu record.NPU) {
 	}
 	if sick := inState("alarm", "critical"); sick != nil {
 		c.Fault(record.Fail, "npu-health", part, record.Say("its driver gives its health as %s", sick.Health), fixNPU)
+		// This is how its driver tells of an uncorrectable error, and nothing on record tells that from other causes.
+		c.Because(record.ReasonUncorrectable)
 	} else if sick := inState("warning"); sick != nil {
 		c.Fault(record.Warn, "npu-health", part, record.Say("its driver gives its health as %s", sick.Health), fixNPU)
 	} else if rule.Ever(c, find, func(n *record.NPU) bool { return !strings.EqualFold(n.Health, "ok") }) != nil {

@@ -44,11 +44,12 @@ func flagged(c *rule.Check, gpu record.GPU) []rule.Symptom {
 		for _, flag := range []struct {
 			raised            bool
 			code, format, fix string
+			reason            record.Reason
 		}{
 			{raised: rule.Is(g.ECC.SRAMThresholdExceeded, true), code: "ecc-uncorrectable", fix: fixGPU,
-				format: "its uncorrectable SRAM errors are over NVIDIA's threshold"},
+				format: "its uncorrectable SRAM errors are over NVIDIA's threshold", reason: record.ReasonUncorrectable},
 			{raised: rule.Is(g.UnrepairableMemory, true), code: "row-remap", fix: fixGPU,
-				format: "it has bad memory that cannot be repaired"},
+				format: "it has bad memory that cannot be repaired", reason: record.ReasonUncorrectable},
 			{raised: remaps.Failed, code: "row-remap", fix: fixGPU, format: "it failed to remap a bad row of memory"},
 			{raised: remaps.Pending, code: "row-remap", fix: fixReset,
 				format: "a bad row of its memory is waiting to be remapped"},
@@ -60,8 +61,9 @@ func flagged(c *rule.Check, gpu record.GPU) []rule.Symptom {
 				format: "its InfoROM is corrupt, so its record of memory errors cannot be trusted"},
 		} {
 			if flag.raised {
-				symptoms = append(symptoms,
-					rule.Symptom{Status: record.Fail, Code: flag.code, Fix: flag.fix, Phrase: record.Say(flag.format)})
+				symptoms = append(symptoms, rule.Symptom{
+					Status: record.Fail, Code: flag.code, Fix: flag.fix, Phrase: record.Say(flag.format), Reason: flag.reason,
+				})
 			}
 		}
 	}

@@ -23,11 +23,12 @@ func gpuCounters() rule.Table {
 	correctedRise := rule.Levels{Warn: rule.From(1000), Fail: rule.Level{From: 10_000, AMinute: 100}}
 	return rule.Table{Title: "NVIDIA GPUs", Rows: []rule.Row{{
 		Names: []string{"ecc.volatile_uncorrected"}, What: uncorrected, Code: "ecc-uncorrectable", Fix: fixGPU,
-		Rise: rule.Levels{Fail: one}, Highest: rule.Levels{Fail: one},
+		Rise: rule.AnyUncorrectable(), Highest: rule.AnyUncorrectable(),
 		Source: "DCGM",
 	}, {
 		Names: []string{"ecc.aggregate_uncorrected"}, What: uncorrected, Code: "ecc-uncorrectable", Fix: fixGPU,
-		Rise: rule.Levels{Fail: one}, Highest: rule.Levels{Warn: one, Ordered: one, Fail: rule.From(1000)},
+		Rise:        rule.AnyUncorrectable(),
+		Highest:     rule.Levels{Warn: one, Ordered: one, Fail: rule.From(1000), Reason: record.ReasonUncorrectable},
 		LifetimeFix: fixUsed, Source: rule.NotCalibrated,
 	}, {
 		Names: []string{"ecc.volatile_corrected"}, What: corrected, Code: "ecc-corrected", Fix: fixBurnIn,
@@ -41,7 +42,8 @@ func gpuCounters() rule.Table {
 		// Such a row is an uncorrectable error on record, whatever the ECC counters say now.
 		Names: []string{"row_remaps.uncorrectable"}, What: record.Say("memory rows remapped for uncorrectable errors"),
 		Code: "row-remap", Fix: fixGPU,
-		Rise: rule.Levels{Fail: one}, Highest: rule.Levels{Warn: one, Ordered: one, Fail: rule.From(63)},
+		Rise:        rule.AnyUncorrectable(),
+		Highest:     rule.Levels{Warn: one, Ordered: one, Fail: rule.From(63), Reason: record.ReasonUncorrectable},
 		LifetimeFix: fixUsed, Source: "not calibrated; 63 is DCGM's limit for retired pages",
 	}, {
 		Names: []string{"row_remaps.correctable"}, What: record.Say("memory rows remapped for correctable errors"),

@@ -24,7 +24,7 @@ func memoryTable() rule.Table {
 	one := rule.From(1)
 	return rule.Table{Title: "Host memory (EDAC)", Rows: []rule.Row{{
 		Names: []string{uncorrected}, What: record.Say("uncorrected memory errors"),
-		Code: "host-memory", Fix: fixMemory, Rise: rule.Levels{Fail: one}, Highest: rule.Levels{Fail: one},
+		Code: "host-memory", Fix: fixMemory, Rise: rule.AnyUncorrectable(), Highest: rule.AnyUncorrectable(),
 		Source: "not calibrated; each is a loss of data",
 	}, {
 		Names: []string{corrected}, What: record.Say("corrected DIMM errors"),

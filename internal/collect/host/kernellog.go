@@ -24,9 +24,14 @@ func pcieEvent(severity rule.Severity, what *record.Phrase) rule.Event {
 	return rule.Event{Code: "pcie-errors", Severity: severity, Scope: rule.OfLink, What: what, Fix: rule.FixRiser}
 }
 
+func uncorrectable(e rule.Event) rule.Event {
+	e.Reason = record.ReasonUncorrectable
+	return e
+}
+
 var (
-	fatalPCIe     = pcieEvent(rule.Lasting, record.Say("a fatal PCIe error"))
-	nonFatalPCIe  = pcieEvent(rule.Serious, record.Say("an uncorrectable PCIe error"))
+	fatalPCIe     = uncorrectable(pcieEvent(rule.Lasting, record.Say("a fatal PCIe error")))
+	nonFatalPCIe  = uncorrectable(pcieEvent(rule.Serious, record.Say("an uncorrectable PCIe error")))
 	correctedPCIe = pcieEvent(rule.Corrected, record.Say("a corrected PCIe error"))
 	fromPCI       = regexp.MustCompile(rule.FromPCIDevice)
 )
@@ -111,7 +116,7 @@ var driveLines = []rule.KnownLine{
 	{Word: "(sct 0x", Form: regexp.MustCompile(`^nvme\d+: .*, Invalid (?:Field|Command Opcode|Log Page)`)},
 	{
 		Word: "critical medium error, dev ", Form: regexp.MustCompile(fromBlock + `critical medium`),
-		Event: driveEvent(rule.Lasting, rule.OfDisk, record.Say("a medium error")),
+		Event: uncorrectable(driveEvent(rule.Lasting, rule.OfDisk, record.Say("a medium error"))),
 	},
 	{
 		Word:  " error, dev ",

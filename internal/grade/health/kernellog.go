@@ -153,6 +153,10 @@ func (e *logged) finding(severity rule.Severity, part record.Labels, fix string)
 		Status: status, Cause: record.CauseHardware, Code: e.Code, Labels: maps.Clone(part),
 		Phrase: e.phrase(), Fix: fix, Reason: e.Reason,
 	}
+	// Fitting a part disturbs its link, so an earlier error may be no fault of the part.
+	if e.Scope == rule.OfLink && !e.last.During {
+		f.Reason = ""
+	}
 	if status == record.Note {
 		f.Fix = ""
 	}
