@@ -25,6 +25,9 @@ var (
 	grouped = regexp.MustCompile(`^\d{1,3}([,. ]\d{3}){2,}([.,]0+)?$|^\d{6,}[.,]0+$`)
 	// filler stands in a table where there is no serial, or numbers its rows.
 	filler = regexp.MustCompile(`(?i)^(\d{1,3}|n/?a|none|null|tbd|unknown)$`)
+	// hostName is a word in lower case and a number: "gpu001", "node-7", "rack1-n03".
+	hostName = regexp.MustCompile(`^[a-z]{2,}(\d{0,3}[-_.][a-z]*)*\d{1,4}(\.[a-z][a-z\d.-]*)?$`)
+	longWord = regexp.MustCompile(`^\S{6,}$`)
 	// label is a word that says what a serial is of, such as "Chassis" or "GPU 0".
 	label = regexp.MustCompile(`^\D+( \d\d?)?$`)
 )
@@ -62,6 +65,10 @@ func ParseSerials(data []byte, columns ...string) (Serials, error) {
 			if err := checkSerial(serial); err != nil {
 				return Serials{}, fmt.Errorf("line %d: %w", row.Line, err)
 			}
+			if words := strings.Fields(serial); len(words) > 1 && nameAndSerial(words) {
+				return Serials{}, fmt.Errorf("line %d: %q may be several values: "+
+					"keep only the serial, or separate the columns with commas or tabs", row.Line, serial)
+			}
 			if filler.MatchString(serial) {
 				return Serials{}, fmt.Errorf("line %d: %q is no serial: remove it, or choose another column with %s",
 					row.Line, serial, kind.Flag)
@@ -79,12 +86,22 @@ func ParseSerials(data []byte, columns ...string) (Serials, error) {
 
 // unlikeColumns reports whether rows form a table whose columns hold different things, such as names and serials.
 func unlikeColumns(rows []sheet.Row) bool {
-	if len(rows) < 2 {
+	if len(rows) == 0 {
 		return false
 	}
 	first := rows[0].Cells
+	// One line may list the serials of unlike parts, but a host's name is no serial.
+	if len(rows) == 1 {
+		return len(first) > 1 && slices.ContainsFunc(first, hostName.MatchString)
+	}
 	return !slices.ContainsFunc(rows, func(row sheet.Row) bool { return len(row.Cells) < 2 }) &&
 		slices.ContainsFunc(first, func(cell string) bool { return shape(cell) != shape(first[0]) })
+}
+
+// nameAndSerial reports whether spaces seem to separate columns. The spaces within a serial, as in
+// "VMware-56 4d 1a", have short words between them.
+func nameAndSerial(words []string) bool {
+	return slices.ContainsFunc(words[1:], longWord.MatchString) && (len(words[0]) > 4 || hostName.MatchString(words[0]))
 }
 
 // shape is what the serials of like parts have in common.

@@ -100,6 +100,8 @@ type CPU struct {
 	MaxMHz *int `json:"max_mhz,omitempty"`
 	// CacheBytes is the sum of all last-level caches.
 	CacheBytes *uint64 `json:"cache_bytes,omitempty"`
+	// Serials has each socket's inventory number (PPIN), by the socket's ID. Only root can read it, where firmware allows.
+	Serials map[string]string `json:"serials,omitempty"`
 }
 
 // Memory describes the host's memory.

@@ -9,6 +9,8 @@ type Adapter struct {
 	Firmware string     `json:"firmware,omitempty"`
 	Board    string     `json:"board,omitempty"`
 	Type     string     `json:"type,omitempty"`
+	// Slot is the firmware's name for its PCIe slot.
+	Slot string `json:"slot,omitempty"`
 	// Verbs is its node under /dev/infiniband, such as "uverbs3".
 	Verbs string `json:"verbs,omitempty"`
 	// Management marks an adapter that only manages NVSwitches and carries no data.

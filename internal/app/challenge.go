@@ -65,6 +65,9 @@ func (a *App) Challenge(ctx context.Context, r ChallengeRequest) (*ShownChalleng
 	if err != nil {
 		return nil, err
 	}
+	if err := suite.CheckAcross(); err != nil {
+		return nil, err
+	}
 	c.Suite = string(suite.Resolved())
 	if err := pins.set(&c, suite); err != nil {
 		return nil, err

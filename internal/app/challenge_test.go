@@ -43,3 +43,11 @@ func TestChallengePinsWhatTheLockOrKitDoes(t *testing.T) {
 		t.Errorf("a damaged challenge gave %v", err)
 	}
 }
+
+func TestASuiteThatCanNeverPassBetweenNodesIsRefused(t *testing.T) {
+	u := newUser(t)
+	suite := u.write("never.yaml", "{name: never, benchmarks: [{use: host-gemm}], "+
+		"cluster: [{use: perftest, with: {ports: [mlx5_0], except: [mlx5_0]}}]}")
+	_, err := u.Challenge(t.Context(), ChallengeRequest{Suite: &suite, Out: "challenge.json"})
+	u.refused(err, Invalid, "perftest between nodes can never pass")
+}

@@ -58,6 +58,12 @@ func (a *App) Run(ctx context.Context, r RunRequest) (*Sealed, error) {
 		return nil, err
 	}
 	defer setup.Close()
+	// A run that has begun keeps its suite, and --only may leave the entry out.
+	if setup.Suite != nil && setup.OnCluster() && !r.Resume && r.Repair == nil && len(r.Only) == 0 {
+		if err := setup.Suite.CheckAcross(); err != nil {
+			return nil, err
+		}
+	}
 	return setup.Run(ctx)
 }
 

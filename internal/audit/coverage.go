@@ -193,6 +193,18 @@ func (x *examination) clusterCoverage() *Coverage {
 	return c
 }
 
+// InDelivery gives a node's coverage without the gaps that its delivery's tests between nodes have filled.
+func (c *Coverage) InDelivery(whole *Assessment, node string) *Coverage {
+	if len(whole.Summary.Steps) == 0 || slices.Contains(whole.Summary.Uncovered, node) {
+		return c
+	}
+	within := *c
+	within.NotTested = slices.DeleteFunc(slices.Clone(c.NotTested), func(t Topic) bool {
+		return t.Kind == KindAcross || t.Kind == KindRDMA && whole.Coverage.Untested(KindRDMA) == nil
+	})
+	return &within
+}
+
 // addEntry puts one suite entry, and each metric that it measured, in the lists.
 func (c *Coverage) addEntry(entry plan.Entry, prefix string, results record.Results) {
 	topic := func(metrics ...string) Topic {

@@ -41,12 +41,14 @@ const marker = "appliance-node:"
 
 // script prints the node's platform, asks for the binary unless an intact copy is there, and starts it.
 // A copy that another node has just put in a shared home is left in place, since that node is running it.
+// A part that a killed shell left goes once it is an hour old, since a newer one may be such a node's.
 func (b binary) script(silence time.Duration) string {
 	return fmt.Sprintf(strings.Join([]string{
 		`echo; echo "%[1]s $(uname -s)/$(uname -m)"`,
 		`command -v sha256sum >/dev/null || { echo "it has no sha256sum: install coreutils" >&2; exit 1; }`,
 		`d="${XDG_CACHE_HOME:-${HOME:?}/.cache}/appliance/bin/%[2]s"; f="$d/appliance"`,
 		`whole() { [ -f "$1" ] && [ "$(sha256sum <"$1")" = "%[2]s  -" ]; }`,
+		`find "${d%%/*}" -maxdepth 2 -name "part.??????" -mmin +60 -delete 2>/dev/null`,
 		`whole "$f" || { mkdir -p "$d" && t=$(mktemp "$d/part.XXXXXX") || exit 1`,
 		`echo "%[1]s send"`,
 		`head -c %[3]d >"$t" && whole "$t" && chmod 700 "$t" || { rm -f "$t"`,

@@ -4,8 +4,11 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -60,5 +63,21 @@ func TestRoutineNotesDoNotCrowdOutAWarning(t *testing.T) {
 	tally.add("gpu7", progress.Event{Kind: progress.Note, Message: "GPU 3 is busy"})
 	if !slices.Equal(out.lines, []string{"gpu7: GPU 3 is busy"}) {
 		t.Errorf("got %q", out.lines)
+	}
+}
+
+func TestAnOldPartOfTheBinaryIsRemoved(t *testing.T) {
+	cache := t.TempDir()
+	dir := filepath.Join(cache, "appliance/bin/0123")
+	old, fresh := filepath.Join(dir, "part.Ab3dEf"), filepath.Join(dir, "part.Zy9xWv")
+	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(old, nil, 0o600), os.WriteFile(fresh, nil, 0o600),
+		os.Chtimes(old, time.Time{}, time.Now().Add(-2*time.Hour))); err != nil {
+		t.Fatal(err)
+	}
+	shell := exec.CommandContext(t.Context(), "sh", "-c", binary{[]byte("x"), "4567"}.script(time.Minute))
+	shell.Env = append(os.Environ(), "XDG_CACHE_HOME="+cache)
+	said, _ := shell.CombinedOutput() // no binary is sent, so it fails
+	if left, _ := filepath.Glob(cache + "/appliance/bin/*/part.*"); !slices.Equal(left, []string{fresh}) {
+		t.Errorf("%q are left: %s", left, said)
 	}
 }

@@ -181,3 +181,15 @@ func acsRedirects(config io.ReaderAt) (bool, error) {
 	}
 	return false, nil
 }
+
+// SlotName gives the firmware's name for the slot of a PCI device, or "".
+func (m *Machine) SlotName(address string) string {
+	const dir = "sys/bus/pci/slots"
+	names, _ := m.List(dir)
+	for _, name := range names {
+		if m.Text(dir, name, "address") == record.SlotOf(address) {
+			return name
+		}
+	}
+	return ""
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/delivery"
+	"github.com/gpu-acceptance/appliance/internal/report"
 	"github.com/gpu-acceptance/appliance/test/sim"
 )
 
@@ -249,4 +250,53 @@ func TestPortThatARepairLeftDownIsNoFaultOfThePartners(t *testing.T) {
 		f.RDMA = slices.DeleteFunc(f.RDMA, func(a record.Adapter) bool { return a.Name == "mlx5_0" })
 	}}}
 	firstRun(t, badCable()).repair(how).is(record.VerdictFail, "node", 3)
+}
+
+func TestCertificateAndAuditTellWhatARepairSwapped(t *testing.T) {
+	slow := sim.Fault{Scale: func(w sim.Work) float64 {
+		if w.On(gpu, sim.Compute) {
+			return 0.3
+		}
+		return 1
+	}}
+	first := firstRun(t, sim.Delivery{Faults: map[int]sim.Fault{3: slow}}).is(record.VerdictFail, "node", 3)
+	bad := inSlot(first.Servers[2].Host).Serial
+	newDIMM := func(_ int, f *record.Fingerprint) { f.Memory.DIMMs[0].Serial = "4F7A1C03" }
+	for _, c := range []struct {
+		swapped          func(int, *record.Fingerprint)
+		english, chinese string
+	}{
+		{nil, "NO PART with a serial was replaced", "未更换"},
+		{newGPU, "serial " + bad + " → 1659990001234", bad + " → 1659990001234"},
+		{newDIMM, "The blamed part was kept: serial " + bad, "被判定有故障的部件仍未更换"},
+	} {
+		how := third()
+		how.Swapped = c.swapped
+		fixed := first.repair(how).is(record.VerdictPass, "")
+		var audited strings.Builder
+		if report.WriteAudit(&audited, fixed.Assessment); !strings.Contains(audited.String(), c.english) {
+			t.Errorf("the audit lacks %q:\n%s", c.english, &audited)
+		}
+		fixed.Limits = audit.OfSuite
+		for lang, want := range map[string]string{report.English: c.english, report.Chinese: c.chinese} {
+			var page strings.Builder
+			if err := report.New(fixed.Assessment).Render(&page, report.HTML, lang); err != nil || !strings.Contains(page.String(), want) {
+				t.Errorf("the certificate lacks %q: %v", want, err)
+			}
+		}
+	}
+}
+
+func TestNodesReportDoesNotCallItsFailedPortUntested(t *testing.T) {
+	first := firstRun(t, badCable())
+	var node *report.Report
+	whole := sim.Assess(t, first.members.SealCluster(t, first.key), audit.Options{Visit: func(_ int, s *audit.Server) {
+		if s.Node == "gpu0003" {
+			node = report.OfNode(s)
+		}
+	}})
+	before := node.Covers
+	if node.InDelivery(whole, "gpu0003"); !strings.Contains(before, "RDMA") || strings.Contains(node.Covers, "RDMA") {
+		t.Errorf("%q became %q", before, node.Covers)
+	}
 }

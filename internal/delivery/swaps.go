@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -45,6 +46,9 @@ func partsOf(host *record.Fingerprint) (parts []part) {
 		parts = append(parts, p)
 	}
 	add(kindBoard, "", "mainboard", cmp.Or(host.System.BoardSerial, host.System.Serial))
+	for _, socket := range slices.Sorted(maps.Keys(host.CPU.Serials)) {
+		add(record.PartSocket, socket, "CPU", host.CPU.Serials[socket])
+	}
 	for _, p := range sources.Parts(host) {
 		add(p.Label, p.ID, p.Kind, p.Serial, p.UUID)
 	}
@@ -110,6 +114,7 @@ func hasNew(before, after *record.Fingerprint, noun string) bool {
 func swaps(before, after *record.Fingerprint) (all []Swap) {
 	unlisted := sources.UnlistedKinds(before, after)
 	unlisted["DIMM"] = len(before.Memory.DIMMs) == 0 || len(after.Memory.DIMMs) == 0
+	unlisted["CPU"] = len(before.CPU.Serials) == 0 || len(after.CPU.Serials) == 0
 	listed := func(host *record.Fingerprint) []part {
 		return slices.DeleteFunc(partsOf(host), func(p part) bool { return unlisted[p.noun] })
 	}

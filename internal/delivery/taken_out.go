@@ -32,7 +32,9 @@ func (e cluster) reportTakenOut(s *Summary, tested []*Tested) {
 		if at.Earlier || from == "" || from == e.Cluster.ID || !MergedIn(e.Cluster, at.ID) {
 			continue
 		}
-		covers := func(series record.Series) bool { return slices.Contains(series.Bundles, at.ID) }
+		covers := func(series record.Series) bool {
+			return slices.Contains(series.Bundles, at.ID) && series.Tests(at.Node)
+		}
 		if !slices.ContainsFunc(e.Cluster.Series, covers) {
 			f := TakenOut(from)
 			f.Labels = record.Labels{bench.LabelNode: at.Node}

@@ -38,6 +38,16 @@ func (s *Suite) checkFeasible(entries []Entry, across bool, at manifests.Node) e
 	return nil
 }
 
+// CheckAcross refuses a suite with a test between nodes that no hardware could pass.
+func (s *Suite) CheckAcross() error {
+	for _, entry := range s.Cluster {
+		if err := s.NeverPasses(entry, true); err != nil {
+			return fmt.Errorf("%s between nodes can never pass: %w", entry.Name, err)
+		}
+	}
+	return nil
+}
+
 // NeverPasses says why no hardware that meets the order could pass an entry, or gives nil.
 // across is true for an entry of the cluster section.
 func (s *Suite) NeverPasses(entry Entry, across bool) error {

@@ -48,7 +48,8 @@ func (r *Report) InDelivery(whole *audit.Assessment, name string) {
 	slices.SortStableFunc(r.Parts, func(x, y record.Diagnosis) int { return y.Status.Rank() - x.Status.Rank() })
 	a := r.assessment
 	a.Verdict, a.Results = r.Verdict, r.Results
-	r.Headline = Headline(a)
+	a.Coverage = a.Coverage.InDelivery(whole, name)
+	r.Headline, r.Covers, r.Coverage = Headline(a), Covers(a), a.Coverage
 }
 
 // blamedPart is the port or the node that the finding at this index blames, as a part to act on.

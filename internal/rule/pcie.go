@@ -82,12 +82,12 @@ func AERTable() Table {
 	one := From(1)
 	return Table{Title: "PCIe links of GPUs, NPUs, adapters and drives", Rows: []Row{{
 		Names: []string{"aer.fatal"}, What: record.Say("fatal PCIe errors"), Code: "pcie-errors", Fix: FixRiser,
-		Rise: Levels{Fail: one}, Highest: Levels{Fail: one}, Source: "not calibrated; each resets the link",
+		Rise: AnyUncorrectable(), Highest: Levels{Fail: one}, Source: "not calibrated; each resets the link",
 	}, {
 		// Probing the bus at boot can leave a few.
 		Names: []string{"aer.non_fatal"}, What: record.Say("uncorrectable PCIe errors"),
 		Code: "pcie-errors", Fix: FixRiser,
-		Rise: Levels{Fail: one}, Highest: Levels{Warn: one, Fail: From(1000)}, Source: NotCalibrated,
+		Rise: AnyUncorrectable(), Highest: Levels{Warn: one, Fail: From(1000)}, Source: NotCalibrated,
 	}, {
 		Names: []string{"aer.correctable"}, What: record.Say("corrected PCIe errors"),
 		Code: "pcie-errors", Fix: FixRiser,

@@ -33,7 +33,8 @@ type suspect struct {
 	// inputLost is true if a plug may be the cause.
 	inputLost bool
 	// event is the first record of the run that shows the fault.
-	event *Event
+	event  *Event
+	reason record.Reason
 }
 
 // CodeUnread is the finding of a BMC that is there, and was not read.
@@ -151,6 +152,9 @@ func (g *grader) note(facts *Facts, sensor Sensor, which state, m meaning, event
 	if !slices.ContainsFunc(s.words, func(p *record.Phrase) bool { return p.Format == m.words.Format }) {
 		s.words = append(s.words, m.words)
 	}
+	if which.uncorrectable() {
+		s.reason = record.ReasonUncorrectable
+	}
 	s.inputLost = s.inputLost || which.inputLost()
 	if s.event == nil {
 		s.event = event
@@ -181,6 +185,7 @@ func (g *grader) report(s *suspect) {
 	}
 	cause, part, fix := g.blame(s)
 	g.Add(s.status, cause, code, part, phrase, fix)
+	g.Because(s.reason)
 }
 
 // title adds its type to a sensor that has only a number.

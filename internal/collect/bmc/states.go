@@ -203,3 +203,9 @@ func (s Sensor) faults() (all []state) {
 	}
 	return all
 }
+
+// uncorrectable is true of such an error of a processor or of memory.
+func (s state) uncorrectable() bool {
+	return s.kind == KindSpecific && (s.sensorType == TypeMemory && s.offset == 1 ||
+		s.sensorType == TypeProcessor && (s.offset == 6 || s.offset == 0xb))
+}

@@ -35,21 +35,9 @@ func (m reader) locate(disk *record.Disk) {
 		disk.Controller = name
 		// The controller's folder is <PCI address>/nvme/nvme0.
 		if address := collect.PCIAddress(filepath.Base(filepath.Dir(filepath.Dir(device)))); address != "" {
-			disk.PCI, disk.Slot = new(m.PCIDevice(address)), m.slotOf(address)
+			disk.PCI, disk.Slot = new(m.PCIDevice(address)), m.SlotName(address)
 		}
 	}
-}
-
-// slotOf gives the firmware's name for the slot of a PCI device, or "".
-func (m reader) slotOf(address string) string {
-	const dir = "sys/bus/pci/slots"
-	names, _ := m.List(dir)
-	for _, name := range names {
-		if m.Text(dir, name, "address") == record.SlotOf(address) {
-			return name
-		}
-	}
-	return ""
 }
 
 // inUse reports whether a disk or one of its partitions is mounted, is swap, or belongs to a volume or a ZFS pool.

@@ -129,7 +129,14 @@ func (m reader) cpu() record.CPU {
 			continue
 		}
 		threads++
-		sockets[m.Text(dir, "topology/physical_package_id")] = true
+		socket := m.Text(dir, "topology/physical_package_id")
+		if ppin := m.Text(dir, "topology/ppin"); ppin != "" && socket != "" {
+			if cpu.Serials == nil {
+				cpu.Serials = map[string]string{}
+			}
+			cpu.Serials[socket] = strings.TrimPrefix(ppin, "0x")
+		}
+		sockets[socket] = true
 		cores[m.Text(dir, "topology/thread_siblings_list")] = true
 		if khz := collect.Scaled(m.Text(dir, "cpufreq/cpuinfo_max_freq"), 1); khz != nil && *khz >= 1000 {
 			if mhz := int(*khz / 1000); cpu.MaxMHz == nil || mhz < *cpu.MaxMHz {

@@ -12,11 +12,10 @@ const (
 )
 
 func healthTable() rule.Table {
-	one := rule.From(1)
 	return rule.Table{Title: "NVMe drives", Rows: []rule.Row{{
 		Names: []string{"media_errors"}, What: record.Say("media errors"), Code: "drive-media",
 		Fix: fixReplace, LifetimeFix: fixReplace,
-		Rise: rule.Levels{Fail: one}, Highest: rule.Levels{Fail: one},
+		Rise: rule.AnyUncorrectable(), Highest: rule.AnyUncorrectable(),
 		Source: "AnalogJ/scrutiny; each is data that the drive could not recover",
 	}, {
 		Names: []string{"wear"}, Format: "it has used %.0f%% of its rated life", Code: "drive-wear", Fix: fixReplace,

@@ -57,11 +57,13 @@ func TestArmProcessors(t *testing.T) {
 		cpu + "cpu0/cache/index3/size": "24576K\n", cpu + "cpu0/cache/index3/shared_cpu_list": "0-1\n",
 		cpu + "cpu1/topology/physical_package_id": "36\n", cpu + "cpu1/topology/thread_siblings_list": "1\n",
 		cpu + "cpu1/cache/index3/size": "24576K\n", cpu + "cpu1/cache/index3/shared_cpu_list": "0-1\n",
-		cpu + "cpu2/online": "0\n", cpu + "cpufreq/boost": "1\n",
+		cpu + "cpu1/topology/ppin": "0x5e3a91c40d7b2f18\n",
+		cpu + "cpu2/online":        "0\n", cpu + "cpufreq/boost": "1\n",
 	}).Fingerprint(t.Context())
 	same(t, f.CPU, record.CPU{
 		Vendor: "HiSilicon", Model: "HiSilicon part 0xd01", Sockets: new(1),
 		Cores: new(2), Threads: new(2), CacheBytes: new(uint64(24 << 20)),
+		Serials: map[string]string{"36": "5e3a91c40d7b2f18"},
 	})
 }
 

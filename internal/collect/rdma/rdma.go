@@ -112,7 +112,7 @@ func (m reader) adapter(name, verbs string) record.Adapter {
 		// A sub-function sits one level below its PCI device.
 		own, parent := filepath.Base(target), filepath.Base(filepath.Dir(target))
 		if address := cmp.Or(collect.PCIAddress(own), collect.PCIAddress(parent)); address != "" {
-			adapter.PCI = new(m.PCIDevice(address))
+			adapter.PCI, adapter.Slot = new(m.PCIDevice(address)), m.SlotName(address)
 		}
 	}
 	if adapter.PCI != nil && adapter.PCI.Vendor == vendorMellanox {
