@@ -9,7 +9,6 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/compare"
-	"github.com/gpu-acceptance/appliance/internal/delivery"
 	"github.com/gpu-acceptance/appliance/internal/report"
 	"github.com/gpu-acceptance/appliance/test/rig"
 	"github.com/gpu-acceptance/appliance/test/sim"
@@ -47,7 +46,7 @@ func TestBlamedCableIsNamedWithItsEndsAndItsReplacementIsOnRecord(t *testing.T) 
 	how := third()
 	how.Swapped = func(_ int, f *record.Fingerprint) { plugged(rig.Cable{Serial: "NEW1"})(f) }
 	fixed := first.repair(how).is(record.VerdictPass, "")
-	if want := []delivery.Swap{{Part: "Cable mlx5_0:1", Old: "SPLIT1", New: "NEW1"}}; !slices.Equal(fixed.Repairs[0].Swaps, want) {
+	if s := fixed.Repairs[0].Swaps; len(s) != 1 || s[0].Part != "Cable mlx5_0:1" || s[0].Old != "SPLIT1" || s[0].New != "NEW1" {
 		t.Errorf("got %+v", fixed.Repairs)
 	}
 	for _, server := range fixed.Servers {
