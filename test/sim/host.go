@@ -162,6 +162,12 @@ func asServer(host *record.Fingerprint, n int) *record.Fingerprint {
 			*serial += fmt.Sprintf("%04d", n)
 		}
 	}
+	if b := bmc.Of(f); b != nil && b.State == bmc.StateOK {
+		for i := range b.FRUs {
+			b.FRUs[i].ProductSerial += fmt.Sprintf("%04d", n)
+		}
+		rig.WithBMC(f, b)
+	}
 	for i := range f.RDMA {
 		stamp(&f.RDMA[i].GUID, 10)
 		for j := range f.RDMA[i].Ports {
