@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/collect/bmc"
 	"github.com/gpu-acceptance/appliance/test/rig"
 	"github.com/gpu-acceptance/appliance/test/tier"
 )
@@ -37,6 +38,17 @@ func inNPU(change func(*record.NPU, func(int) int)) damage {
 		npu := &h.NPUs[pick(len(h.NPUs))]
 		change(npu, pick)
 		return fmt.Sprint("npu ", npu.ID)
+	}
+}
+
+func inDrive(change func(*record.Disk, func(int) int)) damage {
+	return func(h *host, pick func(int) int) string {
+		if h.Disks[0].PCI == nil {
+			rig.WithDrives(h)
+		}
+		drive := &h.Disks[1+pick(len(h.Disks)-1)]
+		change(drive, pick)
+		return "disk " + drive.Name
 	}
 }
 
@@ -80,6 +92,25 @@ func damages() map[string]damage {
 			}
 			h.NVIDIA.NVSwitches--
 			return "host"
+		},
+		"a power supply dead": func(h *host, _ func(int) int) string {
+			if b := bmc.Of(h); b == nil || b.State != bmc.StateOK {
+				return ""
+			}
+			inBMC(deadSupply)(h)
+			return "component PSU3"
+		},
+		"a drive's critical warning": inDrive(func(d *record.Disk, pick func(int) int) {
+			d.Health.CriticalWarning = 1 << (2 + pick(3))
+		}),
+		"a drive's width": inDrive(func(d *record.Disk, _ func(int) int) { d.PCI.Link.Width = new(1) }),
+		"a dark optic": func(h *host, pick func(int) int) string {
+			if len(h.GPUs) == 0 {
+				return ""
+			}
+			adapter := rail(h, pick)
+			rig.Plug(h, adapter.Name, rig.Cable{LossDB: 20})
+			return "port " + adapter.Name + ":1"
 		},
 		"an NVLink down": inGPU(func(g *record.GPU, pick func(int) int) {
 			g.NVLinks[pick(len(g.NVLinks))].Active = false
