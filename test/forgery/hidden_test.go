@@ -117,8 +117,8 @@ func TestARestartShowsInTheUptime(t *testing.T) {
 	d := newDeal(t, order)
 	m := d.run(t, sim.Config{})
 	// A session died, the host restarted, and the forger gave both boots one ID.
-	m[record.FingerprintMember(3)], m[record.KernelLogMember(3)] = m[record.FingerprintMember(
-		2)], m[record.KernelLogMember(2)]
+	m.CopyHost(2, 3)
+	m[record.KernelLogMember(3)] = m[record.KernelLogMember(2)]
 	for n := 2; n <= 3; n++ {
 		inHost(n, func(f *record.Fingerprint) { f.UptimeSeconds = new(60.0) })(t, m)
 	}

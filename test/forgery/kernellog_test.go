@@ -82,7 +82,7 @@ func TestReadingsOfALongKernelLog(t *testing.T) {
 func addSession(t *testing.T, m sim.Members) {
 	var taken time.Time
 	for n := 3; n <= 4; n++ {
-		m[record.FingerprintMember(n)] = m[record.FingerprintMember(2)]
+		m.CopyHost(2, n)
 		edit(t, m, record.FingerprintMember(n), func(f *record.Fingerprint) { taken = f.Taken })
 	}
 	edit(t, m, record.RunMember, func(r *record.Run) {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"maps"
 	"strings"
 	"testing"
 
@@ -24,5 +25,15 @@ func (m Members) PutHost(t testing.TB, n int, host *record.Fingerprint) {
 	}
 	for name, data := range raw.Files("ascend") {
 		m[record.RawMember(n, name)] = data
+	}
+}
+
+// CopyHost stores a fingerprint again under another number, with its raw output.
+func (m Members) CopyHost(from, to int) {
+	m[record.FingerprintMember(to)] = m[record.FingerprintMember(from)]
+	for name, data := range maps.Clone(m) {
+		if rest, ok := strings.CutPrefix(name, record.RawMember(from, "")); ok && strings.Contains(rest, "/") {
+			m[record.RawMember(to, rest)] = data
+		}
 	}
 }
