@@ -625,7 +625,7 @@ components:
         additionalProperties: false
         required: [kind]
         properties:
-          kind: {type: string, enum: [benchmark, health, kernel-errors, order, gpu, npu-compute, rdma, across-nodes, node]}
+          kind: {type: string, enum: [benchmark, health, kernel-errors, order, gpu, npu-compute, rdma, bmc, across-nodes, node]}
           benchmark: {type: string, description: "A suite entry; between nodes, cluster.NAME"}
           metrics: {type: array, items: {type: string}}
           nodes: {type: integer, description: Of how many nodes of a cluster this is true}

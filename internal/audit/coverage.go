@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/collect/bmc"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/grade/health"
 	"github.com/gpu-acceptance/appliance/internal/plan"
@@ -52,6 +53,7 @@ const (
 	KindGPU        Kind = "gpu"
 	KindNPUCompute Kind = "npu-compute"
 	KindRDMA       Kind = "rdma"
+	KindBMC        Kind = "bmc"
 	KindAcross     Kind = "across-nodes"
 	KindNode       Kind = "node"
 )
@@ -119,6 +121,9 @@ func serverCoverage(e *evidence.Node, results record.Results) *Coverage {
 	}
 	if len(e.Hosts[0].NPUs) > 0 && !e.Suite.MeasuresNPUCompute() {
 		c.NotTested.add(Topic{Kind: KindNPUCompute})
+	}
+	if slices.ContainsFunc(results.Findings, func(f record.Finding) bool { return f.Code == bmc.CodeUnread }) {
+		c.NotTested.add(Topic{Kind: KindBMC})
 	}
 	if leavesPortsOut(e) {
 		c.NotTested.add(Topic{Kind: KindRDMA})

@@ -93,6 +93,8 @@ func (l locale) topic(t audit.Topic, nameOf func(audit.Topic) string) string {
 		return l.say("NPU compute")
 	case audit.KindRDMA:
 		return l.say("RDMA ports")
+	case audit.KindBMC:
+		return l.say("the BMC")
 	case audit.KindAcross:
 		return l.say("links between servers")
 	case audit.KindNode:

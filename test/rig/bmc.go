@@ -91,6 +91,8 @@ func OpenBMC(b *bmc.Facts) func(string) (collect.IPMI, error) {
 	return func(string) (collect.IPMI, error) {
 		if b == nil || b.State == bmc.StateAbsent {
 			return nil, fs.ErrNotExist
+		} else if b.State == bmc.StateDenied {
+			return nil, fs.ErrPermission
 		}
 		return NewController(b), nil
 	}

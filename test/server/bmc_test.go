@@ -53,20 +53,21 @@ func testBMC(t *testing.T) {
 	// ipmitool reads the same records, so the simulated BMC and our reader do not share a mistake.
 	l.Shell("ipmitool sensor reading FAN1 | grep -w 6200; ipmitool fru print 1 | grep 'Product Serial *: EP30K00421'")
 
-	healthy := l.Run(bmcSuite("true"), "--engine", "process").Exits(0).
-		Says("EP30K00421", "ES2603A0117", "6200 rpm", "input power lost")
-	t.Log(healthy.Stdout)
+	l.Run(bmcSuite("true"), "--engine", "process").Exits(0).Says("6200 rpm", "records before the run: 1; new: 0")
 	if after := l.Shell(state); after != before {
 		t.Errorf("the run changed the log from\n%s\nto\n%s", before, after)
 	}
 
-	t.Log(l.Run(bmcSuite(logSupplyEvent(failed)), "--engine", "process", "--force").Exits(1).Stdout)
+	l.Run(bmcSuite(logSupplyEvent(failed)), "--engine", "process", "--force").Exits(1)
 	// The audit has only the bundle.
 	l.Shell("rmmod ipmi_devintf")
 	t.Cleanup(func() { l.Shell("modprobe ipmi_devintf; ipmitool sel clear") })
-	parts := l.Report().Finds(record.Fail, "bmc-event", "PSU1 Status: failure detected").Parts
-	if len(parts) != 1 || parts[0].Name != "PSU1" {
-		t.Errorf("the parts to act on are %+v", parts)
+	r := l.Report().Finds(record.Fail, "bmc-event", "PSU1 Status: failure detected")
+	if len(r.Parts) != 1 || r.Parts[0].Name != "PSU1" {
+		t.Errorf("the parts to act on are %+v", r.Parts)
+	}
+	if b := bmc.Of(r.Host); b.FRUs[0].ProductSerial != "ES2603A0117" || b.Supplies[0].Serial != "EP30K00421" {
+		t.Errorf("the FRUs are %+v", b.FRUs)
 	}
 	l.Appliance("fingerprint").Exits(0).Says("the server has a BMC, and /dev/ipmi0 is missing")
 }

@@ -50,6 +50,15 @@ func TestBMC(t *testing.T) {
 	}
 }
 
+func TestABMCThatNeedsRootIsNamedAsNotTested(t *testing.T) {
+	key, err := keys.Generate(keys.Ed25519)
+	must(t, err)
+	m := Run(t, Config{Suite: own("{use: host-memory}"), Host: rig.WithBMC(rig.Plain(), &bmc.Facts{State: bmc.StateDenied})})
+	if a := Assess(t, m.Seal(t, key), audit.Options{}); a.Coverage.Untested(audit.KindBMC) == nil || a.Results.Verdict != pass {
+		t.Errorf("the verdict is %s, and covers %+v", a.Results.Verdict, a.Coverage)
+	}
+}
+
 func TestTheReportShowsTheBMC(t *testing.T) {
 	key, err := keys.Generate(keys.Ed25519)
 	must(t, err)
@@ -60,7 +69,7 @@ func TestTheReportShowsTheBMC(t *testing.T) {
 		report.Chinese: {"完全冗余 → 冗余丢失", "电源模块 PSU3", "输入电源丢失"},
 	} {
 		var out strings.Builder
-		must(t, r.Render(&out, report.Text, lang))
+		must(t, r.Render(&out, report.Markdown, lang))
 		for _, want := range all {
 			if !strings.Contains(out.String(), want) {
 				t.Errorf("the report lacks %q", want)

@@ -34,6 +34,8 @@ func section(first, last *record.Fingerprint) *collect.Section {
 func summary(before, after *Facts) collect.Table {
 	var t collect.Table
 	t.Row(record.Say("Firmware"), before.Firmware)
+	count := func(f *Facts) *record.Phrase { return record.Say("%s", cmp.Or(text.Known("%d", f.fitted()), "?")) }
+	t.Row(record.Say("Power supplies present"), change(count(before), count(after)))
 	for _, s := range before.Sensors {
 		if s.Kind == KindRedundancy && s.States != nil {
 			t.Row(s.Name, change(condition(s), condition(after.find(s))))
@@ -115,7 +117,7 @@ func (f *Facts) supplyCondition(id string) *record.Phrase {
 }
 
 func supplyTable(before, after *Facts) collect.Table {
-	t := collect.Table{Head: []*record.Phrase{
+	t := collect.Table{Long: true, Head: []*record.Phrase{
 		record.Say("Power supply"), record.Say("Model"), record.Say("Serial"), record.Say("State"),
 	}}
 	for _, p := range before.Supplies {
@@ -125,7 +127,7 @@ func supplyTable(before, after *Facts) collect.Table {
 }
 
 func fruTable(facts *Facts) collect.Table {
-	t := collect.Table{Head: []*record.Phrase{
+	t := collect.Table{Long: true, Head: []*record.Phrase{
 		record.Say("FRU"), record.Say("Model"), record.Say("Product serial"), record.Say("Board serial"),
 		record.Say("Chassis serial"),
 	}}
@@ -140,7 +142,7 @@ func fruTable(facts *Facts) collect.Table {
 
 // logTable has a row for each kind of fault, the newest first.
 func logTable(before, after *Facts) collect.Table {
-	t := collect.Table{Head: []*record.Phrase{
+	t := collect.Table{Long: true, Head: []*record.Phrase{
 		record.Say("Logged"), record.Say("Sensor"), record.Say("Event"), record.Say("Times"),
 		record.Say("Last, by the BMC's clock"),
 	}}
