@@ -32,7 +32,7 @@ func TestProgramsAreCompiledSideBySide(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	scriptedNVCC(t, `until [ $(wc -l <calls) -gt 1 ]; do [ $SECONDS -lt 60 ] || exit 1; sleep 0.05; done`)
 	image := must(newStore(t).Obtain(t.Context(), CUDA, Options{}))(t)
-	if !slices.Equal(image.Programs, []string{"gemm", "linpack", "memory", "soak"}) {
+	if !slices.Equal(image.Programs, []string{"gemm", "linpack", "memory", "sm", "soak"}) {
 		t.Error(image.Programs)
 	}
 }
@@ -74,7 +74,7 @@ func TestToolkitWithoutCuSOLVERCostsOnlyLinpack(t *testing.T) {
 	shell(t, home, "touch installed; rm calls")
 	must(0, s.CheckProgram(CUDA, "linpack", false, opts))(t)
 	image := must(s.Obtain(t.Context(), CUDA, opts))(t)
-	if calls := shell(t, home, "cat calls"); calls != "linpack\n" || len(image.Programs) != 4 {
+	if calls := shell(t, home, "cat calls"); calls != "linpack\n" || len(image.Programs) != 5 {
 		t.Errorf("with cuSOLVER, it compiled %q and has %v", calls, image.Programs)
 	}
 }

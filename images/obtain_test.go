@@ -96,8 +96,8 @@ func TestCUDAIsBuiltOnceForTheseSourcesAndGPUs(t *testing.T) {
 	}
 	t.Run("in Docker", func(t *testing.T) {
 		// With no driver mounted, getting as far as CUDA's complaint shows that every library loads.
-		got := inDocker(t, t.TempDir(), "for program in gemm memory linpack soak; do run cuda $program || true; done", image)
-		if len(regexp.MustCompile(`"event":"error".*driver`).FindAllString(got, -1)) != 4 {
+		got := inDocker(t, t.TempDir(), "for program in gemm memory linpack sm soak; do run cuda $program || true; done", image)
+		if len(regexp.MustCompile(`"event":"error".*driver`).FindAllString(got, -1)) != len(native.Programs()) {
 			t.Error(got)
 		}
 	})

@@ -11,7 +11,7 @@ var Sources embed.FS
 
 // Revision rises whenever the programs' flags or output change. A cuda image
 // says which revision it holds, and a plan runs only on this one.
-const Revision = 1
+const Revision = 2
 
 // Program is one CUDA program.
 type Program struct {
@@ -26,6 +26,7 @@ func Programs() []Program {
 		{Name: "gemm", Libraries: []string{"cublasLt"}},
 		{Name: "memory"},
 		{Name: "linpack", Libraries: []string{"cusolver", "cublas", "cublasLt"}},
+		{Name: "sm"},
 		{Name: "soak", Libraries: []string{"cublasLt"}},
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bench/nccl"
 	"github.com/gpu-acceptance/appliance/bench/nvbandwidth"
 	"github.com/gpu-acceptance/appliance/bench/perftest"
+	"github.com/gpu-acceptance/appliance/bench/sm"
 	"github.com/gpu-acceptance/appliance/bench/soak"
 )
 
@@ -25,6 +26,7 @@ import (
 func List() []bench.Definition {
 	return []bench.Definition{
 		gemm.Definition(),
+		sm.Definition(),
 		memory.Definition(),
 		soak.Definition(),
 		linpack.Definition(),

@@ -11,9 +11,13 @@ import (
 func (*Params) Suspects(string, record.Labels) bench.Suspects { return bench.SlowCompute() }
 
 // Examine implements bench.Examiner.
-func (*Params) Examine(a bench.Auditor, p bench.Ran) {
-	bench.ExamineEvents(a, p, func(_, l bench.Event) float64 {
-		examineProduct(a, p, l)
+func (p *Params) Examine(a bench.Auditor, ran bench.Ran) {
+	bench.ExamineEvents(a, ran, func(_, l bench.Event) float64 {
+		examineProduct(a, ran, l)
+		if l.Event == "result" {
+			// The sensors see the warm-up at the same clock.
+			a.ClockSeen(ran.Devices.GPUs[0], l.Type, l.ClockMHz, p.Warmup.Seconds()+l.Seconds)
+		}
 		return l.Seconds
 	})
 }
@@ -33,7 +37,6 @@ func examineProduct(a bench.Auditor, p bench.Ran, l bench.Event) {
 		a.Breach(bench.ImpossibleClock, p.Device(), "%s %s claims %.0f MHz, and this GPU reaches at most %.0f",
 			l.Type, what, l.ClockMHz, top)
 	}
-	a.ClockSeen(gpu, l.Type, l.ClockMHz, l.Seconds)
 	a.Compute(gpu.PCI, bench.ComputeClaim{
 		Type: l.Type, Accumulator: l.Accumulator, What: what, Rate: rate, MHz: l.ClockMHz, Slack: slack,
 	})

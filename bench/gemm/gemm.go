@@ -18,12 +18,12 @@ import (
 func Definition() bench.Definition {
 	return bench.Definition{
 		Name:     "gemm",
-		Revision: 1,
+		Revision: 2,
 		Summary:  "Sustained matrix product rate of each GPU, checked against a reference",
 		New: func() bench.Benchmark {
 			return &Params{
 				Types:  []string{"fp16", "bf16"},
-				Warmup: manifests.Duration(2 * time.Second), Duration: manifests.Duration(6 * time.Second),
+				Warmup: manifests.Duration(2 * time.Second), Duration: manifests.Duration(3 * time.Second),
 			}
 		},
 		Replayable: &bench.Replayable{
@@ -128,15 +128,17 @@ func (p *Params) Plan(host *record.Fingerprint, seed uint64) bench.Plan {
 	if len(host.GPUs) == 0 {
 		return bench.NoGPU()
 	}
-	tuningSeconds := 4.0
+	// The race between algorithms takes about this long, and counts as warm-up.
+	raceSeconds := 4.5
 	if p.basic() && p.shape() != (shape{}) {
-		tuningSeconds = 2
+		raceSeconds = 3
 	}
+	const burstSeconds = 1
 	title := "GEMM "
 	if p.Sweep != nil {
 		title += "sweep, "
 	}
-	expect := float64(len(p.products(""))) * (tuningSeconds + p.Warmup.Seconds() + p.Duration.Seconds())
+	expect := float64(len(p.products(""))) * (burstSeconds + max(raceSeconds, p.Warmup.Seconds()) + p.Duration.Seconds())
 	return bench.Plan{Problems: p.fixedForAbsentGPUs(host), Steps: []record.Step{{
 		Title:           title + strings.Join(p.Types, ", "),
 		ExpectSeconds:   expect,

@@ -15,13 +15,13 @@ func TestCommands(t *testing.T) {
 	host := rig.H100()
 	own := "{type: BF16, m: 64, n: 64, k: 64, algorithm: " + algorithm + ", gpu: '0000" + strings.ToUpper(host.GPUs[0].PCI.Address) + "'}"
 	for _, c := range []struct{ with, want string }{
-		{"", "--types fp16,bf16 --warmup 2 --seconds 6"},
+		{"", "--types fp16,bf16 --warmup 2 --seconds 3"},
 		{"types: [fp16, bf16], m: 8192, n: 8192, k: 8192, warmup: 2s, duration: 10s", "--types fp16,bf16 --m 8192 --n 8192 --k 8192 --warmup 2 --seconds 10"},
-		{"types: ALL, n: 4096", "--types all --m 8192 --n 4096 --k 8192 --warmup 2 --seconds 6"},
+		{"types: ALL, n: 4096", "--types all --m 8192 --n 4096 --k 8192 --warmup 2 --seconds 3"},
 		{"k: 64, sweep: {m: [128, 256], transposes: [NN, tn]}",
-			"--types fp16,bf16 --m 128,256 --n 8192 --k 64 --transposes nn,tn --accumulators fp32 --warmup 2 --seconds 6"},
-		{"fixed: {" + fixedBF16 + "}", "--types fp16,bf16 --fix bf16=8448x8192x8192/" + algorithm + " --warmup 2 --seconds 6"},
-		{"fixed: [{" + fixedBF16 + "}, " + own + "]", "--types fp16,bf16 --fix bf16=64x64x64/" + algorithm + " --warmup 2 --seconds 6"},
+			"--types fp16,bf16 --m 128,256 --n 8192 --k 64 --transposes nn,tn --accumulators fp32 --warmup 2 --seconds 3"},
+		{"fixed: {" + fixedBF16 + "}", "--types fp16,bf16 --fix bf16=8448x8192x8192/" + algorithm + " --warmup 2 --seconds 3"},
+		{"fixed: [{" + fixedBF16 + "}, " + own + "]", "--types fp16,bf16 --fix bf16=64x64x64/" + algorithm + " --warmup 2 --seconds 3"},
 	} {
 		plan := params(t, c.with).Plan(host, 7)
 		if got := strings.Join(plan.Steps[0].Processes[0].Command, " "); got != "gemm --gpu "+host.GPUs[0].UUID+" "+c.want+" --seed 7" || plan.Problems != nil {

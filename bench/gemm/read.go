@@ -110,6 +110,7 @@ func (r *gpuReader) read(stdout string) {
 		r.settle(a)
 	}
 	r.checkCoverage()
+	bench.LocateWrongSM(&r.Reading, stdout)
 
 	asked := r.process.Devices.GPUs
 	if slices.ContainsFunc(r.accounts, account.answered) && (len(asked) != 1 || asked[0].UUID != uuid) {

@@ -45,6 +45,7 @@ func readGPU(process record.Process, output bench.Output) bench.Reading {
 			readResult(&r, l, process.Command[slices.Index(process.Command, "--n")+1])
 		}
 	})
+	bench.LocateWrongSM(&r, output.Stdout)
 	switch asked := process.Devices.GPUs; {
 	case results == 0:
 		r.Add(record.Incomplete, nil, "there is no result")

@@ -37,6 +37,7 @@ func (p *Params) Read(step record.Step, outputs []bench.Output) bench.Reading {
 			r.AddFix(record.Incomplete, nil, "Choose another type.", "this GPU has no %s matrix product", p.Type)
 		}
 		h.checkArithmetic(&r)
+		bench.LocateWrongSM(&r, output.Stdout)
 		if !h.unsupported && r.Status() != record.Fail {
 			p.checkProgress(&r, h, step, output.Exit)
 		}

@@ -86,6 +86,9 @@ type GPU struct {
 	MaxMemoryClockMHz *int    `json:"max_memory_clock_mhz,omitempty"`
 	MemoryBusBits     *int    `json:"memory_bus_bits,omitempty"`
 
+	// PDI is the chip's own ID, as "0x" and 16 hexadecimal digits.
+	PDI string `json:"pdi,omitempty"`
+
 	// MultiGPUBoard is true for one of several GPUs on a card. Those share its serial number and their BoardID.
 	MultiGPUBoard *bool `json:"multi_gpu_board,omitempty"`
 	// BoardID can change when the host restarts.

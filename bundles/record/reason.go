@@ -8,6 +8,8 @@ type Reason string
 const (
 	// ReasonWrongResult is a computed value that differs from the right one.
 	ReasonWrongResult Reason = "wrong-result"
+	// ReasonWrongSM is an SM whose results differ from those of the GPU's other SMs.
+	ReasonWrongSM Reason = "wrong-sm"
 	// ReasonThrottled is a GPU that heat or the power brake slowed under load.
 	ReasonThrottled Reason = "throttled"
 	// ReasonSockets is traffic that went over TCP where it should have used RDMA.
@@ -27,4 +29,6 @@ func (f Finding) IsUncorrectable() bool {
 }
 
 // IsWrongResult is true of a failure that comes from a wrong result.
-func (f Finding) IsWrongResult() bool { return f.Status == Fail && f.Reason == ReasonWrongResult }
+func (f Finding) IsWrongResult() bool {
+	return f.Status == Fail && (f.Reason == ReasonWrongResult || f.Reason == ReasonWrongSM)
+}

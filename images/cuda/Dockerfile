@@ -26,4 +26,4 @@ ARG CUDA
 COPY --from=programs /out /
 ENV PATH=/usr/local/bin:/usr/bin
 # The revision is native.Revision.
-LABEL appliance.cuda=$CUDA appliance.revision=1
+LABEL appliance.cuda=$CUDA appliance.revision=2

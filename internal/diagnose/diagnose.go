@@ -27,7 +27,9 @@ type blame struct {
 
 // diagnoser assigns each symptom to the narrowest known cause that explains it.
 type diagnoser struct {
-	host         *record.Fingerprint
+	host *record.Fingerprint
+	// hosts holds every fingerprint, and host is the first.
+	hosts        []*record.Fingerprint
 	measurements []record.Measurement
 	blames       []*blame
 	byPart       map[part][]*blame
@@ -38,7 +40,8 @@ type diagnoser struct {
 // Parts joins the findings, which must be in their final order, into parts to act on.
 func Parts(e *evidence.Node, results record.Results) []record.Diagnosis {
 	d := &diagnoser{
-		host: e.Hosts[0], measurements: results.Measurements, byPart: map[part][]*blame{}, nodes: nodesOf(e.Hosts[0]),
+		host: e.Hosts[0], hosts: e.Hosts,
+		measurements: results.Measurements, byPart: map[part][]*blame{}, nodes: nodesOf(e.Hosts[0]),
 	}
 	var byReach [ofAll + 1][]*symptom
 	for i := range results.Findings {

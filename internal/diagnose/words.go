@@ -30,6 +30,11 @@ func (d *diagnoser) describe(b *blame) record.Diagnosis {
 
 	worst := worstOfEachTopic(b.symptoms)
 	out.Phrase, out.Quoted = d.tell(b.part, worst), quoted(b.symptoms, worst[:min(len(worst), mostTold)])
+	if b.kind == record.PartGPU && b.cause == record.CauseHardware && out.Status == record.Fail {
+		if details := forReturn(d.hosts, b.id); details != nil {
+			out.Phrase = record.Say("%s %s", out.Phrase, details)
+		}
+	}
 	out.Name, out.Message = out.NamePhrase.String(), out.Phrase.String()
 	out.FixPhrase = d.fix(b, out.Status)
 	if out.FixPhrase != nil {

@@ -18,8 +18,7 @@ struct Stamp {
 
 // Each SM counts its own cycles, so each gets its own stamp.
 __global__ void stamp_kernel(Stamp* stamps, unsigned count) {
-    unsigned sm;
-    asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
+    const unsigned sm = sm_id();
     if (sm < count) stamps[sm] = {clock64(), nanoseconds()};
 }
 

@@ -117,6 +117,13 @@ constexpr int walk_blocks = 4096, walk_threads = 256;
 __device__ inline size_t first_index() { return size_t(blockIdx.x) * blockDim.x + threadIdx.x; }
 __device__ inline size_t index_stride() { return size_t(gridDim.x) * blockDim.x; }
 
+// The SM that this thread runs on now.
+__device__ inline unsigned sm_id() {
+    unsigned sm;
+    asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
+    return sm;
+}
+
 // The UUID in NVML's format.
 inline std::string uuid_of(const cudaDeviceProp& gpu) {
     std::string uuid = "GPU";

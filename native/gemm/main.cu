@@ -4,6 +4,7 @@
 #include "gemm/jobs.cuh"
 #include "gemm/repeats.cuh"
 #include "gemm/tuning.cuh"
+#include "sm/compare.cuh"
 
 struct Settings {
     double warmup, seconds;
@@ -12,7 +13,8 @@ struct Settings {
 };
 
 // Returns whether every product that was checked was right.
-bool sustain(const Library& library, const Candidate& chosen, Operands& operands, const Settings& settings) {
+bool sustain(const Library& library, const Winner& winner, Operands& operands, const Settings& settings) {
+    const Candidate& chosen = winner.candidate;
     const Problem& problem = chosen.problem();
     auto launch = [&] { chosen.launch(operands, operands.c.data()); };
     Repeats repeats(problem.c_bytes());
@@ -24,7 +26,8 @@ bool sustain(const Library& library, const Candidate& chosen, Operands& operands
     // A wrong product is reported at once: the same fault may crash the timed run.
     if (tally.wrong == 0) {
         ClockMeter clock(settings.sms);
-        repeat_for(settings.warmup, launch);
+        // The race has warmed the GPU up already, but the clock must settle again after the check.
+        repeat_for(std::max(settings.warmup - winner.seconds, std::min(settings.warmup, 0.3)), launch);
         operands.c.poison();
         clock.start();
         do {
@@ -98,7 +101,7 @@ int main(int argc, char** argv) {
     return report([&] {
         const Flags flags(argc, argv,
                           {{"--gpu", ""}, {"--types", "fp16,bf16"}, {"--m", ""}, {"--n", ""}, {"--k", ""}, {"--transposes", "tn"},
-                           {"--accumulators", "fp32"}, {"--fix", ""}, {"--warmup", "2"}, {"--seconds", "6"}, {"--seed", "1"}});
+                           {"--accumulators", "fp32"}, {"--fix", ""}, {"--warmup", "2"}, {"--seconds", "3"}, {"--seed", "1"}});
         const auto names = flags.text("--types") == "all" ? split(type_names, ',') : flags.some_of("--types", type_names);
         const cudaDeviceProp gpu = open_gpu(flags.text("--gpu"));
         const Settings settings{flags.number("--warmup", 0.0), flags.number("--seconds", 0.0), flags.number<uint64_t>("--seed", 0), gpu.multiProcessorCount};
@@ -112,7 +115,11 @@ int main(int argc, char** argv) {
                 Event("unsupported").add("type", name).print();
                 continue;
             }
-            for (const Job& job : jobs_for(name, flags, settings.sms)) right &= measure(library, job, settings);
+            for (const Job& job : jobs_for(name, flags, settings.sms)) {
+                if (measure(library, job, settings)) continue;
+                if (right) sm::locate_fault(gpu, settings.seed);
+                right = false;
+            }
             if (name == "int8") print_digest(library, settings.seed);
         }
         return right;

@@ -60,14 +60,20 @@ inline std::vector<Candidate> finalists(const std::vector<Burst>& ranked, const 
     return chosen;
 }
 
+struct Winner {
+    Candidate candidate;
+    // How long the race kept the GPU under load.
+    double seconds;
+};
+
 // Times the candidates at the power limit, where they rank differently than in a burst. It runs them
 // in order and then in reverse, so that a chip that is warming up does not favour the first. A later
 // candidate must be faster by more than the noise, so that every run picks the same one.
-inline Candidate fastest_sustained(const std::vector<Candidate>& candidates, const Operands& operands) {
+inline Winner fastest_sustained(const std::vector<Candidate>& candidates, const Operands& operands) {
     const size_t count = candidates.size();
-    if (count == 1) return candidates.front();
+    if (count == 1) return {candidates.front(), 0};
     auto run = [&](size_t i, double seconds) { return repeat_for(seconds, [&] { candidates[i].launch(operands, operands.c.data()); }); };
-    run(0, 1);
+    double seconds = run(0, 0.75).seconds;
     std::vector<Timing> timings(count);
     for (size_t turn = 0; turn < 2 * count; turn++) {
         const size_t i = turn < count ? turn : 2 * count - 1 - turn;
@@ -77,5 +83,6 @@ inline Candidate fastest_sustained(const std::vector<Candidate>& candidates, con
     for (size_t i = 1; i < count; i++) {
         if (candidates[i].rate(timings[i]) > 1.01 * candidates[best].rate(timings[best])) best = i;
     }
-    return candidates[best];
+    for (const Timing& timing : timings) seconds += timing.seconds;
+    return {candidates[best], seconds};
 }

@@ -4,6 +4,7 @@
 #include "common/flags.cuh"
 #include "common/plant.cuh"
 #include "linpack/lookahead.cuh"
+#include "sm/compare.cuh"
 
 struct Outcome {
     double seconds;
@@ -36,7 +37,8 @@ int main(int argc, char** argv) {
         const int block = std::min(flags.number("--block", 1), 3072), strip = block * flags.number("--strip", 1);
         const std::string& solver = flags.one_of("--solver", "lookahead,cusolver");
         const uint64_t seed = flags.number<uint64_t>("--seed", 0);
-        device_event(open_gpu(flags.text("--gpu"))).print();
+        const cudaDeviceProp gpu = open_gpu(flags.text("--gpu"));
+        device_event(gpu).print();
         require_idle_before();
         if (n == 0) n = static_cast<int>(std::sqrt(require_most_memory() * 0.8 / sizeof(double))) / 1024 * 1024;
         require_memory(static_cast<size_t>(std::min(8.0 * n * (n + 1.0), 1e18)) + 3 * GiB / 2);
@@ -63,6 +65,7 @@ int main(int argc, char** argv) {
             .add("residual", residual)
             .add("singular", outcome.singular)
             .print();
+        if (!right) sm::locate_fault(gpu, seed);
         return right;
     });
 }

@@ -3,6 +3,7 @@
 #include "gemm/first.cuh"
 #include "gemm/repeats.cuh"
 #include "gemm/shapes.cuh"
+#include "sm/compare.cuh"
 
 // Products are written to one slot after another, so that they pass through most of the GPU's memory.
 // Each is compared a few products later, when it has left the caches.
@@ -75,7 +76,10 @@ int main(int argc, char** argv) {
         const Tally tally = first_product(library, chosen, operands, repeats.right.data());
         Ring ring(small ? 4 * problem.c_bytes() : gpu_memory().free / 10 * 9, repeats);
         problem.event("start").add("bytes", ring.bytes()).add("checked", tally.checked).add("wrong", tally.wrong).print();
-        if (tally.wrong != 0) return false;
+        if (tally.wrong != 0) {
+            sm::locate_fault(gpu, seed);
+            return false;
+        }
 
         Timing timing;
         do {
@@ -86,6 +90,7 @@ int main(int argc, char** argv) {
         const Differences differences = repeats.differences();
         if (differences.wrong == 0) require_idle_after();
         print_totals("result", timing, differences);
+        if (differences.wrong != 0) sm::locate_fault(gpu, seed);
         return differences.wrong == 0;
     });
 }

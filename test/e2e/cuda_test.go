@@ -15,7 +15,7 @@ import (
 	"github.com/gpu-acceptance/appliance/test/tier"
 )
 
-const ourPrograms = "name: ours\nbenchmarks: [{use: gemm, with: {types: [all]}}, {use: memory}, {use: linpack}, {use: soak, with: {duration: 1m}}]"
+const ourPrograms = "name: ours\nbenchmarks: [{use: gemm, with: {types: [all]}}, {use: memory}, {use: linpack}, {use: sm}, {use: soak, with: {duration: 1m}}]"
 
 func oneGPU() *record.Fingerprint {
 	host := smallHost()

@@ -113,7 +113,7 @@ func stubFacts(g record.GPU) map[string]string {
 		"MinorNumber": show("%d", g.Minor),
 		"Name":        g.Name, "Serial": g.Serial, "BoardPartNumber": g.PartNumber, "ModuleId": show("%d", g.ModuleID),
 		"VbiosVersion": g.VBIOS, "InforomImageVersion": g.InfoROM,
-		"gsp": g.GSPFirmware, "capability": g.ComputeCapability,
+		"pdi": g.PDI, "gsp": g.GSPFirmware, "capability": g.ComputeCapability,
 		"memory": show("%d", g.MemoryBytes), "used": show("%d", g.MemoryUsedBytes),
 		"clock 1": show("%d", g.MaxSMClockMHz), "clock 2": show("%d", g.MaxMemoryClockMHz),
 		"EnforcedPowerLimit":          milliwatts(g.PowerLimitWatts),

@@ -17,6 +17,7 @@ import (
 	ncclsim "github.com/gpu-acceptance/appliance/bench/nccl/sim"
 	nvbandwidthsim "github.com/gpu-acceptance/appliance/bench/nvbandwidth/sim"
 	perftestsim "github.com/gpu-acceptance/appliance/bench/perftest/sim"
+	smsim "github.com/gpu-acceptance/appliance/bench/sm/sim"
 	soaksim "github.com/gpu-acceptance/appliance/bench/soak/sim"
 	"github.com/gpu-acceptance/appliance/test/sim/kit"
 )
@@ -35,6 +36,7 @@ func programs() []kit.Program {
 		ncclsim.Programs(),
 		nvbandwidthsim.Programs(),
 		perftestsim.Programs(),
+		smsim.Programs(),
 		soaksim.Programs(),
 	)
 }

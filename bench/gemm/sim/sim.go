@@ -25,7 +25,7 @@ func Programs() []kit.Program {
 func Print(process record.Process, faults cuda.Faults) cuda.Printed {
 	defaults := map[string]string{
 		"--types": "fp16,bf16", "--m": "", "--n": "", "--k": "", "--transposes": "tn", "--accumulators": "fp32",
-		"--warmup": "2", "--seconds": "6", "--fix": "",
+		"--warmup": "2", "--seconds": "3", "--fix": "",
 	}
 	return cuda.SimulateProducts(process, faults, defaults, func(p *cuda.Run) error {
 		names := p.List("--types")
@@ -46,6 +46,7 @@ func Print(process record.Process, faults cuda.Faults) cuda.Printed {
 			}
 			sweep(p, t)
 		}
+		p.LocateFault()
 		if slices.Contains(names, "int8") {
 			sum := fnv.New64a()
 			fmt.Fprint(sum, p.Flags["--seed"], p.Wrong("int8"))

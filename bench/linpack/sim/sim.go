@@ -33,6 +33,7 @@ func Print(process record.Process, faults cuda.Faults) cuda.Printed {
 				"seconds": (2*n*n*n/3 + 1.5*n*n) / tflops / 1e12, "tflops": tflops,
 				"residual": 0.0021 + 3e7*float64(p.Wrong(solver)), "singular": 0,
 			})
+			p.LocateFault()
 			return nil
 		})
 }

@@ -44,6 +44,7 @@ func Print(process record.Process, faults cuda.Faults) cuda.Printed {
 					"compared": int64(done), "wrong_products": wrong, "wrong": wrong,
 				})
 			}
+			p.LocateFault()
 			return nil
 		})
 }

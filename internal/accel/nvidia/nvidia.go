@@ -104,5 +104,8 @@ func details(gpu *record.GPU) collect.Details {
 		d.State = append(d.State, "fabric "+fabricState(*gpu))
 	}
 	d.State = append(d.State, text.Either(gpu.MIG, "MIG on", ""))
+	if gpu.PDI != "" {
+		d.State = append(d.State, "PDI "+gpu.PDI)
+	}
 	return d
 }

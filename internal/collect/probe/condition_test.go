@@ -16,6 +16,7 @@ func withCondition() *record.Fingerprint {
 	well.MemoryBusBits, well.MultiGPUBoard, well.BoardID = new(5120), new(false), new(0x1a00)
 	well.InfoROMValid, well.RecoveryAction, well.UnrepairableMemory = new(true), new(0), new(false)
 	well.Repairs, well.Fabric.HealthMask = &record.Repairs{TPCPending: true}, new(uint32(0x1aa))
+	well.PDI = "0x0a1b2c3d4e5f6071"
 	ill.MultiGPUBoard, ill.InfoROMValid, ill.RecoveryAction = new(true), new(false), new(4)
 	ill.UnrepairableMemory, ill.Repairs = new(true), &record.Repairs{ChannelPending: true}
 	ill.NVLinks[3].Errors = map[string]uint64{"malformed": 1, "overrun": 2, "receive_remote": 3, "receive_general": 4}
@@ -38,7 +39,7 @@ func TestOlderDriverLeavesConditionUnknown(t *testing.T) {
 	p.Helper = stubbed(t, f, rig.Stub{Lack: []string{
 		"nvmlDeviceGetMemoryBusWidth", "nvmlDeviceGetMultiGpuBoard", "nvmlDeviceGetBoardId",
 		"nvmlDeviceValidateInforom", "nvmlDeviceGetUnrepairableMemoryFlag_v1", "nvmlDeviceGetRepairStatus",
-		"nvmlDeviceGetGpuFabricInfoV", "nvmlDeviceGetFieldValues",
+		"nvmlDeviceGetGpuFabricInfoV", "nvmlDeviceGetFieldValues", "nvmlDeviceGetPdi",
 	}})
 	got := p.Fingerprint(t.Context())
 	same(t, got.NVIDIA.State, record.DriverOK)
@@ -47,7 +48,7 @@ func TestOlderDriverLeavesConditionUnknown(t *testing.T) {
 		same(t, record.GPU{
 			MemoryBusBits: gpu.MemoryBusBits, MultiGPUBoard: gpu.MultiGPUBoard, BoardID: gpu.BoardID,
 			InfoROMValid: gpu.InfoROMValid, RecoveryAction: gpu.RecoveryAction, Repairs: gpu.Repairs,
-			UnrepairableMemory: gpu.UnrepairableMemory, Fabric: gpu.Fabric,
+			UnrepairableMemory: gpu.UnrepairableMemory, Fabric: gpu.Fabric, PDI: gpu.PDI,
 		}, record.GPU{Fabric: &record.Fabric{State: "completed", Clique: new(0)}})
 		same(t, gpu.NVLinks[3].BitErrorRates, nil)
 	}

@@ -109,6 +109,9 @@ int nvmlDeviceGetUtilizationRates(device d, unsigned *out) { FIND("utilisation")
 int nvmlDeviceGetSramEccErrorStatus(device d, struct sram *out) { FIND("sram"); out->exceeded = number(value); return OK; }
 int nvmlDeviceValidateInforom(device d) { FIND("inforom valid"); return number(value) ? OK : CORRUPT_INFOROM; }
 
+/* The value follows a version number and its padding. */
+int nvmlDeviceGetPdi(device d, unsigned long long *out) { FIND("pdi"); sscanf(value, "%llx", out + 1); return OK; }
+
 /* The structure is a version number and two flags. */
 int nvmlDeviceGetRepairStatus(device d, unsigned *out) { FIND("repairs"); sscanf(value, "%u %u", out + 1, out + 2); return OK; }
 

@@ -46,6 +46,9 @@ func (r *reader) describe(gpu *record.GPU) {
 	gpu.Name = r.text("nvmlDeviceGetName", d.GetName)
 	gpu.Serial = r.text("nvmlDeviceGetSerial", d.GetSerial)
 	gpu.PartNumber = r.text("nvmlDeviceGetBoardPartNumber", d.GetBoardPartNumber)
+	if pdi := ask(r, "nvmlDeviceGetPdi", d.GetPdi); pdi != nil && pdi.Value != 0 {
+		gpu.PDI = fmt.Sprintf("0x%016x", pdi.Value)
+	}
 	gpu.ModuleID = ask(r, "nvmlDeviceGetModuleId", d.GetModuleId)
 	gpu.VBIOS = r.text("nvmlDeviceGetVbiosVersion", d.GetVbiosVersion)
 	gpu.InfoROM = r.text("nvmlDeviceGetInforomImageVersion", d.GetInforomImageVersion)

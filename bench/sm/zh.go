@@ -1,0 +1,6 @@
+package sm
+
+import _ "embed"
+
+//go:embed zh.json
+var chinese string
