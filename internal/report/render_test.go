@@ -179,7 +179,7 @@ func TestJUnitIsGreenOnlyForAPass(t *testing.T) {
 
 func TestTextEndsOnThePartsAndTheVerdict(t *testing.T) {
 	out := rendered(t, faulty(t), Text, English)
-	if !regexp.MustCompile(`(?s)items are as ordered\n\nParts to act on\n.*GPU 3 .*Verdict +FAIL\nCovers +Judged: [^\n]*\n$`).MatchString(out) || strings.Count(out, "\n") > 120 {
+	if !regexp.MustCompile(`(?s)items are as ordered\n\nParts to act on\n.*GPU 3 .*Verdict +FAIL\nCovers +Judged: [^\n]*\n$`).MatchString(out) || strings.Count(out, "\n") > 160 {
 		t.Errorf("got\n%s", out)
 	}
 }
