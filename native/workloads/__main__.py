@@ -1,4 +1,4 @@
-"""python3 -m workloads COMMAND [flags]. A command is a module with add_flags and run."""
+"""python3 -m workloads COMMAND [flags]. A command is a module with add_flags, run, and perhaps prepare."""
 
 import argparse
 import importlib
@@ -31,6 +31,8 @@ def require_torch() -> None:
 def main(arguments: list[str]) -> int:
     # cuBLAS reads this once. Without it, its sums may come in another order from run to run.
     os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+    # An import that asks whether CUDA is there must not open it, or the forked ranks cannot.
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     try:
         if not arguments or arguments[0] not in COMMANDS:
             raise Refusal("bad_flag", "the first argument must be one of " + ", ".join(COMMANDS))
@@ -41,7 +43,10 @@ def main(arguments: list[str]) -> int:
         parser = Parser(prog="workloads " + arguments[0], description=command.__doc__, allow_abbrev=False)
         launch.add_flags(parser)
         command.add_flags(parser)
-        return launch.run(command.run, parser.parse_args(arguments[1:]))
+        flags = parser.parse_args(arguments[1:])
+        if hasattr(command, "prepare"):
+            command.prepare(flags)
+        return launch.run(command.run, flags)
     except Exception as error:
         print(events.error_line(error), flush=True)
         return events.EXIT_ERROR
