@@ -52,7 +52,10 @@ func Catalogue() []Entry {
 		},
 	}
 	for _, definition := range all.List() {
-		if definition.Image != nil {
+		if definition.Image == nil {
+			continue
+		}
+		if _, listed := lookup(catalogue, definition.Image.Name); !listed {
 			catalogue = append(catalogue, entryOf(definition.Image))
 		}
 	}

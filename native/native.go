@@ -1,12 +1,12 @@
 // Package native carries the sources of our CUDA programs, so that a host with
-// nvcc can build them from the binary alone.
+// nvcc can build them from the binary alone, and the Python of the model workloads.
 package native
 
 import "embed"
 
 // Sources holds common/*.cuh, and a folder with a main.cu for each program.
 //
-//go:embed */*.cu */*.cuh
+//go:embed common gemm linpack memory soak
 var Sources embed.FS
 
 // Revision rises whenever the programs' flags or output change. A cuda image

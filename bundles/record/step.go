@@ -30,6 +30,8 @@ type Process struct {
 	Env     map[string]string `json:"env,omitempty"`
 	// Files are written, by name, into the empty folder that the program starts in.
 	Files map[string]string `json:"files,omitempty"`
+	// Python, if set, is the digest of the appliance's own Python package, which is written into that folder too.
+	Python string `json:"python,omitempty"`
 	// Beside names files that the program opens in its working folder.
 	// If the folder of the program itself holds one of them, it starts there.
 	Beside  []string `json:"beside,omitempty"`

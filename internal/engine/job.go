@@ -47,7 +47,8 @@ func GuardCommand(orders guard.Orders) []string {
 func (j Job) Orders() guard.Orders {
 	return guard.Orders{
 		Command: j.Process.Command, Deadline: j.Deadline, Files: j.Process.Files, Beside: j.Process.Beside,
-		Nodes: j.Access.Nodes, CPUs: j.Access.CPUs, MemoryNodes: j.Access.MemoryNodes, Memlock: j.Access.Memlock,
+		Python: j.Process.Python,
+		Nodes:  j.Access.Nodes, CPUs: j.Access.CPUs, MemoryNodes: j.Access.MemoryNodes, Memlock: j.Access.Memlock,
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/native"
 )
 
 // Exit codes of the guard's own, as timeout(1) has them.
@@ -29,8 +30,9 @@ type Orders struct {
 	// Command may be empty: then only the checks run.
 	Command  []string      `json:"command,omitempty"`
 	Deadline time.Duration `json:"deadline"`
-	// With Files, the program starts in Scratch, which holds them.
+	// With Files or Python, the program starts in Scratch, which holds them. Python is the digest of native.Workloads.
 	Files   map[string]string `json:"files,omitempty"`
+	Python  string            `json:"python,omitempty"`
 	Scratch string            `json:"scratch,omitempty"`
 	// The program starts in its own folder if that holds one of the files that Beside names.
 	Beside []string `json:"beside,omitempty"`
@@ -84,10 +86,8 @@ func (o Orders) carryOut(visibleGPUs func() ([]string, error), stderr io.Writer)
 			return 0, err
 		}
 	}
-	for name, content := range o.Files {
-		if err := os.WriteFile(filepath.Join(o.Scratch, name), []byte(content), 0o644); err != nil {
-			return 0, err
-		}
+	if err := o.fillScratch(); err != nil {
+		return 0, err
 	}
 	if dir := o.workingFolder(); dir != "" {
 		if err := os.Chdir(dir); err != nil {
@@ -97,9 +97,25 @@ func (o Orders) carryOut(visibleGPUs func() ([]string, error), stderr io.Writer)
 	return o.supervise(deadline)
 }
 
+func (o Orders) fillScratch() error {
+	for name, content := range o.Files {
+		if err := os.WriteFile(filepath.Join(o.Scratch, name), []byte(content), 0o644); err != nil {
+			return err
+		}
+	}
+	if o.Python == "" {
+		return nil
+	}
+	if own := native.WorkloadsDigest(); o.Python != own {
+		return fmt.Errorf("the plan names the Python %s, and this binary carries %s: use one release on all hosts",
+			o.Python, own)
+	}
+	return os.CopyFS(o.Scratch, native.Workloads)
+}
+
 // workingFolder gives the folder to start the program in, or "" for the present one.
 func (o Orders) workingFolder() string {
-	if len(o.Files) > 0 {
+	if len(o.Files) > 0 || o.Python != "" {
 		return o.Scratch
 	}
 	program, err := exec.LookPath(o.Command[0])
