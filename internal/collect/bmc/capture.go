@@ -208,7 +208,7 @@ func (s *session) sdrInChunks(ctx context.Context, id []byte) ([]byte, error) {
 			if err != nil && !refused(err) {
 				return nil, err
 			}
-			s.reservation = append(reservation, 0, 0) // a BMC without reservations takes 0
+			s.reservation = slices.Concat(reservation, []byte{0, 0}) // a BMC without reservations takes 0
 		}
 		have, count := len(entry)-2, sdrHeader
 		if have >= sdrHeader {

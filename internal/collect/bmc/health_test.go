@@ -110,6 +110,18 @@ func TestFaultsBeforeAndDuringARun(t *testing.T) {
 			before: logsFor(bmc.TypePowerUnit, 0x41, bmc.KindSpecific, 4, true),
 		},
 		"an empty fan header": {before: reads(rig.SensorFan, 0)},
+		"processors and drives that are present, empty bays, and a log with room": {before: func(b *bmc.Facts) {
+			for i, s := range []bmc.Sensor{
+				{Type: bmc.TypeProcessor, States: new(uint16(1 << 7))}, {Type: bmc.TypeDrive, States: new(uint16(1))},
+				{Type: bmc.TypeDrive}, {Type: bmc.TypePowerUnit, States: new(uint16)},
+			} {
+				s.Name, s.Owner, s.Number, s.Kind = "other", bmc.OwnerBMC, byte(0x60+i), bmc.KindSpecific
+				b.Sensors = append(b.Sensors, s)
+			}
+			for range 545 {
+				boot(b)
+			}
+		}},
 		"an old uncorrectable error": {
 			before: badDIMM, want: []string{"note bmc-history : The BMC logged errors before the run. The latest: " +
 				"Memory #0x53: uncorrectable memory error (2026-02-26 10:02:00)"},

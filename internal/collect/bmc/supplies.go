@@ -34,7 +34,7 @@ type Supply struct {
 
 var (
 	slotForm  = regexp.MustCompile(`(?i)(?:^|[^a-z])(?:psu?|pws|supply)[ _#-]*0*(\d+)`)
-	inletForm = regexp.MustCompile(`(?i)inlet|intake|ambient`)
+	inletForm = regexp.MustCompile(`(?i)inlet|intake|^ambient`)
 )
 
 func slotOf(name string, place Place) string {
