@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,13 +15,7 @@ import (
 // sourcesDigest changes whenever what we compile, or how, changes.
 func sourcesDigest() string {
 	sum := newDigester()
-	fmt.Fprintln(sum, compileFlags(), native.Programs())
-	// Neither listing nor reading embedded files can fail.
-	_ = fs.WalkDir(native.Sources, ".", func(name string, _ fs.DirEntry, _ error) error {
-		data, _ := fs.ReadFile(native.Sources, name)
-		fmt.Fprintf(sum, "%q %d\n%s", name, len(data), data)
-		return nil
-	})
+	fmt.Fprintln(sum, compileFlags(), native.Programs(), native.Digest(native.Sources))
 	return sum.digest().String()
 }
 

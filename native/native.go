@@ -6,7 +6,7 @@ import "embed"
 
 // Sources holds common/*.cuh, and a folder with a main.cu for each program.
 //
-//go:embed common gemm linpack memory soak
+//go:embed */main.cu */*.cuh
 var Sources embed.FS
 
 // Revision rises whenever the programs' flags or output change. A cuda image
