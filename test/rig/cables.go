@@ -57,6 +57,9 @@ func CableOutput(f *record.Fingerprint) collect.Raw {
 		}
 		address, port, cable := adapter.PCI.Address, adapter.Ports[0], cables[adapter.Name]
 		name := "_" + strings.NewReplacer(":", "-", ".", "-").Replace(address)
+		if _, answered := raw["link"+name]; answered { // a further device of one PCI function
+			continue
+		}
 		out := collect.Output{
 			Command: []string{"mstlink", "-d", address, "--json", "-m", "-c"},
 			Text:    cable.mstlink(adapter, or0(f.UptimeSeconds)),

@@ -132,6 +132,9 @@ func networkFaults() []planted {
 		{"dirty optic", fail, broken("port", port5), words("symbol", "cable"), Fault{
 			Scale: Slow(port5, Cable, 0.8), After: onPort(port5, func(p *record.Port) { p.Counters["symbol_error"] = 4180 }),
 		}},
+		{"dim lane", fail, broken("port", port5), words("received power on lane 3", "Clean"), Fault{Host: plug(port5, rig.Cable{LossDB: 12})}},
+		{"hot module", fail, broken("port", port5), words("81 °C", "airflow"), Fault{After: plug(port5, rig.Cable{Celsius: 81})}},
+		{"bit errors", fail, broken("port", port3), words("effective bit error rate"), Fault{After: plug(port3, rig.Cable{Effective: 90_000})}},
 		{"flapping link", fail, broken("port", port3), words("cable"), Fault{After: onPort(port3, func(p *record.Port) { p.Counters["link_downed"] = 3 })}},
 		{"counter at its maximum", fail, broken("port", port3), words("maximum"), Fault{Host: onPort(port3, func(p *record.Port) { p.Counters["link_downed"] = 255 })}},
 		{"port at half its rate", fail, broken("port", port5), words("200"), Fault{
@@ -139,6 +142,10 @@ func networkFaults() []planted {
 		}},
 		{"compute port without a link", fail, broken("port", port3), words("cable"), Fault{Host: onPort(port3, rig.Unplug)}},
 	}
+}
+
+func plug(port string, cable rig.Cable) func(*record.Fingerprint) {
+	return func(f *record.Fingerprint) { rig.Plug(f, Adapters(f, port)[0].Name, cable) }
 }
 
 func gpuFaults() []planted {
