@@ -47,7 +47,7 @@ def main(arguments: list[str]) -> int:
         if hasattr(command, "prepare"):
             command.prepare(flags)
         return launch.run(command.run, flags)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 (every failure becomes an event)
         print(events.error_line(error), flush=True)
         return events.EXIT_ERROR
 

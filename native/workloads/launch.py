@@ -93,7 +93,7 @@ def _rank_main(body: Body, flags: Namespace, number: int, world: int, uuid: str,
         rank = Rank(number, world, flags.nodes, uuid, device, parent.send)
         rank.emit_device()
         parent.send(EXIT_RIGHT if body(rank, flags) else EXIT_WRONG)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 (every failure becomes an event)
         if isinstance(error, torch.OutOfMemoryError):
             error = Refusal("does_not_fit", "the GPU ran out of memory: stop whatever else uses it, or choose a smaller size")
         parent.send(events.error_line(error, f"{uuid}: " if uuid else "", rank=number, uuid=uuid))

@@ -3,11 +3,12 @@
 import ctypes
 from ctypes import byref, c_char_p, c_float, c_longlong, c_size_t, c_void_p
 from importlib import resources
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
 
-Argument = Tensor | int | float
+Argument: TypeAlias = Tensor | int | float
 
 
 def c_value(argument: Argument) -> c_void_p | c_longlong | c_float:
