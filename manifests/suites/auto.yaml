@@ -26,6 +26,8 @@ benchmarks:
         peers_warn: 5%
         optional: true
         source: "Not calibrated: the 7% and 3.5% outlier levels in Azure/ai-infrastructure-on-azure, widened for any kind of host."
+  - use: sm
+    when: gpu
   - use: memory
     when: gpu
     limits:

@@ -16,6 +16,8 @@ benchmarks:
     limits:
       - {<<: *alike, metric: rate}
       - {metric: rate_kept, min: 95%, warn_only: true, source: "Not calibrated, so it only warns."}
+  - use: sm
+    with: {duration: 30s}
   - use: memory
     name: memory-after
     limits: [*alike]

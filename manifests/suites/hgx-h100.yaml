@@ -32,6 +32,7 @@ benchmarks:
         peers: 7%
         peers_warn: 3.5%
         source: The outlier levels in Azure/ai-infrastructure-on-azure.
+  - use: sm
   - use: memory
     limits:
       - {<<: *alike, metric: bandwidth}

@@ -3,6 +3,7 @@ description: Shows in about a minute that CUDA, RDMA and NCCL work and give righ
 benchmarks:
   - use: gemm
     with: {types: [fp16], m: 4096, n: 4096, k: 4096, warmup: 1s, duration: 2s}
+  - use: sm
   - use: memory
     with: {tests: [pattern]}
   - use: perftest

@@ -25,6 +25,8 @@ type figureKind struct {
 // forInformation gives the reason why a figure may be at 30% on a server that passes, or "".
 func forInformation(entry string, kind figureKind) string {
 	switch {
+	case entry == "sm":
+		return "it judges the results, and gemm judges the speed"
 	case entry == "host-memory-test":
 		return "it judges the data, and host-memory judges the bandwidth"
 	case entry == "soak" && kind.program != "soak":
