@@ -28,3 +28,9 @@ type Concluder interface {
 	// in the steps' order.
 	Conclude(measurements []record.Measurement) Reading
 }
+
+// Relater is a Benchmark with figures that relate its own to those of other entries in the same run.
+type Relater interface {
+	// Relate is given the measurements that count for the verdict, from all steps of one suite entry.
+	Relate(measurements []record.Measurement, in Scene) Reading
+}

@@ -59,3 +59,16 @@ func (s Scene) Product(gpu, kind string) (rate float64) {
 	}
 	return rate
 }
+
+// Bandwidth gives the best rate in GB/s that memory measured within a GPU in the same run, or 0.
+func (s Scene) Bandwidth(gpu string) (rate float64) {
+	if s.Run == nil {
+		return 0
+	}
+	for _, m := range s.Run.Measured("memory") {
+		if m.Metric == "bandwidth" && m.Labels[LabelGPU] == gpu {
+			rate = max(rate, m.Value)
+		}
+	}
+	return rate
+}

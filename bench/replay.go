@@ -1,5 +1,7 @@
 package bench
 
+import "github.com/gpu-acceptance/appliance/bundles/record"
+
 // Replayable lists the parameters that a replay may take from a bundle, by keys such as "sweep.m".
 // Any other parameter comes from the customer's own suite or not at all.
 type Replayable struct {
@@ -33,6 +35,35 @@ type Tuner interface {
 	Shapes() []Shape
 	// WithShapes gives a copy of the parameters that fixes these shapes instead.
 	WithShapes(shapes []Shape) Benchmark
+}
+
+// Exact is one device's digest of work in floating point. Only devices of one model share it,
+// and only under one driver and image.
+type Exact struct {
+	Labels record.Labels
+	Digest string
+	// Work says what was computed, and Software what the program said of its libraries.
+	Work, Software string
+}
+
+// Repeater is a Benchmark whose work gives the same bits on like devices, in a delivery and in a replay.
+type Repeater interface {
+	// Exacts gives them from the facts of a step.
+	Exacts(step record.Step, facts map[string]string) []Exact
+}
+
+// Majority gives the digest that more devices have than any other, and how many. That is 0 if two are level.
+func Majority(digests []string) (usual string, votes int) {
+	counts, most := map[string]int{}, 0
+	for _, digest := range digests {
+		counts[digest]++
+		if n := counts[digest]; n > most {
+			usual, votes, most = digest, n, n
+		} else if n == most {
+			usual, votes = "", 0
+		}
+	}
+	return usual, votes
 }
 
 // Digester is a Benchmark with an exact result, which a replay must reproduce bit for bit.

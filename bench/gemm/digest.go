@@ -1,7 +1,6 @@
 package gemm
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 
@@ -40,7 +39,7 @@ func (*Params) Digest(facts map[string]string, gpu string) string {
 
 // compareDigests fails the GPUs that differ from the largest group, or all of them if no one group is the largest.
 func compareDigests(r *bench.Reading, digests []digest) {
-	votes := map[string]int{}
+	var values []string
 	for _, d := range digests {
 		if d.shape != digests[0].shape {
 			r.Add(record.Incomplete, d.labels(),
@@ -48,16 +47,12 @@ func compareDigests(r *bench.Reading, digests []digest) {
 				d.shape, digests[0].shape)
 			return
 		}
-		votes[d.value]++
+		values = append(values, d.value)
 	}
-	if len(votes) < 2 {
-		return
-	}
-	values := slices.SortedFunc(maps.Keys(votes), func(a, b string) int { return votes[b] - votes[a] })
-	usual, tied := values[0], votes[values[0]] == votes[values[1]]
+	usual, votes := bench.Majority(values)
 	for _, d := range digests {
 		switch {
-		case tied:
+		case votes == 0:
 			r.AddCoded(record.Fail, record.ReasonWrongResult, d.labels(),
 				"Run again, or run a soak, to see which GPU fails its own check.",
 				"wrong arithmetic on this GPU or another: its INT8 product has the digest %s, "+
@@ -65,7 +60,7 @@ func compareDigests(r *bench.Reading, digests []digest) {
 				d.value, len(digests))
 		case d.value != usual:
 			r.AddWrong(d.labels(), "wrong arithmetic: its INT8 product has the digest %s, where %d other GPUs have %s",
-				d.value, votes[usual], usual)
+				d.value, votes, usual)
 		default:
 			continue
 		}

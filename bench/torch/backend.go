@@ -26,7 +26,9 @@ type Device struct {
 	ID string
 	// Labels name it in measurements and findings.
 	Labels record.Labels
-	numa   *int
+	// Model is what its rank said of it. Only Read sets it.
+	Model string
+	numa  *int
 }
 
 // backend is one of PyTorch's kinds of device. It only asks for devices: their vendor, in internal/accel,
@@ -74,7 +76,9 @@ func onGPUs() backend {
 		name: cuda, label: bench.LabelGPU, none: bench.NoGPU(),
 		find: func(_ *On, host *record.Fingerprint) (devices []Device) {
 			for _, gpu := range host.GPUs {
-				devices = append(devices, Device{gpu.UUID, record.Labels{bench.LabelGPU: gpu.PCI.Address}, gpu.PCI.NUMA})
+				devices = append(devices, Device{
+					ID: gpu.UUID, Labels: record.Labels{bench.LabelGPU: gpu.PCI.Address}, numa: gpu.PCI.NUMA,
+				})
 			}
 			return devices
 		},

@@ -5,15 +5,24 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 )
 
+// sustained is the share of its rated speeds that a healthy GPU reaches in any case.
+const sustained = 0.6
+
 // OfGEMM is a share of the BF16 rate that gemm measured on a GPU in the same run, in TFLOPS.
-// A GPU may be slow at both, so a share of its rated speed counts where that is higher.
 func OfGEMM(in bench.Scene, gpu string, percent float64) bench.Level {
-	// The share of its rated speed that a GPU held back by its power limit still reaches.
-	const sustained = 0.6
-	rated := in.Compute(gpu, "bf16", sustained*percent)
-	measured := bench.Level{Reference: in.Product(gpu, "bf16"), Percent: percent, Basis: record.BasisSameRun}
-	if measured.Value() > rated.Value() {
-		return measured.UnsureIf(rated.Unsure || rated.Reference == 0)
+	return ofSameRun(in.Product(gpu, "bf16"), percent, record.BasisSameRun, in.Compute(gpu, "bf16", sustained*percent))
+}
+
+// OfHBM is a share of the rate that memory measured within a GPU in the same run, in GB/s.
+func OfHBM(in bench.Scene, gpu string, percent float64) bench.Level {
+	return ofSameRun(in.Bandwidth(gpu), percent, record.BasisSameRunMemory, in.Memory(gpu, sustained*percent))
+}
+
+// ofSameRun takes the rated level where that is higher, since a GPU may be slow in both tests.
+func ofSameRun(measured, percent float64, basis record.Basis, rated bench.Level) bench.Level {
+	level := bench.Level{Reference: measured, Percent: percent, Basis: basis}
+	if level.Value() > rated.Value() {
+		return level.UnsureIf(rated.Unsure || rated.Reference == 0)
 	}
 	return rated
 }

@@ -1,6 +1,7 @@
 package torch
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -10,8 +11,9 @@ import (
 
 // head is what all lines of a rank have, with the fields of "device" and "error".
 type head struct {
-	Event, UUID, Code, Message, Torch, CuDNN string
-	CUDARuntime                              string `json:"cuda_runtime"`
+	Event, UUID, Code, Message, Name, Torch, CuDNN string
+	SMs                                            int
+	CUDARuntime                                    string `json:"cuda_runtime"`
 }
 
 // Read reads the output of one process into r. It deals with "device", "error" and "end", and hands every other
@@ -23,6 +25,7 @@ func Read[T any](
 	devices := DevicesOf(process)
 	var own bench.Reading
 	var heads []head
+	models := map[string]string{}
 	var rest strings.Builder
 	for text := range strings.Lines(output.Stdout) {
 		var h head
@@ -39,7 +42,9 @@ func Read[T any](
 			own.Add(record.Incomplete, nil, "a line comes from %q, which is no device of the plan", line.head.UUID)
 		case event == "device":
 			heads = append(heads, line.head)
+			models[d.ID] = fmt.Sprint(line.head.Name, " ", line.head.SMs)
 		default:
+			d.Model = models[d.ID]
 			handle(d, event, line.body)
 		}
 	})

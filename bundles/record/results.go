@@ -185,13 +185,14 @@ type Basis string
 
 // The bases of limits.
 const (
-	BasisAbsolute    Basis = "absolute"
-	BasisTheoretical Basis = "theoretical"
-	BasisPortRate    Basis = "port-rate"
-	BasisLinkRate    Basis = "link-rate"
-	BasisSameRun     Basis = "same-run"
-	BasisPeers       Basis = "peers"
-	BasisBaseline    Basis = "baseline"
+	BasisAbsolute      Basis = "absolute"
+	BasisTheoretical   Basis = "theoretical"
+	BasisPortRate      Basis = "port-rate"
+	BasisLinkRate      Basis = "link-rate"
+	BasisSameRun       Basis = "same-run"
+	BasisSameRunMemory Basis = "same-run-memory"
+	BasisPeers         Basis = "peers"
+	BasisBaseline      Basis = "baseline"
 )
 
 // StepResult sums up one planned step.

@@ -19,13 +19,15 @@ func (e node) derive(step record.Step, attempt int, reading *bench.Reading) {
 	deriver.Derive(step, bench.Setting{Host: e.Hosts[0], Hardware: e.Suite.Hardware, Telemetry: telemetry}, reading)
 }
 
-// conclude gives what a benchmark makes of all its steps together.
-func conclude(entry plan.Entry, own []record.Measurement) ([]record.Measurement, []record.Finding) {
-	concluder, ok := entry.Benchmark.(bench.Concluder)
-	if !ok {
-		return nil, nil
+// conclude gives what a benchmark makes of all its steps together, and of the rest of the run.
+func (e node) conclude(entry plan.Entry, own []record.Measurement) ([]record.Measurement, []record.Finding) {
+	var reading bench.Reading
+	if concluder, ok := entry.Benchmark.(bench.Concluder); ok {
+		reading = concluder.Conclude(own)
 	}
-	reading := concluder.Conclude(own)
+	if relater, ok := entry.Benchmark.(bench.Relater); ok {
+		reading.Merge(relater.Relate(own, e.scene()), nil)
+	}
 	origin := record.Origin{Benchmark: entry.Name}
 	for i := range reading.Measurements {
 		reading.Measurements[i].Origin = origin

@@ -156,6 +156,8 @@ func nameOfBasis(basis record.Basis) *record.Phrase {
 		return record.Say("the rate of its links")
 	case record.BasisSameRun:
 		return record.Say("the same run's GEMM")
+	case record.BasisSameRunMemory:
+		return record.Say("the same run's memory bandwidth")
 	case record.BasisPeers:
 		return record.Say("the median of its peers")
 	}

@@ -31,11 +31,10 @@ type gauge struct {
 func (e node) gauge(entry plan.Entry, all []record.Measurement) gauge {
 	host := e.Hosts[0]
 	g := gauge{
-		suite: e.Suite, entry: entry, host: host, scene: sceneOf(e.Suite, host), alike: alike(host, all),
+		suite: e.Suite, entry: entry, host: host, scene: e.scene(), alike: alike(host, all),
 		floors: floorsOf(e.Suite, entry, e.Revisions().Of(entry.Definition.Name)),
 		peers:  map[plan.Group][]float64{}, baseline: map[plan.Group]manifests.Figure{},
 	}
-	g.scene.Run = &wholeRun{node: e, figures: map[string][]record.Measurement{}}
 	for _, m := range all {
 		compares := func(l plan.Limit) bool { return l.Peers != nil && l.Metric == m.Metric }
 		if slices.ContainsFunc(entry.Limits, compares) {
@@ -51,6 +50,12 @@ func (e node) gauge(entry plan.Entry, all []record.Measurement) gauge {
 		}
 	}
 	return g
+}
+
+func (e node) scene() bench.Scene {
+	scene := sceneOf(e.Suite, e.Hosts[0])
+	scene.Run = &wholeRun{node: e, figures: map[string][]record.Measurement{}}
+	return scene
 }
 
 func sceneOf(suite *plan.Suite, host *record.Fingerprint) bench.Scene {

@@ -23,7 +23,7 @@ func (e node) measured(results *record.Results) ([]record.Finding, error) {
 			results.Steps = append(results.Steps, graded.Result)
 			findings = append(findings, graded.Findings...)
 		}
-		whole, problems := conclude(entry, own)
+		whole, problems := e.conclude(entry, own)
 		results.Measurements = append(results.Measurements, own...)
 		g := e.gauge(entry, slices.Concat(own, whole))
 		for _, h := range g.hold(whole) {
