@@ -102,7 +102,7 @@ func nameOf(p collect.Part) *record.Phrase {
 	return record.Say("%s", p.TitlePhrase())
 }
 
-// Locate adds to the name of an RDMA port or adapter what finds it in a rack: its GUID, and its card's PCI address.
+// Locate adds to the name of an RDMA port or adapter what finds it in a rack: its GUID, and its card's place.
 // A port is given by its own GUID where it has one, since that is what a switch shows, and by its cable.
 func Locate(host *record.Fingerprint, id string, name *record.Phrase) *record.Phrase {
 	adapterName, number, _ := strings.Cut(id, ":")
@@ -117,10 +117,14 @@ func Locate(host *record.Fingerprint, id string, name *record.Phrase) *record.Ph
 			guid = cmp.Or(port.GUID, guid)
 		}
 	}
-	if guid == "" {
-		return cable.Locate(host, id, record.Say("%s (%s)", name, adapter.PCI.Address))
+	var place any = adapter.PCI.Address
+	if adapter.Slot != "" {
+		place = record.Say("%s in slot %s", place, adapter.Slot)
 	}
-	return cable.Locate(host, id, record.Say("%s (GUID %s, %s)", name, guid, adapter.PCI.Address))
+	if guid == "" {
+		return cable.Locate(host, id, record.Say("%s (%s)", name, place))
+	}
+	return cable.Locate(host, id, record.Say("%s (GUID %s, %s)", name, guid, place))
 }
 
 // name gives a part as people know it.

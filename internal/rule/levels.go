@@ -140,7 +140,8 @@ func (c *Check) counter(table Table, row Row, what *record.Phrase, n Counter) Sy
 	if n.Most == row.Full || n.Most == 1<<32-1 || n.Most == 1<<64-1 {
 		return Symptom{
 			record.Fail, cmp.Or(table.StuckCode, row.Code), cmp.Or(table.StuckFix, row.Fix),
-			record.Say("the count of %s is stuck at its maximum, %d, and hides new errors", what, n.Most), row.Highest.Reason,
+			record.Say("the count of %s is stuck at its maximum, %d, and hides new errors", what, n.Most),
+			row.Highest.Reason,
 		}
 	}
 	total := Symptom{

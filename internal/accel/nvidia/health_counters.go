@@ -62,7 +62,8 @@ func flagged(c *rule.Check, gpu record.GPU) []rule.Symptom {
 		} {
 			if flag.raised {
 				symptoms = append(symptoms, rule.Symptom{
-					Status: record.Fail, Code: flag.code, Fix: flag.fix, Phrase: record.Say(flag.format), Reason: flag.reason,
+					Status: record.Fail, Code: flag.code, Fix: flag.fix, Phrase: record.Say(flag.format),
+					Reason: flag.reason,
 				})
 			}
 		}
