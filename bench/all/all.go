@@ -20,6 +20,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bench/perftest"
 	"github.com/gpu-acceptance/appliance/bench/sm"
 	"github.com/gpu-acceptance/appliance/bench/soak"
+	"github.com/gpu-acceptance/appliance/bench/train"
 )
 
 // List has one line for each benchmark.
@@ -46,6 +47,7 @@ func List() []bench.Definition {
 		perftest.Host(),
 		perftest.CUDA(),
 		perftest.Ascend(),
+		train.Definition(),
 		custom.Definition(),
 	}
 }

@@ -68,10 +68,13 @@ func (o *On) CheckDevice() error {
 // Needs implements bench.Benchmark.
 func (o *On) Needs() bench.Needs { return bench.Needs{Image: ImageName, Programs: []string{Program}} }
 
+// DevicesIn lists those that it would use on a host.
+func (o *On) DevicesIn(host *record.Fingerprint) []Device { return backendOf(o.Device).find(o, host) }
+
 // Together gives one process, with a rank on each device of the host. Without a device it gives only problems.
 func (o *On) Together(host *record.Fingerprint, seed uint64, command ...string) (record.Process, []bench.Problem) {
 	b := backendOf(o.Device)
-	devices := b.find(o, host)
+	devices := o.DevicesIn(host)
 	if len(devices) == 0 {
 		return record.Process{}, b.none.Problems
 	}
@@ -88,7 +91,7 @@ func (o *On) Each(host *record.Fingerprint, seed uint64, command ...string) ([]r
 	}
 	var processes []record.Process
 	b := backendOf(o.Device)
-	for _, d := range b.find(o, host) {
+	for _, d := range o.DevicesIn(host) {
 		name := b.label + "-" + strings.NewReplacer(":", "-", ".", "-").Replace(d.Labels[b.label])
 		process := b.process(name, []Device{d}, seed, command)
 		process.NUMA, process.Labels = d.numa, d.Labels

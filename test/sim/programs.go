@@ -19,6 +19,7 @@ import (
 	perftestsim "github.com/gpu-acceptance/appliance/bench/perftest/sim"
 	smsim "github.com/gpu-acceptance/appliance/bench/sm/sim"
 	soaksim "github.com/gpu-acceptance/appliance/bench/soak/sim"
+	trainsim "github.com/gpu-acceptance/appliance/bench/train/sim"
 	"github.com/gpu-acceptance/appliance/test/sim/kit"
 )
 
@@ -38,5 +39,6 @@ func programs() []kit.Program {
 		perftestsim.Programs(),
 		smsim.Programs(),
 		soaksim.Programs(),
+		trainsim.Programs(),
 	)
 }

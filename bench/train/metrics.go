@@ -1,0 +1,115 @@
+package train
+
+import (
+	"slices"
+
+	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bench/torch"
+	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/manifests"
+)
+
+const (
+	labelModel  = "model"
+	labelLayers = "layers"
+	labelPhase  = "phase"
+)
+
+// A figure of the phase alone names its device. One of the sharded phase is of all ranks, and names none.
+func metric(name, unit string, tolerance bench.Tolerance) bench.Metric {
+	return bench.Metric{
+		Name: name, Unit: unit, Tolerance: tolerance,
+		Labels: append(torch.DeviceLabels(), labelModel, labelLayers, labelPhase),
+	}
+}
+
+// speed gives a metric its floor, unless it runs on the CPU.
+func (p *Params) speed(m bench.Metric, floor func(record.Measurement, bench.Scene) bench.Level) bench.Metric {
+	if p.OnCPU() {
+		m.Informational = "the CPU trains a tiny model, whose speed says nothing of the hardware"
+		m.Tolerance = bench.Advisory(bench.Higher, 50, 0)
+	} else {
+		m.Floor = &bench.Floor{Since: 1, Of: floor, OfAccelerators: true}
+	}
+	return m
+}
+
+func (p *Params) rate() bench.Metric {
+	m := p.speed(metric("rate", manifests.TFLOPS, bench.RateWithin(5, 8)), p.rateFloor)
+	m.Rated = record.BasisSameRun
+	return m
+}
+
+func (p *Params) tokens() bench.Metric {
+	m := metric("tokens", "tokens/s", p.rate().Tolerance)
+	m.Informational = "it is rate in another unit"
+	return m
+}
+
+func share() bench.Metric {
+	m := metric("rate_share", manifests.Percent, bench.Advisory(bench.Higher, 10, 0))
+	m.Informational = "it is rate in another unit"
+	return m
+}
+
+func spread() bench.Metric {
+	m := metric("step_spread", manifests.Percent, bench.Advisory(bench.Lower, 100, 5))
+	m.Informational = "a step that stalls lowers rate, which has a floor"
+	return m
+}
+
+func (p *Params) scaling() bench.Metric {
+	return p.speed(metric("scaling", manifests.Percent, bench.RateWithin(8, 10)), p.scalingFloor)
+}
+
+func (p *Params) rankSpeed() bench.Metric {
+	m := p.speed(metric("rank_speed", manifests.Percent, bench.RateWithin(10, 15)), rankFloor)
+	m.Labels = append(m.Labels, bench.LabelNode)
+	return m
+}
+
+// Metrics implements bench.Benchmark.
+func (p *Params) Metrics() []bench.Metric {
+	return []bench.Metric{p.rate(), p.tokens(), share(), spread(), p.scaling(), p.rankSpeed()}
+}
+
+// LabelValues implements bench.Labelled.
+func (p *Params) LabelValues() map[string][]string {
+	return map[string][]string{labelModel: p.models(), labelPhase: {phaseAlone, phaseSharded}}
+}
+
+// gpusOf gives the GPU that a figure names, or else all that took part.
+func gpusOf(m record.Measurement, in bench.Scene) (addresses []string) {
+	if gpu := m.Labels[bench.LabelGPU]; gpu != "" {
+		return []string{gpu}
+	}
+	for _, gpu := range in.Host.GPUs {
+		addresses = append(addresses, gpu.PCI.Address)
+	}
+	return addresses
+}
+
+// Rating implements bench.Rater. Ranks that train together go at the pace of the slowest.
+func (p *Params) Rating(m record.Measurement, in bench.Scene) *bench.Rating {
+	var rates []float64
+	for _, gpu := range gpusOf(m, in) {
+		rates = append(rates, in.Product(gpu, "bf16"))
+	}
+	if p.OnCPU() || len(rates) == 0 || slices.Min(rates) <= 0 {
+		return nil
+	}
+	return &bench.Rating{Value: slices.Min(rates), Source: "gemm bf16"}
+}
+
+// Relate implements bench.Relater.
+func (p *Params) Relate(measurements []record.Measurement, in bench.Scene) (r bench.Reading) {
+	for _, m := range measurements {
+		if m.Metric != "rate" {
+			continue
+		}
+		if gemm := p.Rating(m, in); gemm != nil {
+			r.Measure(share(), 100*m.Value/gemm.Value, m.Labels)
+		}
+	}
+	return r
+}
