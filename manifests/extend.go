@@ -9,8 +9,12 @@ import (
 	"strings"
 )
 
-// maxChain is how many suites may extend each other in a row.
-const maxChain = 8
+const (
+	// maxChain is how many suites may extend each other in a row.
+	maxChain = 8
+	// maxExtended bounds the work, since lists of lists multiply.
+	maxExtended = 64
+)
 
 // OpenSuite reads a built-in suite, or else a file, and merges it into the
 // suites that it extends. Each value keeps the file and line that it came from.
@@ -22,11 +26,11 @@ func OpenSuite(name string, read func(path string) ([]byte, error)) (Node, error
 			return Node{}, notFound(name, err)
 		}
 	}
-	root, err := flatten(data, []string{name}, read)
+	root, err := (&opener{read: read}).flatten(data, []string{name})
 	if err != nil {
-		return root, fmt.Errorf("%s: %w", name, err)
+		return Node{}, fmt.Errorf("%s: %w", name, err)
 	}
-	return root, nil
+	return root.Node, nil
 }
 
 func notFound(name string, err error) error {
@@ -41,62 +45,98 @@ func notFound(name string, err error) error {
 		name, strings.Join(BuiltInNames(), ", "), hint)
 }
 
-// flatten merges a suite into those that it extends. The chain names the suites read so far, and ends with this one.
-func flatten(data []byte, chain []string, read func(string) ([]byte, error)) (Node, error) {
+// opener reads the suites of one OpenSuite.
+type opener struct {
+	read   func(path string) ([]byte, error)
+	opened int
+}
+
+// flat is a suite merged into those that it extends. Its sources are the names of all of them, and its own.
+type flat struct {
+	Node
+	sources []string
+}
+
+// flatten merges a suite into those that it extends. The chain names the suites that led here, and ends with this one.
+func (o *opener) flatten(data []byte, chain []string) (flat, error) {
 	self := chain[len(chain)-1]
 	root, err := ParseYAML(data)
 	if len(chain) > 1 {
 		if err != nil {
-			return root, fmt.Errorf("in %s, %w", self, err)
+			return flat{}, fmt.Errorf("in %s, %w", self, err)
 		}
 		root.setFile(self)
 	}
 	if err != nil {
-		return root, err
+		return flat{}, err
 	}
 	suite, err := decodeShape(withoutNone(root))
-	if err != nil {
-		return root, err
-	}
-	if !root.has("extends") {
-		return root, refuseDrop(root)
+	switch {
+	case err != nil:
+		return flat{}, err
+	case !root.has("extends"):
+		return flat{root, []string{self}}, refuseDrop(root)
+	case len(suite.Extends) == 0:
+		return flat{}, root.At("extends").Errorf(namesNothing)
 	}
 
-	at, name := root.At("extends"), strings.TrimSpace(suite.Extends)
+	var parents flat
+	for i, name := range suite.Extends {
+		parent, err := o.parent(strings.TrimSpace(name), root.At("extends").Item(i), chain)
+		if err != nil {
+			return flat{}, err
+		}
+		parent.Node = parent.without("name", "description")
+		parents = combine(parents, parent)
+	}
+	for i, item := range suite.Drop {
+		if parents.Node, err = drop(parents.Node, item); err != nil {
+			return flat{}, root.At("drop").Item(i).Errorf("%v", err)
+		}
+	}
+	merged, err := inherit(parents.Node, root.without("extends", "drop"))
+	if err == nil {
+		err = refuseRivals(merged, nil, root.At("extends"))
+	}
+	return flat{merged, append(parents.sources, self)}, err
+}
+
+const namesNothing = "extends names nothing: give a built-in suite or a file"
+
+// parent opens a suite that the last one of the chain names.
+func (o *opener) parent(name string, at Node, chain []string) (flat, error) {
 	if name == "" {
-		return root, at.Errorf("extends names nothing: give a built-in suite or a file")
+		return flat{}, at.Errorf(namesNothing)
 	}
 	data, isBuiltIn := builtInText(name)
-	if !isBuiltIn {
+	if isBuiltIn {
+		name = strings.ToLower(name)
+	} else {
 		// A suite written on Windows is run on Linux.
 		if name = filepath.FromSlash(strings.ReplaceAll(name, `\`, "/")); !filepath.IsAbs(name) {
-			name = filepath.Join(filepath.Dir(self), name)
+			name = filepath.Join(filepath.Dir(chain[len(chain)-1]), name)
 		}
-		if data, err = read(name); err != nil {
-			return root, at.Errorf("%v", notFound(name, err))
+		var err error
+		if data, err = o.read(name); err != nil && strings.Contains(name, ",") {
+			return flat{}, at.Errorf("%v; write several as a list, such as [hgx-h100, burn-in]", notFound(name, err))
+		} else if err != nil {
+			return flat{}, at.Errorf("%v", notFound(name, err))
 		}
 	}
 	circle := !isBuiltIn && slices.ContainsFunc(chain, func(earlier string) bool {
 		return filepath.Clean(earlier) == name
 	})
-	chain = append(chain, name)
-	switch {
+	chain = append(slices.Clip(chain), name)
+	switch o.opened++; {
 	case circle:
-		return root, at.Errorf("the suites extend each other in a circle (%s): remove one extends",
+		return flat{}, at.Errorf("the suites extend each other in a circle (%s): remove one extends",
 			strings.Join(chain, " > "))
 	case len(chain) > maxChain:
-		return root, at.Errorf("suites extend each other over the limit of %d in a row: merge some", maxChain)
+		return flat{}, at.Errorf("suites extend each other over the limit of %d in a row: merge some", maxChain)
+	case o.opened > maxExtended:
+		return flat{}, at.Errorf("suites are extended over the limit of %d times in all: merge some", maxExtended)
 	}
-	parent, err := flatten(data, chain, read)
-	if err != nil {
-		return root, err
-	}
-	for i, item := range suite.Drop {
-		if parent, err = drop(parent, item); err != nil {
-			return root, root.At("drop").Item(i).Errorf("%v", err)
-		}
-	}
-	return inherit(parent.without("name", "description"), root.without("extends", "drop"))
+	return o.flatten(data, chain)
 }
 
 // refuseDrop is for a suite that extends none.

@@ -139,6 +139,7 @@ func TestNearestGuessesOnlyWhatIsNear(t *testing.T) {
 
 func FuzzExtends(f *testing.F) {
 	f.Add("name: c\nextends: base.yaml\ndrop: [expect.gpu]\nbenchmarks: {use: gemm, with: {m: 1}, limits: []}\nhardware: {pcie: []}")
+	f.Add("name: c\nextends: [base.yaml, hgx-h200, burn-in]\ndrop: expect")
 	f.Fuzz(func(t *testing.T, child string) {
 		if root, err := openAmong(map[string]string{"site/child.yaml": child}); err == nil && root.has("extends") {
 			t.Error("the suite is not flat")

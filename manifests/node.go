@@ -39,6 +39,8 @@ type Node struct {
 	// items holds a list's values, or a mapping's in the order of keys.
 	items []Node
 	keys  []Node
+	// rival is another value that a suite of the same extends list gives, until the extending suite decides.
+	rival *Node
 }
 
 // Errorf returns an error at the node's place.

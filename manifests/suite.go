@@ -16,7 +16,7 @@ type Suite struct {
 	Name        string `yaml:"name"`
 	Description string `yaml:"description,omitempty"`
 	// Extends and Drop are for OpenSuite, which applies them. They are empty in a parsed suite.
-	Extends string   `yaml:"extends,omitempty"`
+	Extends []string `yaml:"extends,omitempty"`
 	Drop    []string `yaml:"drop,omitempty"`
 	// Expect is what was ordered.
 	Expect     *Expect `yaml:"expect,omitempty"`

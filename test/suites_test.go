@@ -158,7 +158,7 @@ func TestEveryTableLimitNamesWhatAutoMeasures(t *testing.T) {
 			t.Errorf("%s has no limits", row.Model)
 		}
 		for _, limit := range row.Limits {
-			own := manifests.Suite{Format: 1, Name: "row", Extends: "auto",
+			own := manifests.Suite{Format: 1, Name: "row", Extends: []string{"auto"},
 				Benchmarks: []manifests.Entry{{Use: limit.Benchmark, Limits: []manifests.Limit{limit.Limit}}}}
 			if _, err := checkSuite(string(own.YAML())); err != nil {
 				t.Errorf("%s: %v", row.Model, err)

@@ -19,10 +19,10 @@ func Schema() ([]byte, error) {
 	suite := manifests.SchemaOf(manifests.Suite{}, definitions, map[string]schema{
 		"Suite.benchmarks": manifests.OneOrMore(schema{"$ref": "#/definitions/entry"}),
 		"Suite.cluster":    manifests.OneOrMore(schema{"$ref": "#/definitions/cluster-entry"}),
-		"Suite.extends": {
+		"Suite.extends": manifests.OneOrMore(schema{
 			"type": "string", "description": "A built-in suite, or a file beside this one",
 			"examples": manifests.BuiltInNames(),
-		},
+		}),
 	})
 	data, err := json.MarshalIndent(schema{
 		"$schema": "http://json-schema.org/draft-07/schema#", "title": "appliance suite", "definitions": definitions,
