@@ -25,7 +25,9 @@ func TestOnlyTheListImportsABenchmark(t *testing.T) {
 			if simulated(imported) {
 				importer = "test/sim"
 			}
-			if concrete && fields[0] != importer {
+			// The soak runs two other benchmarks' programs as its loads on the host.
+			load := fields[0] == "bench/soak" && (imported == "bench/host" || imported == "bench/dram")
+			if concrete && !load && fields[0] != importer {
 				t.Errorf("only %s may import %s, not %s", importer, imported, fields[0])
 			}
 		}
