@@ -23,11 +23,11 @@ const (
 func memoryTable() rule.Table {
 	one := rule.From(1)
 	return rule.Table{Title: "Host memory (EDAC)", Rows: []rule.Row{{
-		Names: []string{uncorrected}, What: record.Say("uncorrected memory errors"),
+		Names: []string{uncorrected, "edac.uncorrected"}, What: record.Say("uncorrected memory errors"),
 		Code: "host-memory", Fix: fixMemory, Rise: rule.AnyUncorrectable(), Highest: rule.AnyUncorrectable(),
 		Source: "not calibrated; each is a loss of data",
 	}, {
-		Names: []string{corrected}, What: record.Say("corrected DIMM errors"),
+		Names: []string{corrected, "edac.corrected"}, What: record.Say("corrected DIMM errors"),
 		Code: "host-memory", Fix: fixMemory,
 		Rise:    rule.Levels{Warn: one, Fail: rule.Level{From: 1000, AMinute: 1}},
 		Highest: rule.Levels{Warn: rule.From(1000), Fail: rule.Flood()},
