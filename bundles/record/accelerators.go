@@ -1,5 +1,10 @@
 package record
 
+import (
+	"slices"
+	"strconv"
+)
+
 // Kinds of accelerator.
 const (
 	KindGPU = "nvidia-gpu"
@@ -177,16 +182,41 @@ type NPU struct {
 	Card int       `json:"card"`
 	Chip int       `json:"chip"`
 	PCI  PCIDevice `json:"pci"`
+	// LogicalID is the number that CANN's tools take on the host.
+	LogicalID *int `json:"logical_id,omitempty"`
+	// Slot is the driver's number for the place of its card or module.
+	Slot string `json:"slot,omitempty"`
 
 	Name        string  `json:"name,omitempty"`
 	Serial      string  `json:"serial,omitempty"`
 	Firmware    string  `json:"firmware,omitempty"`
 	Health      string  `json:"health,omitempty"`
 	MemoryBytes *uint64 `json:"memory_bytes,omitempty"`
+	// Cores counts the AI cores, and MaxClockMHz is their rated clock. They tell apart the bins of one name.
+	Cores       *int `json:"cores,omitempty"`
+	MaxClockMHz *int `json:"max_clock_mhz,omitempty"`
 
 	// The chip's own RoCE port, from hccn_tool.
 	LinkUp    *bool    `json:"link_up,omitempty"`
 	LinkGbps  *float64 `json:"link_gbps,omitempty"`
 	NetHealth string   `json:"net_health,omitempty"`
 	IP        string   `json:"ip,omitempty"`
+}
+
+// SensorKey names the NPU in telemetry, where a GPU has its UUID.
+func (n NPU) SensorKey() string { return "npu-" + strconv.Itoa(n.ID) }
+
+// NPU returns the NPU with the given physical ID, or nil.
+func (f *Fingerprint) NPU(id int) *NPU {
+	for i := range f.NPUs {
+		if f.NPUs[i].ID == id {
+			return &f.NPUs[i]
+		}
+	}
+	return nil
+}
+
+// Dies lists the NPUs of one card or module. An A3 module has two.
+func (f *Fingerprint) Dies(card int) []NPU {
+	return slices.DeleteFunc(slices.Clone(f.NPUs), func(n NPU) bool { return n.Card != card })
 }

@@ -13,6 +13,10 @@ type Part struct {
 	Label, ID string
 	// Number follows Kind when people name it: "GPU 3". It may be the ID, or the name of its slot.
 	Number string
+	// Slot is where it is plugged in, if Number does not say that.
+	Slot string
+	// SensorKey names an accelerator in telemetry.
+	SensorKey string
 
 	// Brand goes before Model in a heading, if the model's own name leaves it out.
 	Brand               string

@@ -55,18 +55,16 @@ type Answer struct{ Name, Tool, Arguments, Output string }
 
 // AscendAnswers lists what npu-smi and hccn_tool print on a host.
 func AscendAnswers(f *record.Fingerprint) []Answer {
-	answers := []Answer{{"info", "npu-smi", "info", npuTable(f)}}
+	answers := []Answer{{"info", "npu-smi", "info", npuTable(f)}, {"map", "npu-smi", "info -m", npuMap(f)}}
 	for _, npu := range f.NPUs {
-		var board string
-		for _, row := range [][2]string{
+		board := keyed([][2]string{
 			{"NPU ID", fmt.Sprint(npu.Card)}, {"Model", ""}, {"Manufacturer", "Huawei"}, {"Serial Number", npu.Serial},
 			{"Software Version", f.Ascend.Version}, {"Firmware Version", npu.Firmware},
-			{"PCIe Bus Info", strings.ToUpper(npu.PCI.Address)},
-		} {
-			board += fmt.Sprintf("\t%-31s: %s\n", row[0], cmp.Or(row[1], "NA"))
-		}
+			{"PCIe Bus Info", strings.ToUpper(npu.PCI.Address)}, {"Slot ID", npu.Slot},
+		})
 		answers = append(answers,
-			Answer{fmt.Sprint("board-", npu.ID), "npu-smi", fmt.Sprint("info -t board -i ", npu.Card), board})
+			Answer{fmt.Sprint("board-", npu.ID), "npu-smi", fmt.Sprint("info -t board -i ", npu.Card), board},
+			Answer{fmt.Sprint("common-", npu.ID), "npu-smi", fmt.Sprint("info -t common -i ", npu.Card), npuCommon(f, npu.Card)})
 		if npu.LinkUp == nil {
 			continue
 		}
@@ -90,6 +88,62 @@ func AscendAnswers(f *record.Fingerprint) []Answer {
 		}
 	}
 	return answers
+}
+
+// keyed gives npu-smi's lines of a key and a value.
+func keyed(rows [][2]string) string {
+	var lines strings.Builder
+	for _, row := range rows {
+		fmt.Fprintf(&lines, "\t%-30s : %s\n", row[0], cmp.Or(row[1], "NA"))
+	}
+	return lines.String()
+}
+
+func npuMap(f *record.Fingerprint) string {
+	var table strings.Builder
+	row := func(cells ...any) { fmt.Fprintf(&table, "\t%-30v %-30v %-30v %-30v\n", cells...) }
+	row("NPU ID", "Chip ID", "Chip Logic ID", "Chip Name")
+	for _, npu := range f.NPUs {
+		row(npu.Card, npu.Chip, cmp.Or(show("%d", npu.LogicalID), "-"), "Ascend "+npu.Name)
+		if dies := len(f.Dies(npu.Card)); npu.Chip == dies-1 {
+			row(npu.Card, dies, "-", "Mcu")
+		}
+	}
+	return table.String()
+}
+
+func npuCommon(f *record.Fingerprint, card int) string {
+	dies := f.Dies(card)
+	out := keyed([][2]string{{"NPU ID", fmt.Sprint(card)}, {"Chip Count", fmt.Sprint(len(dies))}})
+	for _, die := range dies {
+		out += "\n" + keyed([][2]string{
+			{"Chip ID", fmt.Sprint(die.Chip)}, {"HBM Usage Rate(%)", "4"}, {"Aicore Usage Rate(%)", "0"},
+			{"Aicore Freq(MHZ)", show("%d", die.MaxClockMHz)}, {"Aicore curFreq(MHZ)", "800"},
+			{"Aicore Count", show("%d", die.Cores)}, {"Temperature(C)", "38"}, {"NPU Real-time Power(W)", "93.4"},
+		})
+	}
+	return out + "\n" + keyed([][2]string{{"Chip Name", "mcu"}, {"Temperature(C)", "31"}})
+}
+
+// AscendA3 is a server with eight A3 modules of the 9382 bin. Each has two dies, which share its serial and its slot.
+func AscendA3() *record.Fingerprint {
+	f := Ascend()
+	f.Hostname, f.System.Product, f.Ascend.Version = "atlas-a3-01", "ES-830 NPU", "25.2.0"
+	modules := f.NPUs
+	f.NPUs, f.Accelerators = nil, nil
+	for id := range 16 {
+		die := func() record.PCIDevice {
+			return behindSwitch(id/2, 2+id%2, "19e5", "d803", "120000", "devdrv_device_driver", 5)
+		}
+		f.Accelerators = append(f.Accelerators, record.Accelerator{Kind: record.KindNPU, PCI: die()})
+		f.NPUs = append(f.NPUs, record.NPU{
+			ID: id, Card: id / 2, Chip: id % 2, LogicalID: new(id), Slot: fmt.Sprint(id / 2), PCI: die(),
+			Name: "Ascend910", Serial: modules[id/2].Serial, Firmware: "7.7.0.6.236", Health: "OK",
+			MemoryBytes: new(uint64(64 << 30)), Cores: new(24), MaxClockMHz: new(1800),
+			LinkUp: new(true), LinkGbps: new(200.0), NetHealth: "Success", IP: fmt.Sprint("198.51.100.", 10+id),
+		})
+	}
+	return f
 }
 
 func npuTable(f *record.Fingerprint) string {

@@ -175,6 +175,7 @@ func Ascend() *record.Fingerprint {
 		f.NPUs = append(f.NPUs, record.NPU{
 			ID: id, Card: id, PCI: npu(slot), Name: "910B3",
 			Serial: fmt.Sprintf("EA25C00%d417", id), Firmware: "7.5.0.2.220",
+			LogicalID: new(id), Slot: fmt.Sprint(id), Cores: new(20), MaxClockMHz: new(1800),
 			Health: "OK", MemoryBytes: new(uint64(64 << 30)),
 			LinkUp: new(true), LinkGbps: new(200.0), NetHealth: "Success", IP: fmt.Sprint("198.51.100.", 10+id),
 		})

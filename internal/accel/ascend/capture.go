@@ -20,6 +20,7 @@ const (
 	rawVersion = "version"
 	rawManager = "manager"
 	rawInfo    = "info"
+	rawMap     = "map"
 )
 
 func chipOutput(query string, id int) string { return query + "-" + strconv.Itoa(id) }
@@ -37,6 +38,9 @@ func capture(ctx context.Context, m *collect.Machine, f *record.Fingerprint) col
 	raw[rawInfo] = runTool(ctx, m, smi, "info")
 	raw[rawManager] = collect.NewOutput("", m.MayUse("dev/davinci_manager"))
 	_, f.NPUs, _ = parseNPUTable(raw[rawInfo].Text)
+	if len(f.NPUs) > 0 {
+		raw[rawMap] = runTool(ctx, m, smi, "info", "-m")
+	}
 
 	var mu sync.Mutex
 	keep := func(name string, out collect.Output) {
@@ -48,7 +52,9 @@ func capture(ctx context.Context, m *collect.Machine, f *record.Fingerprint) col
 	for i := range f.NPUs {
 		npu := &f.NPUs[i]
 		chips.Go(func() {
-			keep(chipOutput("board", npu.ID), runTool(ctx, m, smi, "info", "-t", "board", "-i", strconv.Itoa(npu.Card)))
+			for _, query := range []string{"board", "common"} {
+				keep(chipOutput(query, npu.ID), runTool(ctx, m, smi, "info", "-t", query, "-i", strconv.Itoa(npu.Card)))
+			}
 			npu.PCI = m.PCIDevice(npu.PCI.Address)
 		})
 		if hccn == "" {

@@ -73,3 +73,17 @@ func FuzzNPUTable(f *testing.F) {
 		}
 	})
 }
+
+func TestEachDieHasItsOwnBlock(t *testing.T) {
+	const common = "\tNPU ID : 7\n\n\tChip ID : 0\n\tTemperature(C) : 40\n\n\tChip ID : 1\n\tAicore Count : 24\n\n" +
+		"\tChip Name : mcu\n\tTemperature(C) : 31\n"
+	const ecc = "\tNPU ID : 7\n\n\tErrors : 3\n\tChip ID : 0\n\n\tErrors : 9\n\tChip ID : 1\n"
+	got := []string{
+		commonOf(common, 0)["temperature(c)"], commonOf(common, 1)["temperature(c)"], commonOf(common, 1)["aicore count"],
+		eccOf(ecc, 0)["errors"], eccOf(ecc, 1)["errors"], eccOf(ecc, 2)["errors"],
+		eccOf("Errors : 5", 0)["errors"], eccOf("Errors : 5", 1)["errors"],
+	}
+	if diff := cmp.Diff([]string{"40", "", "24", "3", "9", "", "5", ""}, got); diff != "" {
+		t.Error(diff)
+	}
+}

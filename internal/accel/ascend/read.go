@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/collect"
+	"github.com/gpu-acceptance/appliance/internal/rule"
 )
 
 // read works out the driver and the NPUs from the tools' output. It keeps only their sysfs entries from f.
@@ -34,6 +35,7 @@ func read(raw collect.Raw, f *record.Fingerprint) {
 			npu.PCI = device
 		}
 		f.Unread = append(f.Unread, readBoard(raw, &npu)...)
+		f.Unread = append(f.Unread, readBin(raw, &npu)...)
 		f.Unread = append(f.Unread, readPort(raw, &npu)...)
 		f.NPUs = append(f.NPUs, npu)
 	}
@@ -74,10 +76,29 @@ func readBoard(raw collect.Raw, npu *record.NPU) []record.Gap {
 	out := raw[chipOutput("board", npu.ID)]
 	board := collect.Pairs(out.Text, ":")
 	npu.Serial, npu.Firmware = collect.Stated(board["serial number"]), collect.Stated(board["firmware version"])
+	npu.Slot = collect.Stated(board["slot id"])
 	if _, answered := board["npu id"]; answered && out.Failure == "" {
 		return nil
 	}
 	return []record.Gap{{What: fmt.Sprintf("NPU %d board", npu.ID), Why: "npu-smi: " + whyUnread(out)}}
+}
+
+// readBin reads what tells one bin of a chip from another. Older bundles lack these outputs.
+func readBin(raw collect.Raw, npu *record.NPU) (gaps []record.Gap) {
+	if out, asked := raw[rawMap]; asked {
+		if npu.LogicalID = logicalID(out.Text, *npu); npu.LogicalID == nil {
+			gaps = append(gaps, record.Gap{What: "NPU logical IDs", Why: "npu-smi info -m: " + whyUnread(out)})
+		}
+	}
+	if out, asked := raw[chipOutput("common", npu.ID)]; asked {
+		chip := commonOf(out.Text, npu.Chip)
+		npu.Cores = collect.Positive(rule.Value(collect.Whole(chip["aicore count"])))
+		npu.MaxClockMHz = collect.Positive(rule.Value(collect.Whole(chip["aicore freq(mhz)"])))
+		if npu.Cores == nil || npu.MaxClockMHz == nil {
+			gaps = append(gaps, record.Gap{What: fmt.Sprintf("NPU %d cores", npu.ID), Why: "npu-smi: " + whyUnread(out)})
+		}
+	}
+	return gaps
 }
 
 func readPort(raw collect.Raw, npu *record.NPU) (gaps []record.Gap) {

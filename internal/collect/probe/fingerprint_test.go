@@ -110,7 +110,7 @@ func faulty() *record.Fingerprint {
 func TestEachRigGivesItsFingerprint(t *testing.T) {
 	for name, want := range map[string]*record.Fingerprint{
 		"plain": rig.Plain(),
-		"h100":  rig.H100(), "ascend": rig.Ascend(), "faulty": faulty(),
+		"h100":  rig.H100(), "ascend": rig.Ascend(), "a3": rig.AscendA3(), "faulty": faulty(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := host(t, want)
