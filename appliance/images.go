@@ -163,8 +163,9 @@ func packImageCommand() *cobra.Command {
 		Use:   "pack NAME PROGRAM...",
 		Short: "Make an image of programs on this host and the libraries that they load",
 		Long: `Makes an image of programs on this host and the libraries that they load, less the driver's.
-It needs no engine and no registry, and the same files always give the same digest.`,
-		Example: "  appliance images pack nvbandwidth ./nvbandwidth",
+It needs no engine and no registry, and the same files always give the same digest.
+For the image pytorch, name a Python that has PyTorch: its library and PyTorch go in too.`,
+		Example: "  appliance images pack nvbandwidth ./nvbandwidth\n  appliance images pack pytorch python3",
 		Args:    arguments(2, math.MaxInt),
 	}
 	var r app.PackRequest

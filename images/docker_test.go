@@ -28,7 +28,7 @@ func inDocker(t *testing.T, dir, script string, images ...*Image) string {
 
 func packEntry(t *testing.T, name string) *Image {
 	entry, _ := Lookup(name)
-	return must(newStore(t).Pack(t.Context(), name, PackSpec{entry.Programs, entry.With}))(t)
+	return must(newStore(t).Pack(t.Context(), name, PackSpec{Programs: entry.Programs, With: entry.With}))(t)
 }
 
 func TestProgramsPluginsAndScriptsRun(t *testing.T) {

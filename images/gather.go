@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/gpu-acceptance/appliance/bench/torch"
 )
 
 const binDir = "/usr/local/bin"
@@ -31,6 +33,8 @@ type gatherer struct {
 	libcDir     string
 	// pathDirs hold the interpreters that scripts start through env.
 	pathDirs []string
+	// plugInsMayFail takes scripts as data, and libraries too if they cannot load on this host. A Python has both.
+	plugInsMayFail bool
 }
 
 // contents is all that an image is made of.
@@ -48,6 +52,9 @@ func gather(ctx context.Context, spec PackSpec) (*contents, error) {
 		return nil, err
 	}
 	g := &gatherer{ctx: ctx, base: tree{}, seen: map[string]bool{}, sonames: map[string]string{}}
+	if _, named := programs[torch.Program]; spec.pyTorch && !named {
+		programs[torch.Program] = programs[filepath.Base(spec.Programs[0])]
+	}
 	names := slices.Sorted(maps.Keys(programs))
 	for _, name := range names {
 		obj, err := inspectProgram(programs[name])
@@ -55,6 +62,12 @@ func gather(ctx context.Context, spec PackSpec) (*contents, error) {
 			err = g.needs(programs[name], obj, nil)
 		}
 		if err != nil {
+			return nil, err
+		}
+	}
+	var pythonEnv []string
+	if spec.pyTorch {
+		if pythonEnv, err = g.addPyTorch(spec.Programs[0]); err != nil {
 			return nil, err
 		}
 	}
@@ -93,7 +106,8 @@ func gather(ctx context.Context, spec PackSpec) (*contents, error) {
 		return nil, err
 	}
 	return &contents{
-		layers: []tree{g.base, bin}, env: env, programs: names, cuda: cudaMajor(g.base, programs), revision: revision,
+		layers: []tree{g.base, bin}, env: append(env, pythonEnv...), programs: names,
+		cuda: cudaMajor(g.base, programs), revision: revision,
 	}, nil
 }
 

@@ -13,7 +13,7 @@ import (
 
 // needs adds what it takes to run or load a file: its interpreter and libraries.
 func (g *gatherer) needs(file string, obj object, loaded []string) error {
-	if obj.script != nil {
+	if obj.script != nil && !g.plugInsMayFail {
 		if err := g.interpreter(obj.script); err != nil {
 			return fmt.Errorf("script %s: %w", file, err)
 		}
@@ -33,7 +33,9 @@ func (g *gatherer) needs(file string, obj object, loaded []string) error {
 		return fmt.Errorf("%s needs the loader %s: %w", file, loader, err)
 	}
 	libraries, err := trace(g.ctx, loader, file, loaded)
-	if err != nil {
+	if err != nil && g.plugInsMayFail {
+		return g.ctx.Err()
+	} else if err != nil {
 		return err
 	}
 	for _, lib := range libraries {

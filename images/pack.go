@@ -11,6 +11,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/gpu-acceptance/appliance/bench/torch"
 )
 
 // PackSpec names what goes into an image.
@@ -20,6 +22,9 @@ type PackSpec struct {
 	Programs []string
 	// With are further files and folders, such as plug-ins. They keep their paths.
 	With []string
+
+	// pyTorch says that the first program is a Python, whose PyTorch goes in too.
+	pyTorch bool
 }
 
 // Pack makes an image of programs on this host and all that they load, except the
@@ -32,6 +37,7 @@ func (s Store) Pack(ctx context.Context, name string, spec PackSpec) (*Image, er
 	if err := canPack(); err != nil {
 		return nil, err
 	}
+	spec.pyTorch = name == torch.ImageName
 	files, err := gather(ctx, spec)
 	if err != nil {
 		return nil, err

@@ -103,7 +103,7 @@ func TestBadSpecsAreRefusedAndLeaveNothing(t *testing.T) {
 	} {
 		programs, with, _ := strings.Cut(words, "--with")
 		s := newStore(t)
-		_, err := s.Pack(t.Context(), "bad", PackSpec{strings.Fields(programs), strings.Fields(with)})
+		_, err := s.Pack(t.Context(), "bad", PackSpec{Programs: strings.Fields(programs), With: strings.Fields(with)})
 		wantError(t, err, want)
 		if left := storeFiles(t, s); len(left) > 0 {
 			t.Errorf("%s left %v", words, left)
