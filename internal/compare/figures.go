@@ -1,10 +1,14 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/evidence"
 )
 
 // Movement is what became of a figure.
@@ -102,4 +106,34 @@ func Digests(a, b Run, hardware Hardware) []Digest {
 		}
 	}
 	return digests
+}
+
+// LikeDigests pairs the digests that only like devices share. It leaves out, and counts, those that b's device
+// made as another model, or under another driver or image.
+func LikeDigests(a, b Run, hardware Hardware) (digests []Digest, unlike int) {
+	places := map[string]string{}
+	for _, p := range hardware.Parts {
+		if p.Kind == GPU && p.A != nil && p.B != nil {
+			places[p.A.Place] = p.B.Place
+		}
+	}
+	again := b.Evidence.Exacts(b.Results.Steps)
+	for _, exact := range a.Evidence.Exacts(a.Results.Steps) {
+		labels, gpu := exact.Labels, exact.Labels[bench.LabelGPU]
+		if gpu != "" {
+			labels = record.Labels{bench.LabelGPU: places[gpu]}
+		}
+		d := Digest{Step: exact.Step, GPU: cmp.Or(gpu, labels.String()), A: exact.Digest}
+		i := slices.IndexFunc(again, func(other evidence.Exact) bool {
+			return other.Step == exact.Step && maps.Equal(other.Labels, labels)
+		})
+		if i >= 0 && again[i].Like != exact.Like {
+			unlike++
+			continue
+		} else if i >= 0 {
+			d.B = again[i].Digest
+		}
+		digests = append(digests, d)
+	}
+	return digests, unlike
 }

@@ -77,6 +77,7 @@ type Tested struct {
 	exhausted     bool
 	figures       []figure
 	faults        []fault
+	exacts        []evidence.Exact
 	blamed        []part
 	system, parts []grade.Identity
 }
@@ -87,7 +88,7 @@ func Digest(ev *evidence.Node, results record.Results) *Tested {
 	t.started, t.figures = ev.Run.Sessions[0].Started, figuresOf(ev, results.Measurements)
 	t.system, t.parts, _ = grade.Identities(ev.Hosts)
 	t.watches, t.delivery, t.faults = watchesOf(ev.Run), ev.Run.Delivery(), faultsOf(ev, results)
-	t.blamed = blamedParts(t.Host, results.Parts)
+	t.blamed, t.exacts = blamedParts(t.Host, results.Parts), ev.Exacts(results.Steps)
 	for _, f := range results.Findings {
 		t.exhausted = t.exhausted || f.Code == grade.CodeExhausted
 		t.noGPU = t.noGPU || f.Code == "no-gpu-tested"
@@ -134,12 +135,13 @@ func Summarize(ev *evidence.Delivery, tested []*Tested, watch Watcher) (*Summary
 	for _, node := range e.Cluster.Nodes {
 		s.Nodes = append(s.Nodes, Node{Name: node.Name})
 	}
-	var current []named
+	var current, replaced []named
 	counts, repaired := map[string]*Tested{}, e.repaired()
 	for i, at := range e.Places() {
 		t, node := tested[i], &s.Nodes[at.Index]
 		if at.Earlier {
 			node.Earlier = append(node.Earlier, Attempt{at.ID, t.verdict, t.why})
+			replaced = append(replaced, named{at.Node, t})
 			s.reportReplaced(at, t, counts[at.Node], repaired[at.ID])
 			if repaired[at.ID] {
 				s.proof.faults = append(s.proof.faults, t.faultsOn(at.Node)...)
@@ -167,6 +169,7 @@ func Summarize(ev *evidence.Delivery, tested []*Tested, watch Watcher) (*Summary
 		return nil, err
 	}
 	e.reportTakenOut(s, tested)
+	s.proof.faults = append(s.proof.faults, s.compareDigests(current, replaced)...)
 	s.Findings = append(s.Findings, s.proof.servers().standing(s.proof.faults)...)
 	e.listRepairs(s)
 	s.reportSessions(e.Cluster.Sessions, len(e.Cluster.Repairs))

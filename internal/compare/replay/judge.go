@@ -17,6 +17,8 @@ type Outcome struct {
 	Result
 	compare.Diff
 	Digests []compare.Digest `json:"digests"`
+	// UnlikeDigests counts those that cannot be compared, since the GPU's model, the driver or the image differs.
+	UnlikeDigests int `json:"unlike_digests,omitempty"`
 }
 
 // shortfall counts the figures that do not bear their claim out.
@@ -35,6 +37,8 @@ func shortfall(figures []compare.Figure) (worse, missing int) {
 func (p *Plan) Judge(theirs, ours compare.Run, audited record.Verdict) Outcome {
 	o := Outcome{Result: newResult(p.Notes, ours.Results.Findings), Diff: compare.Compare(theirs, ours)}
 	o.A.Verdict, o.Digests = audited, compare.Digests(theirs, ours, o.Hardware)
+	like, unlike := compare.LikeDigests(theirs, ours, o.Hardware)
+	o.Digests, o.UnlikeDigests = append(o.Digests, like...), unlike
 	run := ours.Evidence.Run
 	stopped := run.Sessions[run.LastOfSuite()-1].Stopped != "" && ours.Results.Verdict == record.VerdictIncomplete
 	worse, missing := shortfall(o.Figures)
@@ -46,7 +50,7 @@ func (p *Plan) Judge(theirs, ours compare.Run, audited record.Verdict) Outcome {
 	}
 	for _, d := range o.Digests {
 		if d.A != d.B {
-			o.fallsShort(stopped && d.B == "", "the INT8 digest of GPU %s in %s is %s in the bundle, and %s here",
+			o.fallsShort(stopped && d.B == "", "the digest of GPU %s in %s is %s in the bundle, and %s here",
 				d.GPU, d.Step, d.A, cmp.Or(d.B, "missing"))
 		}
 	}
@@ -81,6 +85,9 @@ func (o Outcome) WriteText(w io.Writer) {
 	if len(o.Digests) > 0 {
 		equal := slices.DeleteFunc(slices.Clone(o.Digests), func(d compare.Digest) bool { return d.A != d.B })
 		head.Add("Digests", fmt.Sprintf("%d of %d equal", len(equal), len(o.Digests)))
+	}
+	if o.UnlikeDigests > 0 {
+		head.Add("Not compared", text.Count(o.UnlikeDigests, "digest")+" of another GPU model, driver or image")
 	}
 	noted(head, o.Notes).Write(w)
 	o.WriteChanges(w, "claimed", "here")
