@@ -13,6 +13,8 @@ import (
 	"github.com/gpu-acceptance/appliance/bench/gpuburn"
 	"github.com/gpu-acceptance/appliance/bench/host"
 	"github.com/gpu-acceptance/appliance/bench/hpl"
+	"github.com/gpu-acceptance/appliance/bench/infer"
+	"github.com/gpu-acceptance/appliance/bench/layers"
 	"github.com/gpu-acceptance/appliance/bench/linpack"
 	"github.com/gpu-acceptance/appliance/bench/memory"
 	"github.com/gpu-acceptance/appliance/bench/nccl"
@@ -48,6 +50,8 @@ func List() []bench.Definition {
 		perftest.CUDA(),
 		perftest.Ascend(),
 		train.Definition(),
+		infer.Definition(),
+		layers.Definition(),
 		custom.Definition(),
 	}
 }

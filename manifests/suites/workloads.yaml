@@ -22,6 +22,17 @@ benchmarks:
         warn: 90%
         optional: true
         source: Not calibrated. All ranks wait for the slowest.
+  - use: infer
+    limits:
+      - {metric: weights, peers: 15%, peers_warn: 7%, optional: true, source: &outlier "Not calibrated: as for train."}
+      - {metric: prefill, peers: 15%, peers_warn: 7%, optional: true, source: *outlier}
+  - use: layers
+    limits:
+      - metric: rate
+        peers: 25%
+        peers_warn: 12%
+        optional: true
+        source: Not calibrated. cuDNN chooses its kernels by timing, so like GPUs may use different ones.
 cluster:
   - use: train
     with: {phases: [alone, sharded]}

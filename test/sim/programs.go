@@ -12,6 +12,8 @@ import (
 	gpuburnsim "github.com/gpu-acceptance/appliance/bench/gpuburn/sim"
 	hostsim "github.com/gpu-acceptance/appliance/bench/host/sim"
 	hplsim "github.com/gpu-acceptance/appliance/bench/hpl/sim"
+	infersim "github.com/gpu-acceptance/appliance/bench/infer/sim"
+	layerssim "github.com/gpu-acceptance/appliance/bench/layers/sim"
 	linpacksim "github.com/gpu-acceptance/appliance/bench/linpack/sim"
 	memorysim "github.com/gpu-acceptance/appliance/bench/memory/sim"
 	ncclsim "github.com/gpu-acceptance/appliance/bench/nccl/sim"
@@ -32,6 +34,8 @@ func programs() []kit.Program {
 		gpuburnsim.Programs(),
 		hostsim.Programs(),
 		hplsim.Programs(),
+		infersim.Programs(),
+		layerssim.Programs(),
 		linpacksim.Programs(),
 		memorysim.Programs(),
 		ncclsim.Programs(),
