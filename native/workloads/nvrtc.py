@@ -24,13 +24,15 @@ class Kernels:
     def __init__(self, file: str) -> None:
         torch.cuda.synchronize()  # Makes the GPU's context current.
         self._driver = ctypes.CDLL("libcuda.so.1")
-        self._module = c_void_p()
+        self._context, self._module = c_void_p(), c_void_p()
+        self._call("cuCtxGetCurrent", byref(self._context))
         self._functions: dict[str, c_void_p] = {}
         source = resources.files("workloads").joinpath(file).read_bytes()
         self._call("cuModuleLoadData", byref(self._module), _compile(source, file))
 
     def launch(self, name: str, blocks: int, threads: int, *arguments: Argument) -> None:
         """Launches on PyTorch's current stream, so a CUDA graph can capture it."""
+        self._call("cuCtxSetCurrent", self._context)  # Autograd's thread starts without one.
         if name not in self._functions:
             self._functions[name] = c_void_p()
             self._call("cuModuleGetFunction", byref(self._functions[name]), self._module, name.encode())
