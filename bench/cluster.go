@@ -38,6 +38,14 @@ type Survey interface {
 	Survey()
 }
 
+// FabricWide is a Collective that tests the fabric, with all the nodes at once. A part of the nodes would load it less
+// and prove nothing, so a failure is never bisected, and blames no node.
+type FabricWide interface {
+	Collective
+	// LeastNodes is the smallest group that it can run on.
+	LeastNodes() int
+}
+
 // Pairwise is a Benchmark that runs between the ends of two nodes.
 type Pairwise interface {
 	// Ends lists the ends to test on a node. Nodes of the same build list them in the same order.

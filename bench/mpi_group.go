@@ -16,6 +16,8 @@ import (
 const (
 	// Launcher is a program that no image has: the guard starts the appliance's MPI launcher in its place.
 	Launcher = "appliance-mpi"
+	// Self is another such program: the guard starts the appliance itself, whatever the image.
+	Self = "appliance-self"
 	// RankLine starts each rank's standard error, on its own node. It takes the rank, their number, and the node.
 	RankLine = "appliance: rank %s of %s on %s"
 	// launcherPort is where a node waits for mpirun.

@@ -22,12 +22,12 @@ const grace = 2 * time.Second
 
 // supervise runs the program and returns its exit code, or 128 plus its signal.
 func (o Orders) supervise(deadline <-chan time.Time) (int, error) {
-	if o.Command[0] == bench.Launcher {
+	if words, own := map[string][]string{bench.Launcher: {"internal", "mpi"}, bench.Self: nil}[o.Command[0]]; own {
 		self, err := Self()
 		if err != nil {
 			return 0, err
 		}
-		o.Command = slices.Concat(self, []string{"internal", "mpi"}, o.Command[1:])
+		o.Command = slices.Concat(self, words, o.Command[1:])
 	}
 	path, err := exec.LookPath(o.Command[0])
 	if err != nil {

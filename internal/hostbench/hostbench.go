@@ -51,6 +51,8 @@ func Main(args []string, stdout io.Writer) error {
 		"tcp":     &tcp{connect: loopback},
 		"reach":   &reach{},
 		"memtest": newMemtest(),
+
+		"congestion": &congestion{},
 	}
 	if len(args) == 0 || benchmarks[args[0]] == nil {
 		return errors.New("name a host benchmark: memory, gemm or tcp")

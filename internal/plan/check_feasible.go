@@ -57,6 +57,9 @@ func (s *Suite) NeverPasses(entry Entry, across bool) error {
 		}
 	}
 	order := cmp.Or(s.Expect(), &manifests.Expect{})
+	if wide, ok := entry.Benchmark.(bench.FabricWide); ok && order.Nodes != nil && *order.Nodes < wide.LeastNodes() {
+		return fmt.Errorf("it needs %d nodes, and the order has %d: remove it", wide.LeastNodes(), *order.Nodes)
+	}
 	if gpu := order.GPU; gpu != nil && gpu.Count != nil && *gpu.Count == 0 && len(entry.when) == 0 &&
 		reflect.DeepEqual(entry.Benchmark.Plan(&record.Fingerprint{}, 0), bench.NoGPU()) {
 		return errors.New("it needs a GPU, and the order has none: remove it, or add when: gpu")

@@ -3,6 +3,7 @@ package schedule
 import (
 	"slices"
 
+	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 )
 
@@ -30,7 +31,7 @@ func (s *search) progress(members group) progress {
 		if !root.failed() {
 			p.passed = members
 		}
-		if !root.failed() || !root.started || s.survey {
+		if _, wide := s.benchmark.(bench.FabricWide); !root.failed() || !root.started || s.survey || wide {
 			break
 		}
 		var smallest []group

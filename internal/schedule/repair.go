@@ -61,7 +61,8 @@ func ForSeries(suite *plan.Suite, seed uint64, nodes []Node, series record.Serie
 // Two can tell a bad node from a bad partner.
 func PartnersWanted(suite *plan.Suite, retested int) int {
 	for _, entry := range suite.Cluster {
-		if pairwise, ok := entry.Benchmark.(bench.Pairwise); ok && pairwise.AllPairs() {
+		_, wide := entry.Benchmark.(bench.FabricWide)
+		if pairwise, ok := entry.Benchmark.(bench.Pairwise); wide || ok && pairwise.AllPairs() {
 			return record.MaxNodes
 		}
 	}
