@@ -20,14 +20,17 @@ func TestOnlyTheListImportsABenchmark(t *testing.T) {
 	for line := range strings.Lines(strings.ReplaceAll(string(listing), module, "")) {
 		fields := strings.Fields(line)
 		for _, imported := range fields[1:] {
-			concrete := strings.HasPrefix(imported, "bench/") && imported != "bench/all"
+			// bench/torch is no benchmark, but what those in PyTorch share.
+			concrete := strings.HasPrefix(imported, "bench/") && imported != "bench/all" && imported != "bench/torch"
 			importer := "bench/all"
 			if simulated(imported) {
 				importer = "test/sim"
 			}
 			// The soak runs two other benchmarks' programs as its loads on the host.
 			load := fields[0] == "bench/soak" && (imported == "bench/host" || imported == "bench/dram")
-			if concrete && !load && fields[0] != importer {
+			// Training uses the ports that nccl-tests chooses.
+			fabric := fields[0] == "bench/train" && imported == "bench/nccl"
+			if concrete && !load && !fabric && fields[0] != imported+"/sim" && fields[0] != importer {
 				t.Errorf("only %s may import %s, not %s", importer, imported, fields[0])
 			}
 		}

@@ -141,6 +141,12 @@ func (f *Fabric) print(program kit.Program, jobs []kit.Job) []Output {
 	case last.Process.Command[0] == bench.Launcher:
 		return f.collective(program, bench.InRankOrder(jobs))
 	}
+	for i := range jobs {
+		if node := jobs[i].Process.Node; jobs[i].Process.Python != "" {
+			jobs[i].Group, jobs[i].Scale = jobs, func(Work) float64 { return factor(f.SlowNodes, node) }
+			jobs[i].IsWrong = func(Work) bool { return f.WrongNodes[node] }
+		}
+	}
 	var outputs []Output
 	for _, j := range jobs {
 		outputs = append(outputs, program.Print(j))

@@ -166,3 +166,11 @@ var (
 		"apt-get install slurmctld slurmd slurm-client munge, and run the tests as root",
 	}
 )
+
+// PyTorch is the tier of tests that run the model workloads on the CPU.
+var PyTorch = Tier{"pytorch", false, []string{Python()}, "set APPLIANCE_PYTORCH to a Python that has PyTorch (conda-forge: pytorch-cpu)"}
+
+// Python is the one that has PyTorch. The default is where .ci/run puts it.
+func Python() string {
+	return cmp.Or(os.Getenv("APPLIANCE_PYTORCH"), "/opt/appliance-ci/pytorch/bin/python3")
+}

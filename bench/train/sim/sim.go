@@ -74,10 +74,15 @@ func timed(j kit.Job, ranks []torchsim.Rank, model, phase string) (took float64,
 	// Each weight crosses the links three times, which mostly overlaps with the work.
 	links := 6 * train.ShapeOf(model).Weights(layers) / 1e9 /
 		(cmp.Or(ranks[0].Model.AllGather, 300) * j.Planted(j.Work(phase, kit.NVLink, j.Process.Devices.GPUs...)))
+	slowest := slices.Max(own)
+	for _, other := range j.Group {
+		w := j.Work(phase, kit.Compute)
+		slowest = max(slowest, slices.Max(own)*j.Planted(w)/other.Planted(w))
+	}
 	for i, r := range ranks {
 		step, together := own[i], 1
 		if phase == "sharded" {
-			step, together = 1.03*max(slices.Max(own), links), len(ranks)*int(max(j.Number("--nodes"), 1))
+			step, together = 1.03*max(slowest, links), len(ranks)*int(max(j.Number("--nodes"), 1))
 		}
 		steps := max(math.Ceil(j.Number("--seconds")/step), 3)
 		seconds := steps * step * (1 + j.Random.Float64()/1e4)
