@@ -81,7 +81,7 @@ func TestTrainingFaults(t *testing.T) {
 		"a loss that stays":      {edited(`"losses":\[11,`, `"losses":[0.1,`), record.Fail, "", "does not fall"},
 		"NaN in the digest":      {edited(`"losses":\[11,`, `"losses":[null,`), record.Fail, "", "not finite at step 1"},
 		"a slow GPU":             {Fault{Scale: when(0.3, func(w Work) bool { return w.Test == "alone" && w.On(gpu3, Compute) })}, record.Fail, one, "floor"},
-		"a straggler":            {Fault{Scale: when(0.48, func(w Work) bool { return w.Test == "sharded" && w.On(gpu3, Compute) })}, record.Fail, one, "rank_speed"},
+		"a straggler":            {Fault{Scale: when(0.48, func(w Work) bool { return w.Test == "sharded" && w.On(gpu3, Compute) })}, record.Fail, "()" + one, "rank_speed"},
 		"slow NVLinks":           {Fault{Scale: when(0.1, func(w Work) bool { return w.Test == "sharded" && w.Uses == NVLink })}, record.Fail, "()", "scaling"},
 		"all GPUs slow":          {ofProgram(0.3, "python3"), record.Fail, "", "floor"},
 		"no repeat":              {edited(`.*"repeat":2.*\n`, ""), record.Incomplete, "", "1 of the 2 digests"},
