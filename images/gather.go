@@ -52,8 +52,8 @@ func gather(ctx context.Context, spec PackSpec) (*contents, error) {
 		return nil, err
 	}
 	g := &gatherer{ctx: ctx, base: tree{}, seen: map[string]bool{}, sonames: map[string]string{}}
-	if _, named := programs[torch.Program]; spec.pyTorch && !named {
-		programs[torch.Program] = programs[filepath.Base(spec.Programs[0])]
+	if _, named := programs[torch.Program]; spec.python != nil && !named {
+		programs[torch.Program] = spec.python.Program
 	}
 	names := slices.Sorted(maps.Keys(programs))
 	for _, name := range names {
@@ -66,8 +66,9 @@ func gather(ctx context.Context, spec PackSpec) (*contents, error) {
 		}
 	}
 	var pythonEnv []string
-	if spec.pyTorch {
-		if pythonEnv, err = g.addPyTorch(spec.Programs[0]); err != nil {
+	if spec.python != nil {
+		pythonEnv = spec.python.environment()
+		if err := g.addPyTorch(spec.python); err != nil {
 			return nil, err
 		}
 	}

@@ -23,8 +23,8 @@ type PackSpec struct {
 	// With are further files and folders, such as plug-ins. They keep their paths.
 	With []string
 
-	// pyTorch says that the first program is a Python, whose PyTorch goes in too.
-	pyTorch bool
+	// python is set for the image of PyTorch.
+	python *python
 }
 
 // Pack makes an image of programs on this host and all that they load, except the
@@ -37,7 +37,13 @@ func (s Store) Pack(ctx context.Context, name string, spec PackSpec) (*Image, er
 	if err := canPack(); err != nil {
 		return nil, err
 	}
-	spec.pyTorch = name == torch.ImageName
+	if name == torch.ImageName && len(spec.Programs) > 0 {
+		py, err := askPython(ctx, spec.Programs[0])
+		if err != nil {
+			return nil, err
+		}
+		spec.python, spec.Programs = py, append([]string{py.Program}, spec.Programs[1:]...)
+	}
 	files, err := gather(ctx, spec)
 	if err != nil {
 		return nil, err

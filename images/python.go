@@ -2,6 +2,7 @@ package images
 
 import (
 	"bytes"
+	"context"
 	_ "embed"
 	"encoding/binary"
 	"encoding/json"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,6 +23,8 @@ var pythonProbe string
 
 // python is what a Python says that it needs to run PyTorch.
 type python struct {
+	// Program is the interpreter itself.
+	Program string
 	// Home is the prefix of its standard library, and Path has the folders of its packages.
 	Home string
 	Path []string
@@ -28,14 +32,14 @@ type python struct {
 	Files, Libraries []string
 }
 
-// addPyTorch adds a Python's standard library and its PyTorch, and gives the variables that lead it to them.
-func (g *gatherer) addPyTorch(program string) (env []string, err error) {
-	var stderr bytes.Buffer
-	// -B keeps it from writing caches on this host. The folder keeps it from importing what the user's happens to hold.
+// askPython runs a Python, which may be a virtual environment's or a version manager's script.
+func askPython(ctx context.Context, program string) (*python, error) {
 	if strings.Contains(program, "/") {
 		program = absolute(program)
 	}
-	probe := exec.CommandContext(g.ctx, program, "-B", "-c", pythonProbe)
+	// It must write no cache on this host, and import nothing from the user's folder.
+	probe := exec.CommandContext(ctx, program, "-B", "-c", pythonProbe)
+	var stderr bytes.Buffer
 	probe.Dir, probe.Stderr = "/", &stderr
 	said, err := probe.Output()
 	var py python
@@ -47,6 +51,16 @@ func (g *gatherer) addPyTorch(program string) (env []string, err error) {
 		return nil, fmt.Errorf("%s cannot import torch (%w: %s): name first a Python that has PyTorch",
 			program, err, text.Clip(lines[len(lines)-1], 300))
 	}
+	return &py, nil
+}
+
+// environment leads it to its files, since the program itself moves.
+func (py *python) environment() []string {
+	return []string{"PYTHONHOME=" + py.Home, "PYTHONPATH=" + strings.Join(py.Path, ":")}
+}
+
+// addPyTorch adds a Python's standard library and its PyTorch.
+func (g *gatherer) addPyTorch(py *python) error {
 	// NCCL opens libibverbs as it runs, and without it sends over TCP.
 	verbs := bench.VerbsFiles()
 	verbs = slices.DeleteFunc(append(verbs, path.Dir(verbs[1])+"/libmlx5.so.1"), func(name string) bool {
@@ -58,7 +72,7 @@ func (g *gatherer) addPyTorch(program string) (env []string, err error) {
 	loaded := slices.Concat(py.Libraries, g.libraryDirs)
 	for _, name := range slices.Concat(py.Files, verbs) {
 		if err := g.member(name, loaded); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	for i, dir := range py.Libraries {
@@ -67,7 +81,24 @@ func (g *gatherer) addPyTorch(program string) (env []string, err error) {
 	others := slices.DeleteFunc(g.libraryDirs, func(dir string) bool { return slices.Contains(py.Libraries, dir) })
 	g.libraryDirs = slices.Concat(py.Libraries, others)
 	g.keepBytecode()
-	return []string{"PYTHONHOME=" + py.Home, "PYTHONPATH=" + strings.Join(py.Path, ":")}, nil
+	return g.keepAliases()
+}
+
+// keepAliases adds the other names of the libraries. The loader lists a file once, and conda's BLAS has several.
+func (g *gatherer) keepAliases() error {
+	for _, dir := range g.libraryDirs {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			name := path.Join(dir, entry.Name())
+			if file, err := filepath.EvalSymlinks(name); err != nil || g.base[file].source == "" {
+				continue
+			}
+			if _, err := g.keep(name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // keepBytecode gives each compiled module the time that its source has in the image, which is 0.

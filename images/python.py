@@ -28,4 +28,4 @@ standard = Path(sysconfig.get_path("stdlib"))
 files = packages + math_kernels() + [file for file in standard.iterdir() if file.name not in ("site-packages", "dist-packages", "test")]
 libraries = [Path(torch.__file__).parent / "lib"] + [lib for place in places("nvidia") for lib in sorted(place.glob("*/lib"))]
 found = {"files": sorted(files), "libraries": libraries, "path": sorted({package.parent for package in packages}, key=str)}
-json.dump({"home": sys.base_prefix, **found}, sys.stdout, default=str)
+json.dump({"program": Path(sys.executable).resolve(), "home": sys.base_prefix, **found}, sys.stdout, default=str)

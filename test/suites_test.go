@@ -89,7 +89,7 @@ func TestBuiltInSuitesKeepToTheirPlanAndTime(t *testing.T) {
 	const order = 20 * 60
 	bounds := map[string]float64{
 		"auto": 3600, "smoke": 75, "hgx-h100": order, "hgx-h200": order, "hgx-b200": order,
-		"dgx-a100": order, "ascend-910b": order, "burn-in": 25 * 3600,
+		"dgx-a100": order, "ascend-910b": order, "burn-in": 25 * 3600, "workloads": 4 * 60,
 	}
 	var got strings.Builder
 	for _, name := range manifests.BuiltInNames() {
