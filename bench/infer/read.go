@@ -9,7 +9,7 @@ import (
 )
 
 // mostDifference is infer.py's TOLERANCE.
-const mostDifference = 0.3
+const mostDifference = 0.2
 
 type times struct{ Min, Median, P95, Max float64 }
 

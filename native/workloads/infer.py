@@ -27,7 +27,7 @@ from workloads.timed import spread
 BATCHES = (1, 32)
 FEWEST_ROUNDS = 3
 # BF16 rounds differently when the work is divided differently, and each layer adds to that.
-TOLERANCE = 0.3
+TOLERANCE = 0.2
 VALUE_BYTES = 2
 
 

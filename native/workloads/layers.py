@@ -44,7 +44,7 @@ def run(rank: Rank, flags: Namespace) -> bool:
     except Refusal as refusal:
         rank.emit_error(refusal)
         return True
-    if rank.on_gpu and not torch.backends.cudnn.is_available():  # type: ignore[no-untyped-call]
+    if rank.on_gpu and not torch.backends.cudnn.is_available():
         raise Refusal("no_gpu", f"PyTorch {torch.__version__} was built without cuDNN: use the default image")
     torch.backends.cudnn.benchmark = True
     seeded, right = Seeded(flags.seed, rank.device), True
@@ -117,7 +117,7 @@ def measure(rank: Rank, layer: Layer, seeded: Seeded, limit: float) -> bool:
             rank.synchronize()
             rounds, elapsed = rounds + 1, elapsed + time.perf_counter() - started
             plant.not_finite(rank.number, results[0][0, 0, 0])
-            differences += [worst_row(*pair) for pair in zip(results, references, strict=True)]
+            differences += [worst_row(*map(_long_rows, pair)) for pair in zip(results, references, strict=True)]
         difference, calls = float(torch.tensor(differences).max()), rounds * CALLS_A_ROUND  # Python's max would drop a NaN.
         what = {"layer": layer.name, "direction": direction, "size": layer.size, "library": "cudnn" if rank.on_gpu else "cpu"}
         rank.emit("result", **what, calls=calls, seconds=elapsed, tflops=calls * operations / elapsed / 1e12, difference=difference)
@@ -128,3 +128,8 @@ def measure(rank: Rank, layer: Layer, seeded: Seeded, limit: float) -> bool:
 
     right = timed("forward", layer.operations, lambda: [layer.forward(*layer.inputs)], expected[:1])
     return timed("backward", layer.operations * layer.backward_factor, backward, expected[1:]) and right
+
+
+def _long_rows(tensor: Tensor) -> Tensor:
+    """Joins eight rows. The gradient of a sequence's first query is zero but for rounding, so it cannot be judged alone."""
+    return tensor.reshape(-1, 8 * tensor.shape[-1])

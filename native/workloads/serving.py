@@ -11,22 +11,26 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from workloads.fused import PACK, FusedOps, Launcher
 from workloads.model import FeedForward, Layer, Model
 from workloads.ops import Ops
+from workloads.shapes import NORM_EPSILON
 
 # Of each step's logits, one in so many is kept to be checked.
 KEPT_LOGITS = 31
 
 
 class Steps:
-    """The steps of a layer in plain PyTorch, for the CPU. A tensor has one row for each token."""
+    """The steps of a layer in plain PyTorch. A tensor has one row for each token."""
 
     def __init__(self, ops: Ops) -> None:
         self.ops = ops
 
-    def linear(self, x: Tensor, weight: Tensor) -> Tensor:
-        return F.linear(x, weight)
+    def normed_product(self, stream: Tensor, norm: Tensor, matrix: Tensor) -> Tensor:
+        return F.linear(F.rms_norm(stream, norm.shape, norm, NORM_EPSILON), matrix)
 
-    def gated(self, x: Tensor, gate_up: Tensor) -> Tensor:
-        return self.ops.swiglu(F.linear(x, gate_up))
+    def gated_product(self, stream: Tensor, norm: Tensor, gate_up: Tensor) -> Tensor:
+        return self.ops.swiglu(self.normed_product(stream, norm, gate_up))
+
+    def add_product(self, stream: Tensor, x: Tensor, matrix: Tensor) -> None:
+        stream.addmm_(x, matrix.t())
 
     def remember(self, layer: Layer, qkv: Tensor, turns: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         """Writes the keys and values to their place in the cache, and returns the queries."""
@@ -37,29 +41,39 @@ class Steps:
 
 
 class FusedSteps(Steps):
-    """The same with the kernels of train.cu and infer.cu."""
+    """The same with the kernels of train.cu. For a single token, those of infer.cu take the place of cuBLAS."""
 
-    THREADS = 128
+    ROWS, THREADS = 4, 128  # of a block of infer.cu
 
     def __init__(self, train: Launcher, infer: Launcher) -> None:
         super().__init__(FusedOps(train))
         self.train, self.infer = train, infer
 
-    def linear(self, x: Tensor, weight: Tensor) -> Tensor:
-        return self._one_token("matrix_vector", x, weight, len(weight)) if len(x) == 1 else super().linear(x, weight)
+    def normed_product(self, stream: Tensor, norm: Tensor, matrix: Tensor) -> Tensor:
+        if len(stream) > 1:
+            return super().normed_product(stream, norm, matrix)
+        return self._normed("normed_product", stream, norm, matrix, len(matrix))
 
-    def gated(self, x: Tensor, gate_up: Tensor) -> Tensor:
-        return self._one_token("gated_vector", x, gate_up, len(gate_up) // 2) if len(x) == 1 else super().gated(x, gate_up)
+    def gated_product(self, stream: Tensor, norm: Tensor, gate_up: Tensor) -> Tensor:
+        if len(stream) > 1:
+            return super().gated_product(stream, norm, gate_up)
+        return self._normed("gated_product", stream, norm, gate_up, len(gate_up) // 2)
 
-    def _one_token(self, kernel: str, x: Tensor, weight: Tensor, outputs: int) -> Tensor:
-        result = x.new_empty(1, outputs)
-        self.infer.launch(kernel, outputs // 2, self.THREADS, x, weight, result, outputs, x.shape[1] // PACK)
+    def add_product(self, stream: Tensor, x: Tensor, matrix: Tensor) -> None:
+        if len(stream) > 1:
+            super().add_product(stream, x, matrix)
+        else:
+            self.infer.launch("add_product", len(matrix) // self.ROWS, self.THREADS, x, matrix, stream, x.shape[1] // PACK)
+
+    def _normed(self, kernel: str, stream: Tensor, norm: Tensor, matrix: Tensor, outputs: int) -> Tensor:
+        result = stream.new_empty(1, outputs)
+        self.infer.launch(kernel, len(matrix) // self.ROWS, self.THREADS, stream, norm, matrix, result, len(norm) // PACK, NORM_EPSILON)
         return result
 
     def remember(self, layer: Layer, qkv: Tensor, turns: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         shape = layer.setup.shape
         q, head = qkv.new_empty(len(qkv), shape.heads, shape.head_size), shape.head_size // PACK
-        self.train.launch("rotate", len(qkv), 768, qkv, q, keys, values, turns, len(qkv), shape.heads * head, shape.kv_heads * head, head, 0)
+        self.train.launch("rotate", len(qkv), shape.qkv // PACK, qkv, q, keys, values, turns, len(qkv), shape.heads * head, shape.kv_heads * head, head, 0)
         return q
 
 
@@ -80,7 +94,7 @@ class Server:
 
     def capture(self) -> None:
         """Makes each call a CUDA graph of its own, so that attention reads just the filled part of the cache."""
-        stream, pool, graphs = torch.cuda.Stream(), torch.cuda.graph_pool_handle(), []  # type: ignore[no-untyped-call]
+        stream, pool, graphs = torch.cuda.Stream(), torch.cuda.graph_pool_handle(), []
         torch.cuda.synchronize()
         with torch.cuda.stream(stream):
             for call in self.calls[:2]:  # Libraries set themselves up at first use, which a graph cannot hold.
@@ -102,24 +116,22 @@ class Server:
     @torch.no_grad()
     def _advance(self, start: int, stop: int) -> None:
         """Reads the tokens from start to stop, and chooses the next."""
-        model, steps, add_norm = self.model, self.steps, self.steps.ops.add_norm
+        model, steps = self.model, self.steps
         stream = model.embedding(self.tokens[start:stop].flatten())
-        update = torch.zeros_like(stream)
         for layer, cache in zip(model.layers, self.cache, strict=True):
             assert isinstance(layer, Layer) and isinstance(layer.feed_forward, FeedForward)
-            stream, x = add_norm(stream, update, layer.attention_norm)
-            stream, x = add_norm(stream, steps.linear(self._attend(layer, x, cache, start, stop), layer.out), layer.feed_forward_norm)
-            update = steps.linear(steps.gated(x, layer.feed_forward.gate_up), layer.feed_forward.down)
-        _, x = add_norm(stream[-self.batch :], update[-self.batch :], model.head.norm)
-        logits = steps.linear(x, model.head.out)
+            steps.add_product(stream, self._attend(layer, stream, cache, start, stop), layer.out)
+            steps.add_product(stream, steps.gated_product(stream, layer.feed_forward_norm, layer.feed_forward.gate_up), layer.feed_forward.down)
+        logits = steps.normed_product(stream[-self.batch :], model.head.norm, model.head.out)
         torch.argmax(logits, 1, out=self.tokens[stop])
         self.logits[stop - self.prompt] = logits[:, ::KEPT_LOGITS]
 
-    def _attend(self, layer: Layer, x: Tensor, cache: Tensor, start: int, stop: int) -> Tensor:
+    def _attend(self, layer: Layer, stream: Tensor, cache: Tensor, start: int, stop: int) -> Tensor:
         keys, values = cache[:, start:stop].flatten(1, 2)
-        q = self.steps.remember(layer, self.steps.linear(x, layer.qkv), self.turns[start:stop].flatten(0, 1), keys, values)
+        qkv = self.steps.normed_product(stream, layer.attention_norm, layer.qkv)
+        q = self.steps.remember(layer, qkv, self.turns[start:stop].flatten(0, 1), keys, values)
         q, k, v = (part.permute(1, 2, 0, 3) for part in (q.unflatten(0, (-1, self.batch)), *cache[:, :stop]))
         # cuDNN would build a plan for every length.
         with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
             attended = F.scaled_dot_product_attention(q, k, v, is_causal=start == 0, enable_gqa=True)
-        return attended.permute(2, 0, 1, 3).reshape(x.shape).contiguous()
+        return attended.permute(2, 0, 1, 3).reshape(stream.shape).contiguous()

@@ -24,8 +24,8 @@ func Print(j kit.Job) kit.Output {
 	}
 	return torchsim.Run(j, func(ranks []torchsim.Rank) (took float64, right bool) {
 		right = true
-		// The shares of the GEMM's and the triad's rates are an H100's.
-		for _, b := range []struct{ batch, gemm, triad float64 }{{1, 0.8, 0.85}, {32, 0.85, 0.65}} {
+		// The shares of the GEMM's and the triad's rates are an H200's.
+		for _, b := range []struct{ batch, gemm, triad float64 }{{1, 0.88, 0.8}, {32, 0.88, 0.58}} {
 			longest := 0.0
 			for _, r := range ranks {
 				prefill, decode := j.Work("prefill", kit.Compute, r.GPUs...), j.Work("decode", kit.HBM, r.GPUs...)
@@ -38,7 +38,7 @@ func Print(j kit.Job) kit.Output {
 					"batch": b.batch, "rounds": rounds, "decode_seconds": rounds * decoding,
 					"seconds":             rounds * (first*(1+j.Random.Float64()/1e3) + decoding),
 					"first_token_seconds": around(first), "between_tokens_seconds": around(step),
-					"difference": 0.08 + float64(j.Wrong(prefill)), "unlike_rounds": j.Wrong(decode),
+					"difference": 0.055 + float64(j.Wrong(prefill)), "unlike_rounds": j.Wrong(decode),
 				})
 				longest, right = max(longest, rounds*(first+decoding)), right && j.Wrong(prefill)+j.Wrong(decode) == 0
 			}

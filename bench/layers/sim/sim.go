@@ -18,8 +18,8 @@ func Programs() []kit.Program {
 
 // Print gives one process's output. The tests of its Work are "convolution" and "attention".
 func Print(j kit.Job) kit.Output {
-	// Of the GEMM's rate, on an H100.
-	shares := []float64{0.9, 0.85, 0.8, 0.7}
+	// Of the GEMM's rate, on an H200.
+	shares := []float64{0.98, 0.94, 0.74, 0.66}
 	return torchsim.Run(j, func(ranks []torchsim.Rank) (took float64, right bool) {
 		right = true
 		for i, w := range (&layers.Params{On: torch.On{Device: j.Flag("--device")}}).Works() {

@@ -1,65 +1,82 @@
 // One token times a matrix: nearly all the work of decoding one sequence. serving.py launches these, and says what they compute.
-// A block makes two outputs. It sums in a fixed order, so results repeat bit for bit. Widths are in packs of eight BF16 values.
+// A block takes ROWS rows. It sums in a fixed order, so results repeat bit for bit. Widths are in packs of eight BF16 values.
 
 typedef long long Count;
 
-__device__ inline float dot(unsigned a, unsigned b) {
-    return __uint_as_float(a << 16) * __uint_as_float(b << 16) + __uint_as_float(a & 0xffff0000u) * __uint_as_float(b & 0xffff0000u);
+constexpr int ROWS = 4;
+
+#define EACH(j, count) _Pragma("unroll") for (int j = 0; j < (count); j++)
+
+__device__ inline void unpack(uint4 pack, float (&values)[8]) {
+    const unsigned pairs[] = {pack.x, pack.y, pack.z, pack.w};
+    EACH(j, 8) values[j] = __uint_as_float(j % 2 ? pairs[j / 2] & 0xffff0000u : pairs[j / 2] << 16);
 }
 
-__device__ inline unsigned round_pair(float low, float high) {
-    unsigned pair;
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-    return pair;
+__device__ inline unsigned short rounded(float value) {
+    unsigned short bits;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
 }
 
-// A weight is read once, and must not push x out of the cache.
+// A weight is read once, and must not push the token out of the cache.
 __device__ inline uint4 read_once(const uint4* from) {
     uint4 w;
     asm("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(w.x), "=r"(w.y), "=r"(w.z), "=r"(w.w) : "l"(from));
     return w;
 }
 
-// Gives thread 0 the products of x with each of the rows.
-template <int count>
-__device__ inline void multiply(const uint4* x, const uint4* const (&rows)[count], int width, float (&sums)[count]) {
-    __shared__ float of_warp[count][32];
-#pragma unroll 4
+// Gives thread 0 the products of x with rows that lie `apart` packs from each other.
+// With a norm, x is normed first. That scales the whole product, so the same pass can sum its squares.
+template <bool normed>
+__device__ inline void multiply(const uint4* x, const uint4* norm, float epsilon, const uint4* first, Count apart, int width,
+                                float (&sums)[ROWS + 1]) {
+    __shared__ float of_warp[ROWS + 1][32];
+#pragma unroll 2
     for (int i = threadIdx.x; i < width; i += blockDim.x) {
-        const uint4 v = x[i];
-#pragma unroll
-        for (int row = 0; row < count; row++) {
-            const uint4 w = read_once(rows[row] + i);
-            sums[row] += dot(v.x, w.x) + dot(v.y, w.y) + dot(v.z, w.z) + dot(v.w, w.w);
+        uint4 packs[ROWS];
+        EACH(row, ROWS) packs[row] = read_once(first + row * apart + i);
+        float v[8], w[8];
+        unpack(x[i], v);
+        if (normed) {
+            unpack(norm[i], w);
+            EACH(j, 8) sums[ROWS] += v[j] * v[j], v[j] *= w[j];
+        }
+        EACH(row, ROWS) {
+            unpack(packs[row], w);
+            EACH(j, 8) sums[row] += v[j] * w[j];
         }
     }
-#pragma unroll
-    for (int row = 0; row < count; row++) {
+    EACH(row, ROWS + normed) {
         for (int distance = 16; distance; distance /= 2) sums[row] += __shfl_xor_sync(~0u, sums[row], distance);
         if (threadIdx.x % 32 == 0) of_warp[row][threadIdx.x / 32] = sums[row];
     }
     __syncthreads();
     if (threadIdx.x) return;
-#pragma unroll
-    for (int row = 0; row < count; row++)
-        for (int warp = 1; warp < blockDim.x / 32; warp++) sums[row] += of_warp[row][warp];
+    for (int warp = 1; warp < blockDim.x / 32; warp++) EACH(row, ROWS + normed) sums[row] += of_warp[row][warp];
+    if (normed) EACH(row, ROWS) sums[row] *= rsqrtf(sums[ROWS] / (8 * width) + epsilon);
 }
 
-extern "C" __global__ void matrix_vector(const uint4* x, const uint4* matrix, unsigned* result, Count outputs, Count width) {
-    const uint4* first = matrix + 2 * width * blockIdx.x;
-    const uint4* const rows[] = {first, first + width};
-    float sums[2] = {};
-    multiply(x, rows, width, sums);
-    if (threadIdx.x == 0) result[blockIdx.x] = round_pair(sums[0], sums[1]);
+extern "C" __global__ void normed_product(const uint4* x, const uint4* norm, const uint4* matrix, unsigned short* result, Count width,
+                                          float epsilon) {
+    float sums[ROWS + 1] = {};
+    multiply<true>(x, norm, epsilon, matrix + ROWS * width * blockIdx.x, width, width, sums);
+    if (threadIdx.x == 0) EACH(row, ROWS) result[ROWS * blockIdx.x + row] = rounded(sums[row]);
 }
 
-__device__ inline float swiglu(float gate, float up) { return up * gate / (1 + __expf(-gate)); }
+// The first half of the matrix has the gates, and the second what they scale. So a block takes its rows from all over it.
+extern "C" __global__ void gated_product(const uint4* x, const uint4* norm, const uint4* matrix, unsigned short* result, Count width,
+                                         float epsilon) {
+    float sums[ROWS + 1] = {};
+    multiply<true>(x, norm, epsilon, matrix + width * blockIdx.x, width * gridDim.x, width, sums);
+    if (threadIdx.x == 0) EACH(row, ROWS / 2) {
+        result[row * gridDim.x + blockIdx.x] = rounded(sums[row + ROWS / 2] * sums[row] / (1 + __expf(-sums[row])));
+    }
+}
 
-// The matrix has the rows of the gates, and then as many that they scale.
-extern "C" __global__ void gated_vector(const uint4* x, const uint4* matrix, unsigned* result, Count outputs, Count width) {
-    const uint4 *gate = matrix + 2 * width * blockIdx.x, *up = gate + outputs * width;
-    const uint4* const rows[] = {gate, up, gate + width, up + width};
-    float sums[4] = {};
-    multiply(x, rows, width, sums);
-    if (threadIdx.x == 0) result[blockIdx.x] = round_pair(swiglu(sums[0], sums[1]), swiglu(sums[2], sums[3]));
+extern "C" __global__ void add_product(const uint4* x, const uint4* matrix, unsigned short* stream, Count width) {
+    float sums[ROWS + 1] = {};
+    unsigned short* own = stream + ROWS * blockIdx.x;
+    if (threadIdx.x == 0) EACH(row, ROWS) sums[row] = __uint_as_float(unsigned(own[row]) << 16);
+    multiply<false>(x, nullptr, 0, matrix + ROWS * width * blockIdx.x, width, width, sums);
+    if (threadIdx.x == 0) EACH(row, ROWS) own[row] = rounded(sums[row]);
 }
