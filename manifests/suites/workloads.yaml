@@ -24,7 +24,7 @@ benchmarks:
         source: Not calibrated. All ranks wait for the slowest.
   - use: infer
     limits:
-      - {metric: weights, peers: 15%, peers_warn: 7%, optional: true, source: &outlier "Not calibrated: as for train."}
+      - {metric: weights, peers: 15%, peers_warn: 7%, optional: true, source: &outlier "Not calibrated: the outlier levels of train."}
       - {metric: prefill, peers: 15%, peers_warn: 7%, optional: true, source: *outlier}
   - use: layers
     limits:
