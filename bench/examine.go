@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/manifests"
 )
 
 // Examiner is a Benchmark that can tell when its output could not have come from an honest run.
@@ -71,6 +72,8 @@ type Auditor interface {
 
 // Ceilings bounds the hardware's paths, from the auditor's own hardware table.
 type Ceilings interface {
+	// Table is that table, for a benchmark that works out its own ceilings.
+	Table() manifests.Hardware
 	// Memory bounds a kernel that moves so many bytes in each pass.
 	Memory(gpu string, bytes float64) Ceiling
 	// PCIe bounds one direction of a GPU's link, and Peer all that it sends to other GPUs.

@@ -130,7 +130,10 @@ func replaceAlike(parent, child Node, key func(Node) string) Node {
 
 func entryName(entry Node) string { return cmp.Or(entry.word("name"), entry.word("use")) }
 
-func rowKey(row Node) string { return cmp.Or(row.word("id"), row.word("name"), row.word("generation")) }
+func rowKey(row Node) string {
+	bin := cmp.Or(row.word("chip"), row.word("cores")+" "+row.word("mhz"))
+	return strings.TrimSpace(cmp.Or(row.word("id"), row.word("name"), row.word("generation")) + " " + bin)
+}
 
 func limitKey(limit Node) string {
 	where := limit.get("where")

@@ -51,16 +51,21 @@ type NVLink struct {
 	Bridge bool `yaml:"bridge,omitempty"`
 }
 
-// NPU is one variant of an NPU.
+// NPU is one bin of an NPU or, with neither Chip nor Cores, the family that shares a PCI ID. Its figures are one die's.
 type NPU struct {
-	ID         string   `yaml:"id"`
-	Model      string   `yaml:"model"`
+	ID    string `yaml:"id"`
+	Model string `yaml:"model"`
+	// Chip is the driver's name for the bin. Where the name does not tell the bin, Cores and MHz do.
+	Chip       string   `yaml:"chip,omitempty"`
+	Cores      *int     `yaml:"cores,omitempty"`
+	MHz        *int     `yaml:"mhz,omitempty"`
 	FP16TFLOPS *float64 `yaml:"fp16_tflops,omitempty"`
 	INT8TOPS   *float64 `yaml:"int8_tops,omitempty"`
 	Memory     *Size    `yaml:"memory,omitempty"`
 	MemoryGBps *float64 `yaml:"memory_gb_per_s,omitempty"`
-	// LinkGBps is the rate of all its links to other NPUs.
+	// LinkGBps is the rate of all its links to other NPUs, both ways added up, and PeerGBps that to one NPU, one way.
 	LinkGBps *float64 `yaml:"link_gb_per_s,omitempty"`
+	PeerGBps *float64 `yaml:"peer_gb_per_s,omitempty"`
 	Watts    *float64 `yaml:"watts,omitempty"`
 	Source   string   `yaml:"source"`
 }

@@ -863,7 +863,120 @@ npus:
     watts: 400
     source: >-
       ID: recalled. Figures second-hand, from Arthur Chiao's GPU data sheets; no Huawei datasheet was found.
-      Sub-models share the ID and differ (FP16 is quoted from 256 to 376), so take limits from the contract or from peers.
+      Sub-models share the ID and differ (FP16 is quoted from 256 to 376), so each has its own row.
+  - id: 19e5:d802
+    model: Ascend 910B1
+    chip: 910B1
+    cores: 24
+    mhz: 1850
+    fp16_tflops: 386
+    int8_tops: 772
+    memory: 64 GB
+    memory_gb_per_s: 1600
+    link_gb_per_s: 392
+    peer_gb_per_s: 28
+    source: &derived >-
+      Cores, clock and memory: Huawei's hicann/runtime. Memory and link rates: Huawei's Ascend/msmodeling.
+      Not confirmed: FP16, which is cores × clock × 8704 as on the 910B2 and 910B3, and INT8, which is twice that.
+  - id: 19e5:d802
+    model: Ascend 910B2
+    chip: 910B2
+    cores: 24
+    mhz: 1800
+    fp16_tflops: 376
+    int8_tops: 752
+    memory: 64 GB
+    memory_gb_per_s: 1600
+    link_gb_per_s: 392
+    peer_gb_per_s: 28
+    source: &modelled >-
+      Cores, clock and memory: Huawei's hicann/runtime. FP16, memory and link rates: Huawei's Ascend/msmodeling.
+      INT8 is taken as twice FP16.
+  - id: 19e5:d802
+    model: Ascend 910B2C
+    chip: 910B2C
+    cores: 24
+    mhz: 1800
+    fp16_tflops: 376
+    int8_tops: 752
+    memory: 64 GB
+    memory_gb_per_s: 1600
+    link_gb_per_s: 392
+    peer_gb_per_s: 28
+    source: *modelled
+  - id: 19e5:d802
+    model: Ascend 910B3
+    chip: 910B3
+    cores: 20
+    mhz: 1800
+    fp16_tflops: 313
+    int8_tops: 626
+    memory: 64 GB
+    memory_gb_per_s: 1600
+    link_gb_per_s: 392
+    peer_gb_per_s: 28
+    source: *modelled
+  - id: 19e5:d802
+    model: Ascend 910B4
+    chip: 910B4
+    cores: 20
+    mhz: 1500
+    fp16_tflops: 261
+    int8_tops: 522
+    memory: 32 GB
+    memory_gb_per_s: 800
+    link_gb_per_s: 392
+    peer_gb_per_s: 28
+    source: *derived
+  - id: 19e5:d803
+    model: Ascend A3 910C
+    memory: 64 GB
+    link_gb_per_s: 392
+    source: "ID: Huawei's hicann/driver. Memory and link rate: Huawei's Ascend/msmodeling."
+  - id: 19e5:d803
+    model: Ascend A3 9391/9392
+    cores: 24
+    mhz: 1850
+    fp16_tflops: 386
+    int8_tops: 772
+    memory: 64 GB
+    memory_gb_per_s: 1600
+    link_gb_per_s: 392
+    peer_gb_per_s: 196
+    source: *derived
+  - id: 19e5:d803
+    model: Ascend A3 9381/9382
+    cores: 24
+    mhz: 1800
+    fp16_tflops: 376
+    int8_tops: 752
+    memory: 64 GB
+    memory_gb_per_s: 1600
+    link_gb_per_s: 392
+    peer_gb_per_s: 196
+    source: *modelled
+  - id: 19e5:d803
+    model: Ascend A3 9372
+    cores: 20
+    mhz: 1800
+    fp16_tflops: 313
+    int8_tops: 626
+    memory: 64 GB
+    memory_gb_per_s: 1600
+    link_gb_per_s: 392
+    peer_gb_per_s: 196
+    source: *derived
+  - id: 19e5:d803
+    model: Ascend A3 9362
+    cores: 20
+    mhz: 1500
+    fp16_tflops: 261
+    int8_tops: 522
+    memory: 64 GB
+    memory_gb_per_s: 1600
+    link_gb_per_s: 392
+    peer_gb_per_s: 196
+    source: *derived
 infiniband:
   - {name: EDR, lane_gbit_per_s: 25, source: "Recalled from the InfiniBand Trade Association's roadmap: 100 Gb/s on four lanes."}
   - {name: HDR, lane_gbit_per_s: 50, source: "Recalled from the InfiniBand Trade Association's roadmap: 200 Gb/s on four lanes."}

@@ -86,7 +86,12 @@ func (g *GPU) checkRates(at Node) error {
 }
 
 func (n *NPU) check(at Node) error {
+	if n.Chip = strings.ToUpper(strings.TrimSpace(n.Chip)); (n.Cores == nil) != (n.MHz == nil) {
+		return at.Errorf("cores and mhz tell a bin together: give both, or neither")
+	}
 	return cmp.Or(
+		within(at, "cores", n.Cores, 1, 1e4), within(at, "mhz", n.MHz, 100, 1e4),
+		within(at, "peer_gb_per_s", n.PeerGBps, 1, 1e5),
 		checkID(at, &n.ID), required(at, "model", &n.Model), required(at, "source", &n.Source),
 		within(at, "fp16_tflops", n.FP16TFLOPS, 1, 1e5), within(at, "int8_tops", n.INT8TOPS, 1, 1e5),
 		within(at, "memory", n.Memory, 1<<20, 1<<50), within(at, "memory_gb_per_s", n.MemoryGBps, 10, 1e5),

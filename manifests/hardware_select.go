@@ -12,7 +12,7 @@ import (
 type row interface{ key() string }
 
 func (g GPU) key() string        { return g.ID }
-func (n NPU) key() string        { return n.ID }
+func (n NPU) key() string        { return strings.TrimSpace(n.ID + " " + n.bin()) }
 func (i InfiniBand) key() string { return i.Name }
 func (p PCIe) key() string       { return strconv.Itoa(p.Generation) }
 
@@ -39,6 +39,9 @@ func (h Hardware) For(host *record.Fingerprint) Hardware {
 	}
 	for _, npu := range host.NPUs {
 		devices = append(devices, npu.PCI)
+		if row := h.NPU(npu); row != nil {
+			found[row.key()] = true
+		}
 	}
 	for _, accelerator := range host.Accelerators {
 		devices = append(devices, accelerator.PCI)

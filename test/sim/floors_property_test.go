@@ -63,7 +63,7 @@ func only(t *testing.T, parent string, kept ...string) string {
 	return string(extending(t, parent, "drop: ["+strings.Join(others, ", ")+"]").Resolved())
 }
 
-// devicesOf lists the drive of some work, or else its ports, or else its GPUs, or else its NUMA nodes.
+// devicesOf lists the drive of some work, or else its ports, or else its accelerators, or else its NUMA nodes.
 func devicesOf(w Work) []string {
 	if w.Drive != "" {
 		return []string{w.Drive}
@@ -71,8 +71,8 @@ func devicesOf(w Work) []string {
 	if len(w.Ports) > 0 {
 		return w.Ports
 	}
-	if len(w.GPUs) > 0 {
-		return w.GPUs
+	if accelerators := slices.Concat(w.GPUs, w.NPUs); len(accelerators) > 0 {
+		return accelerators
 	}
 	var nodes []string
 	for _, node := range w.Nodes {

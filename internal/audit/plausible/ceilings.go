@@ -16,6 +16,9 @@ func (a *attempt) Under(device, what string, rate float64, c bench.Ceiling) {
 	}
 }
 
+// Table implements bench.Ceilings.
+func (a *attempt) Table() manifests.Hardware { return a.hardware }
+
 // row gives the auditor's row for a GPU, or nil.
 func (a *attempt) row(address string) *manifests.GPU {
 	row := a.hardware.GPUAt(a.host, address)

@@ -95,6 +95,18 @@ func (j Job) Work(test string, uses Resource, gpus ...record.GPURef) Work {
 	return w
 }
 
+// NPUWork is Work for NPUs, by their physical IDs.
+func (j Job) NPUWork(test string, uses Resource, ids ...int) Work {
+	w := j.Work(test, uses)
+	for _, id := range ids {
+		w.NPUs = append(w.NPUs, strconv.Itoa(id))
+		if node := j.Host.NPU(id).PCI.NUMA; node != nil {
+			w.Nodes = append(w.Nodes, *node)
+		}
+	}
+	return w
+}
+
 // Jitter draws the noise of one figure, as a factor near 1.
 func (j Job) Jitter() float64 { return 1 + j.Noise*(2*j.Random.Float64()-1) }
 

@@ -14,6 +14,7 @@ const (
 	HBM
 	// PCIe is a GPU's link to the host or to an adapter.
 	PCIe
+	// NVLink is a link between accelerators, which on an NPU is HCCS.
 	NVLink
 	// Adapter is an RDMA adapter with its slot, and Cable its way to the switch.
 	Adapter
@@ -36,15 +37,17 @@ type Work struct {
 	// GPUs holds the PCI addresses, Ports the ports and Nodes the NUMA nodes of all that take part.
 	GPUs, Ports []string
 	Nodes       []int
+	// NPUs holds their physical IDs.
+	NPUs []string
 	// Drive names the disk that is read.
 	Drive string
 	// Elapsed runs from 0 to 1 over a soak.
 	Elapsed float64
 }
 
-// On reports whether the work uses one of these resources, and a GPU, port or drive takes part.
+// On reports whether the work uses one of these resources, and a GPU, NPU, port or drive takes part.
 func (w Work) On(part string, uses Resource) bool {
-	return w.Uses&uses != 0 && (slices.Contains(w.GPUs, part) || slices.Contains(w.Ports, part) || w.Drive == part)
+	return w.Uses&uses != 0 && (slices.Contains(slices.Concat(w.GPUs, w.NPUs, w.Ports), part) || w.Drive == part)
 }
 
 // Output is what a process printed, its exit code, and how long it ran.
