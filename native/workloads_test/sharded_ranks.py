@@ -7,7 +7,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 from torch.distributed.tensor import DTensor
-from workloads import launch, train
+from workloads import digest, launch, train
 from workloads.clock import Clock
 from workloads.fused import FusedOps
 from workloads.group import Group
@@ -27,6 +27,7 @@ def distance(sharded: Tensor | None, whole: Tensor | None, setup: Setup) -> floa
     return float((ours.detach() - reference.detach()).float().norm() / reference.detach().float().norm())
 
 
+@digest.deterministic()  # Otherwise a rounding on the GPU can change which tokens an expert chooses.
 def run(rank: Rank, flags: Namespace) -> bool:
     group = Group(rank, flags)
     # In FP32, rounding is too small to hide a mistake. The GPU's kernels take only BF16.

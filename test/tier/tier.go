@@ -168,7 +168,7 @@ var (
 )
 
 // PyTorch is the tier of tests that run the model workloads on the CPU.
-var PyTorch = Tier{"pytorch", false, []string{Python()}, "set APPLIANCE_PYTORCH to a Python that has PyTorch (conda-forge: pytorch-cpu)"}
+var PyTorch = Tier{"pytorch", false, []string{Python(), "g++"}, "apt-get install g++, and set APPLIANCE_PYTORCH to a Python that has PyTorch (conda-forge: pytorch-cpu)"}
 
 // Python is the one that has PyTorch. The default is where .ci/run puts it.
 func Python() string {
