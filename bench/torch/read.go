@@ -40,6 +40,8 @@ func Read[T any](
 		switch {
 		case d.ID == "":
 			own.Add(record.Incomplete, nil, "a line comes from %q, which is no device of the plan", line.head.UUID)
+		case event != "device" && models[d.ID] == "":
+			own.Add(record.Incomplete, d.Labels, "the output does not say what device it is")
 		case event == "device":
 			heads = append(heads, line.head)
 			models[d.ID] = fmt.Sprint(line.head.Name, " ", line.head.SMs)

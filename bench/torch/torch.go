@@ -22,7 +22,7 @@ const (
 
 // Image is the catalogue's entry.
 func Image() *bench.Image {
-	const source = "Docker Hub's digest of the tag, as ten public repositories pin it; never pulled by this project"
+	const source = "Docker Hub's digest of the tag, as many public Dockerfiles pin it"
 	const repository = "docker.io/pytorch/pytorch:2.11.0-"
 	return &bench.Image{
 		Name: ImageName, Purpose: "PyTorch, for the model workloads", Programs: []string{Program},
