@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"time"
+
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/manifests"
 )
@@ -29,6 +31,12 @@ type Collective interface {
 	PlanGroup(nodes []Node, hardware manifests.Hardware, seed uint64) Plan
 	// ReadGroup is Read for that step, as PlanGroup gave it.
 	ReadGroup(nodes []Node, step record.Step, outputs []Output) Reading
+}
+
+// Stretcher is a Collective that can fill a slice of a burn-in with one step. A burn-in repeats any other as it is.
+type Stretcher interface {
+	// Stretched gives a variant that works for about so long, and prints little. usual has the figures of its usual step.
+	Stretched(length time.Duration, usual []record.Measurement) Collective
 }
 
 // Survey is a Collective that inspects a fabric and puts no load on it. It runs once, and is never split.

@@ -42,6 +42,9 @@ type Entry struct {
 	When []string `yaml:"when,omitempty"`
 	// Timeout replaces the deadline of each of the entry's steps.
 	Timeout Duration `yaml:"timeout,omitempty"`
+	// Duration makes a cluster entry a burn-in, which runs for so long. Slice is the length of each of its steps.
+	Duration *Duration `yaml:"duration,omitempty"`
+	Slice    *Duration `yaml:"slice,omitempty"`
 	// With is a Node as parsed, and the benchmark's own parameters once resolved.
 	With   any     `yaml:"with,omitempty"`
 	Limits []Limit `yaml:"limits,omitempty"`

@@ -42,13 +42,20 @@ func (p *Params) PlanGroup(nodes []bench.Node, _ manifests.Hardware, _ uint64) b
 		largest = min(largest, roomFor(node.Host.GPUs))
 	}
 	command, seconds := p.sweepOf(collective, largest, iterations, warmup, rate)
+	meeting := float64(30 + len(nodes)/4)
+	deadline := 10*(seconds+meeting) + 180
+	if p.stretch != nil {
+		p.stretch.apply(command)
+		// At a third of its pace, a slice is far under any floor, or hangs.
+		seconds = p.stretch.length.Seconds()
+		deadline += 3 * seconds
+	}
 	for i := range shares {
 		shares[i].Process.Command, shares[i].Process.Labels = command, record.Labels{labelCollective: collective}
 	}
-	seconds += float64(30 + len(nodes)/4)
 	plan.Steps = []record.Step{{
 		Title:         "NCCL " + collective + " on " + text.Count(len(nodes), "node"),
-		ExpectSeconds: seconds, DeadlineSeconds: 10*seconds + 180,
+		ExpectSeconds: seconds + meeting, DeadlineSeconds: deadline,
 		Processes: bench.AcrossNodes(nodes, shares),
 	}}
 	return plan
@@ -64,6 +71,9 @@ func (p *Params) share(host *record.Fingerprint, rdma bool) (bench.Share, []benc
 		// TUNING names each call's algorithm. NVLink between nodes would leave the adapters untested.
 		"NCCL_DEBUG_SUBSYS": "INIT,ENV,TUNING", "NCCL_MNNVL_ENABLE": "0", "OMPI_MCA_btl": "self,vader,tcp",
 	})
+	if p.quiet {
+		process.Env["NCCL_DEBUG"] = "WARN"
+	}
 	if p.SHARP {
 		process.Env["NCCL_COLLNET_ENABLE"] = "1"
 	} else {
@@ -108,7 +118,7 @@ func (p *Params) ReadGroup(_ []bench.Node, step record.Step, outputs []bench.Out
 	for i, process := range processes {
 		var own run
 		own.readStderr(stderr[i])
-		j.network(process, own.debug, measured)
+		j.network(process, own.debug, measured && !p.quiet)
 	}
 	j.offloads(p.SHARP && measured)
 	var reading bench.Reading

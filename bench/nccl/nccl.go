@@ -62,6 +62,9 @@ type Params struct {
 
 	// order is set where it chooses the ports.
 	order *manifests.Expect
+	// quiet and stretch are set in a slice of a burn-in.
+	quiet   bool
+	stretch *stretch
 }
 
 // Check implements bench.Benchmark.

@@ -148,13 +148,15 @@ const BucketSeconds = 30
 type Gatherer struct {
 	// Emit is given each bucket once it is full.
 	Emit func(Bucket)
+	// Sparse makes the buckets ten times as long after the first ten minutes, for days of samples on many nodes.
+	Sparse bool
 	open map[string]*Bucket
 }
 
 // Add takes the next sample, or bucket, of a GPU.
 func (g *Gatherer) Add(next Bucket) {
 	b := g.open[next.GPU]
-	if b != nil && next.Seconds-b.Seconds >= BucketSeconds {
+	if b != nil && next.Seconds-b.Seconds >= g.length(b.Seconds) {
 		g.Emit(*b)
 		b = nil
 	}
@@ -166,6 +168,13 @@ func (g *Gatherer) Add(next Bucket) {
 		g.open[next.GPU] = b
 	}
 	b.add(next)
+}
+
+func (g *Gatherer) length(from float64) float64 {
+	if g.Sparse && from >= 600 {
+		return 10 * BucketSeconds
+	}
+	return BucketSeconds
 }
 
 // Flush emits the buckets that are not full.

@@ -40,6 +40,8 @@ type Entry struct {
 	Floors []Limit
 	// TableLimits says that Limits include those of the suite's hardware rows.
 	TableLimits bool
+	// Duration is zero unless the entry is a burn-in. Slice is zero unless its benchmark is a bench.Stretcher too.
+	Duration, Slice time.Duration
 
 	when    []string
 	timeout manifests.Duration
@@ -162,6 +164,9 @@ func resolve(written *manifests.Entry, at manifests.Node, kind string, definitio
 
 	entry := Entry{
 		Name: written.Name, Definition: definition, Benchmark: benchmark, when: written.When, timeout: written.Timeout,
+	}
+	if err := entry.resolveBurnIn(written, at, kind); err != nil {
+		return Entry{}, err
 	}
 	metrics := benchmark.Metrics()
 	if kind == clusterKind {
