@@ -128,6 +128,11 @@ func writeClusterPreview(w io.Writer, survey *cluster.Survey) {
 	case len(survey.Across) > 0:
 		fmt.Fprintf(w, "Then across nodes, in rounds that depend on the results: %s\n",
 			strings.Join(survey.Across, ", "))
+		for _, name := range survey.Across {
+			if seconds := survey.BurnInSeconds[name]; seconds > 0 {
+				fmt.Fprintf(w, "%s is a burn-in, which takes at least %s.\n", name, progress.Roughly(seconds))
+			}
+		}
 	default:
 		fmt.Fprintln(w, "Nothing would run across nodes.")
 	}

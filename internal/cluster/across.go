@@ -85,6 +85,7 @@ func (c *coordinator) runAcross(ctx context.Context, suite *plan.Suite) (left bo
 			}
 			c.lookAtPartners(ctx, false)
 		}
+		c.renewWatch(ctx, suite, step)
 		dir := record.RoundDir(number, step.ID, 1)
 		err := c.runRound(ctx, m, dir, step)
 		if err == nil {

@@ -71,6 +71,9 @@ type coordinator struct {
 	tally   *tally
 	suites  evidence.Suites
 	slots   chan nothing
+	// watched are the nodes that record their health, and have done so since watchedSince.
+	watched      []*node
+	watchedSince time.Time
 
 	// mu guards machines, and the journal's Cluster.
 	mu       sync.Mutex

@@ -27,6 +27,8 @@ type Survey struct {
 	Nodes []NodeSurvey `json:"nodes"`
 	// Across names the suite's entries that would run across nodes.
 	Across []string `json:"across,omitempty"`
+	// BurnInSeconds has the duration of those that are burn-ins.
+	BurnInSeconds map[string]float64 `json:"burn_in_seconds,omitempty"`
 	// Repair is set if the run is one. Nodes then has only those that take part.
 	Repair *RepairPlan `json:"repair,omitempty"`
 }
@@ -166,6 +168,7 @@ func (c *coordinator) diagnose() *Survey {
 	s := &Survey{Suite: c.journal.Suite.Name}
 	var ofNode map[string][]record.Finding
 	s.Across, ofNode = c.estimate()
+	s.BurnInSeconds = c.burnIns(s.Across)
 	s.Findings = append([]record.Finding{}, ofNode[""]...)
 	hosts := make([]*record.Fingerprint, len(c.nodes))
 	for i, n := range c.nodes {

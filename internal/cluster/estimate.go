@@ -39,3 +39,14 @@ func (c *coordinator) estimate() (entries []string, byNode map[string][]record.F
 	}
 	return entries, byNode
 }
+
+// burnIns gives the duration of each of the named entries that has one.
+func (c *coordinator) burnIns(names []string) map[string]float64 {
+	seconds := map[string]float64{}
+	for _, entry := range c.journal.Suite.Cluster {
+		if entry.Duration > 0 && slices.Contains(names, entry.Name) {
+			seconds[entry.Name] = entry.Duration.Seconds()
+		}
+	}
+	return seconds
+}

@@ -10,7 +10,9 @@ import (
 const (
 	// processBytes is about what one process of a cross-node step leaves, in the step's record and its logs.
 	processBytes = 4 << 10
-	fixRoom      = "use `rounds: quick`, or fewer tests between nodes, or test the delivery in parts"
+	// sliceBytes is that of a burn-in's process, which speaks for all the GPUs of its node.
+	sliceBytes = 48 << 10
+	fixRoom    = "use `rounds: quick`, longer slices or fewer tests between nodes, or test the delivery in parts"
 )
 
 // room is what a cluster's bundle can still take.
@@ -50,7 +52,9 @@ func (c *coordinator) checkFits() error {
 		return err
 	}
 	room.members -= len(c.nodes)
-	if rounds, processes := c.estimatedSchedule().Least(); !room.holds(rounds, processes) {
+	m := c.estimatedSchedule()
+	rounds, processes := m.Least()
+	if processes += m.BurnInProcesses() * (sliceBytes/processBytes - 1); !room.holds(rounds, processes) {
 		nodes, gib := len(c.where((*node).alive)), int64(processes)*processBytes>>30
 		return fmt.Errorf("the tests between these %d nodes take %d rounds and leave about %d GiB, "+
 			"and a bundle's limits are %d rounds and %d GiB: %s",

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/plan"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
@@ -17,11 +19,8 @@ func (c *coordinator) watch(ctx context.Context) (end func()) {
 	// A node that a signal stops half way would be lost, and with it what it has to hand over.
 	ctx = context.WithoutCancel(ctx)
 	nodes := c.where(func(n *node) bool { return n.alive() && n.tested != nil && n.role == underTest })
-	each(nodes, func(n *node) {
-		if err := c.call(ctx, n, 0, opWatch, len(c.journal.Cluster.Sessions), nil); err != nil {
-			c.lose(n, "could not begin to record its health", err)
-		}
-	})
+	each(nodes, func(n *node) { c.beginWatch(ctx, n) })
+	c.watched, c.watchedSince = slices.Clone(nodes), time.Now()
 	return func() {
 		nodes = slices.DeleteFunc(nodes, func(n *node) bool { return !n.alive() })
 		c.tally.begin()
@@ -36,6 +35,40 @@ func (c *coordinator) watch(ctx context.Context) (end func()) {
 			}
 		})
 	}
+}
+
+func (c *coordinator) beginWatch(ctx context.Context, n *node) {
+	if err := c.call(ctx, n, 0, opWatch, len(c.journal.Cluster.Sessions), nil); err != nil {
+		c.lose(n, "could not begin to record its health", err)
+	}
+}
+
+// watchParts is how many times a burn-in has the nodes read their counters and kernel logs, however long it lasts.
+const watchParts = 12
+
+// renewWatch starts a new part of the nodes' record before a step of a burn-in, if one is due. Over days a kernel's
+// buffer overwrites its lines, and a crash would take all that had not been read with it.
+func (c *coordinator) renewWatch(ctx context.Context, suite *plan.Suite, step record.Step) {
+	var total time.Duration
+	burns := false
+	for _, entry := range suite.Cluster {
+		total, burns = total+entry.Duration, burns || entry.Name == step.Benchmark && entry.Duration > 0
+	}
+	if !burns || time.Since(c.watchedSince) < total/watchParts {
+		return
+	}
+	ctx = context.WithoutCancel(ctx)
+	each(c.watched, func(n *node) {
+		if !n.alive() {
+			return
+		}
+		if err := c.call(ctx, n, 0, opEndWatch, nothing{}, nil); err != nil {
+			c.lose(n, "could not record its health", err)
+			return
+		}
+		c.beginWatch(ctx, n)
+	})
+	c.watchedSince = time.Now()
 }
 
 // collectWatch takes from the node only what is new, so that it cannot take back what has been signed.

@@ -158,6 +158,9 @@ func (r Run) software() map[string]facts {
 func parameters(entry plan.Entry) facts {
 	all := manifests.Parameters(entry.Benchmark)
 	delete(all, "fixed")
+	if entry.Duration > 0 {
+		all["burn-in"] = entry.Duration.String()
+	}
 	return all
 }
 

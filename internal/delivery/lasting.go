@@ -3,6 +3,7 @@ package delivery
 import (
 	"slices"
 
+	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/schedule"
@@ -121,7 +122,11 @@ func faultsAcross(result schedule.Result, nodes []schedule.Node) (faults []fault
 		}
 	}
 	for _, f := range result.Findings {
-		if f.IsWrongResult() && !explained[f.Benchmark] {
+		switch node := f.Labels[bench.LabelNode]; {
+		case !f.IsWrongResult():
+		case result.LeavesOpen(f) && node != "":
+			faults = append(faults, of(f.Message, node))
+		case result.LeavesOpen(f) || !explained[f.Benchmark]:
 			faults, explained[f.Benchmark] = append(faults, of(f.Message, result.Suspects...)), true
 		}
 	}

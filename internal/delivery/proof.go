@@ -106,7 +106,7 @@ func (p *proof) addFailures(result schedule.Result, members map[string]*Tested, 
 		}
 		at := []string{f.Labels[bench.LabelNode], f.Labels[bench.LabelPeerNode]}
 		blamed := func(b schedule.Blame) bool { return b.Benchmark == f.Benchmark }
-		if at[0] == "" && !slices.ContainsFunc(result.Blamed, blamed) {
+		if at[0] == "" && (!slices.ContainsFunc(result.Blamed, blamed) || result.LeavesOpen(f)) {
 			at, p.together = names, slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.together, names))))
 		}
 		for _, name := range at {

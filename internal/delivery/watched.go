@@ -45,9 +45,14 @@ func watchesOf(run record.Run) (watches []record.Across) {
 // cluster's run in which it worked.
 func (t *Tested) watched(cluster string, worked map[int]float64) bool {
 	for session, seconds := range worked {
-		if !slices.ContainsFunc(t.watches, func(a record.Across) bool {
-			return a.Cluster == cluster && a.Session == session && (a.Seconds == nil || seconds <= *a.Seconds+1)
-		}) {
+		// A burn-in is watched in several parts.
+		covered := -1.0
+		for _, a := range t.watches {
+			if a.Cluster == cluster && a.Session == session {
+				covered = max(covered, 0) + *cmp.Or(a.Seconds, &seconds)
+			}
+		}
+		if covered < 0 || seconds > covered+1 {
 			return false
 		}
 	}

@@ -53,7 +53,7 @@ func TestLiveStatus(t *testing.T) {
 func TestOnlyLongStepsGetBuckets(t *testing.T) {
 	for seconds, wantRows := range map[float64]int{longStep: 130, longStep + 1: 3} {
 		var file bytes.Buffer
-		add, finish := writeTelemetry(&file, seconds > longStep)
+		add, finish := writeTelemetry(&file, seconds > longStep, false)
 		for i := range 130 {
 			add(record.Sample{Seconds: float64(i) / 2, GPU: "GPU-a"})
 		}

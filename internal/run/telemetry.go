@@ -31,7 +31,7 @@ func (s *session) sampleTo(member string, inBuckets bool, also func(record.Sampl
 	if err != nil {
 		return nil, err
 	}
-	add, finish := writeTelemetry(file, inBuckets)
+	add, finish := writeTelemetry(file, inBuckets, s.across != nil)
 	stopRecording := s.sampler.Record(func(sample record.Sample) {
 		add(sample)
 		also(sample)
@@ -45,7 +45,7 @@ func (s *session) sampleTo(member string, inBuckets bool, also func(record.Sampl
 }
 
 // writeTelemetry writes each row as soon as it is known. finish reports the first error.
-func writeTelemetry(out io.Writer, inBuckets bool) (add func(record.Sample), finish func() error) {
+func writeTelemetry(out io.Writer, inBuckets, sparse bool) (add func(record.Sample), finish func() error) {
 	rows := csv.NewWriter(out)
 	write := func(row []string) {
 		// The writer keeps its first error for Error to report.
@@ -57,7 +57,7 @@ func writeTelemetry(out io.Writer, inBuckets bool) (add func(record.Sample), fin
 		return func(sample record.Sample) { write(sample.Row()) }, rows.Error
 	}
 	write(record.BucketHeader())
-	gatherer := record.Gatherer{Emit: func(b record.Bucket) { write(b.Row()) }}
+	gatherer := record.Gatherer{Sparse: sparse, Emit: func(b record.Bucket) { write(b.Row()) }}
 	return func(sample record.Sample) { gatherer.Add(sample.Bucket()) }, func() error {
 		gatherer.Flush()
 		return rows.Error()

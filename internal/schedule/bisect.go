@@ -90,11 +90,11 @@ func (s *search) isolate(members group, smallest []group, p *progress) (blamed g
 			}
 		}
 	}
-	failedWith := map[int]*trial{}
+	failedWith := map[int][]*trial{}
 	for _, t := range s.trials {
 		for role := 0; role < 2 && len(t.group) == 2 && t.failed(); role++ {
 			if good[t.group[1-role]] {
-				failedWith[t.group[role]] = t
+				failedWith[t.group[role]] = append(failedWith[t.group[role]], t)
 			}
 		}
 	}
@@ -105,17 +105,22 @@ func (s *search) isolate(members group, smallest []group, p *progress) (blamed g
 	})
 
 	var pairs []pair
-	want := func(a, b int) {
+	want := func(a, b int) (isNew bool) {
 		a, b = min(a, b), max(a, b)
-		if s.byGroup[group{a, b}.key()] == nil {
+		if isNew = s.byGroup[group{a, b}.key()] == nil; isNew {
 			pairs = append(pairs, pair{a, b})
 		}
+		return isNew
 	}
 	for at, suspect := range suspects {
 		switch {
-		case failedWith[suspect] != nil:
+		case len(failedWith[suspect]) >= s.witnesses:
 		case len(partners) > 0:
-			want(suspect, partners[len(pairs)%len(partners)])
+			for i := range partners {
+				if want(suspect, partners[(len(pairs)+i)%len(partners)]) {
+					break
+				}
+			}
 		case len(suspects) <= mostUnguided:
 			for _, other := range suspects[at+1:] {
 				want(suspect, other)
@@ -129,7 +134,8 @@ func (s *search) isolate(members group, smallest []group, p *progress) (blamed g
 		p.due = append(p.due, two[:])
 	}
 	for _, suspect := range suspects {
-		if t := failedWith[suspect]; t != nil && len(cleared) > 0 && len(p.due) == 0 {
+		if failed := failedWith[suspect]; len(failed) >= s.witnesses && len(cleared) > 0 && len(p.due) == 0 {
+			t := failed[len(failed)-1]
 			cause := reason(t.findings)
 			blame := Blame{Node: s.nodes[suspect].Name, Status: cause.Status, Origin: t.origin}
 			blame.Wrong = slices.ContainsFunc(t.findings, record.Finding.IsWrongResult)

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"math"
 	"slices"
 
 	"github.com/gpu-acceptance/appliance/bench"
@@ -45,6 +46,9 @@ func expected(planned bench.Plan) float64 {
 func (m *Machine) Obstacles() []record.Finding {
 	found := slices.Clone(m.opening)
 	for _, stage := range m.stages {
+		if b, ok := stage.(*burnIn); ok {
+			stage = b.search(0)
+		}
 		if s, ok := stage.(*search); ok && len(s.nodes) > 1 {
 			if planned := s.benchmark.PlanGroup(s.nodes, s.suite.Hardware, m.seed); len(planned.Steps) == 0 {
 				found = append(found, unplanned(s.entry, planned, nil).findings...)
@@ -77,4 +81,38 @@ func (s *search) least() (rounds, processes int) {
 		return 0, 0
 	}
 	return 1, len(s.nodes)
+}
+
+// least counts the opening step too. One that is repeated as it is may be quicker than expected.
+func (b *burnIn) least() (rounds, processes int) {
+	if len(b.nodes) < 2 {
+		return 0, 0
+	}
+	each := b.entry.Slice.Seconds()
+	if each == 0 {
+		each = max(b.search(0).seconds(0), 1)
+	}
+	rounds = 1 + int(math.Ceil(b.entry.Duration.Seconds()/each))
+	return rounds, rounds * len(b.nodes)
+}
+
+// seconds is the mean of the rounds. Each slice takes about a usual step to start.
+func (b *burnIn) seconds(seed uint64) float64 {
+	usual := b.search(0).seconds(seed)
+	if b.entry.Slice == 0 {
+		return usual
+	}
+	rounds, _ := b.least()
+	return usual + b.entry.Duration.Seconds()/float64(rounds)
+}
+
+// BurnInProcesses is how many of Least's processes are of burn-ins.
+func (m *Machine) BurnInProcesses() (total int) {
+	for _, s := range m.stages {
+		if b, ok := s.(*burnIn); ok {
+			_, processes := b.least()
+			total += processes
+		}
+	}
+	return total
 }

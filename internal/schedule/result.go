@@ -22,9 +22,16 @@ type Result struct {
 	Blamed []Blame
 	// Suspects are the nodes of the smallest groups that went wrong, where none could be blamed.
 	Suspects []string
+	// Unexplained has the failures of a burn-in that none of Blamed accounts for, though it may have caused others.
+	Unexplained []record.Finding
 	// Doubts and History are for a later repair.
 	Doubts Doubts
 	History
+}
+
+// LeavesOpen reports whether a finding is of a step that went wrong for another reason than any blamed node.
+func (r Result) LeavesOpen(f record.Finding) bool {
+	return slices.ContainsFunc(r.Unexplained, func(open record.Finding) bool { return open.Origin == f.Origin })
 }
 
 // Blame names a node, or one port of it.
@@ -81,6 +88,7 @@ func (m *Machine) Result() Result {
 		all.Measurements = append(all.Measurements, part.Measurements...)
 		all.Blamed = append(all.Blamed, part.Blamed...)
 		all.Suspects = append(all.Suspects, part.Suspects...)
+		all.Unexplained = append(all.Unexplained, part.Unexplained...)
 		findings = append(findings, part.Findings...)
 		all.Peers, all.Open = append(all.Peers, part.Peers...), append(all.Open, part.Open...)
 		maps.Copy(all.Doubts, part.Doubts)

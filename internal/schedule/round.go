@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,6 +47,10 @@ type outcome struct {
 	findings     []record.Finding
 	origin       record.Origin
 	started      bool
+	// stopped is true if some process was interrupted, and none failed by itself.
+	stopped bool
+	// seconds is how long the shortest process ran.
+	seconds float64
 }
 
 // JobOf names the pair or group that a process of a step belongs to.
@@ -152,6 +157,13 @@ func (j job) outcome(reading bench.Reading, outputs []bench.Output, origin recor
 	o.started = slices.ContainsFunc(outputs, func(out bench.Output) bool {
 		return out.Exit.Ending != record.NotStarted
 	})
+	cause := slices.MaxFunc(outputs, func(a, b bench.Output) int {
+		return cmp.Compare(blameRank(a.Exit), blameRank(b.Exit))
+	})
+	o.stopped, o.seconds = cause.Exit.Ending == record.Interrupted, math.Inf(1)
+	for _, out := range outputs {
+		o.seconds = min(o.seconds, max(*cmp.Or(out.Exit.Seconds, new(0.0)), 0))
+	}
 	for _, m := range reading.Measurements {
 		m.Labels, m.Origin = m.Labels.With(j.labels), origin
 		o.measurements = append(o.measurements, grade.Across{Measurement: m, Host: j.host})
@@ -164,9 +176,6 @@ func (j job) outcome(reading bench.Reading, outputs []bench.Output, origin recor
 	}
 	if !j.readsExits {
 		// When one process fails, its partners fail too, so only the most likely cause is reported.
-		cause := slices.MaxFunc(outputs, func(a, b bench.Output) int {
-			return cmp.Compare(blameRank(a.Exit), blameRank(b.Exit))
-		})
 		cause.Exit.Leftover = ""
 		o.findings = append(o.findings, grade.OfExit(cause)...)
 		if len(o.measurements) == 0 && !bad(record.Worst(o.findings)) {

@@ -45,7 +45,7 @@ type Machine struct {
 	interruptions Interruptions
 }
 
-// stage is one test on one rail, or one collective.
+// stage is one test on one rail, one collective, or its burn-in.
 type stage interface {
 	// next gives a round, or nil once there is no more to learn.
 	next(m *Machine) *round
@@ -90,6 +90,8 @@ func (m *Machine) addStages(nodes []Node, only []string) {
 				finding(entry, record.Incomplete, "not-run", nil, "it was left out by --only"))
 		case pairs:
 			m.addRails(entry, pairwise, members)
+		case entry.Duration > 0:
+			m.stages = append(m.stages, newBurnIn(suite, entry, members, m.repair))
 		default:
 			m.stages = append(m.stages, newSearch(suite, entry, members, m.repair))
 		}

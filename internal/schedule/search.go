@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
@@ -20,6 +21,11 @@ type search struct {
 	nodes     []Node
 	trials    []*trial
 	byGroup   map[string]*trial
+	// witnesses is how many good partners a node must fail with before it is blamed.
+	witnesses int
+	// In a slice of a burn-in, length is how long a step works, and earlier has figures of the slices before.
+	length  time.Duration
+	earlier []grade.Across
 }
 
 // group holds rising indices of a search's nodes.
@@ -38,7 +44,7 @@ type trial struct {
 func (t *trial) failed() bool { return bad(record.Worst(t.findings)) }
 
 func newSearch(suite *plan.Suite, entry plan.Entry, nodes []Node, r *repair) *search {
-	s := &search{suite: suite, entry: entry, nodes: nodes, byGroup: map[string]*trial{}}
+	s := &search{suite: suite, entry: entry, nodes: nodes, byGroup: map[string]*trial{}, witnesses: 1}
 	s.benchmark, _ = entry.Benchmark.(bench.Collective)
 	_, s.survey = entry.Benchmark.(bench.Survey)
 	// A survey runs on one node, and can judge a port only beside those of all the others.
@@ -53,11 +59,19 @@ func (s *search) keep(t *trial) {
 	s.byGroup[t.group.key()] = t
 }
 
-func (s *search) forget() (dropped []outcome) {
+// wentWrong reports whether all the nodes have run together and not passed.
+func (s *search) wentWrong() bool {
+	return slices.ContainsFunc(s.trials, func(t *trial) bool { return t.whole && t.started && t.failed() })
+}
+
+func (s *search) forget() []outcome { return s.drop(func(*trial) bool { return true }) }
+
+// drop forgets those of the incomplete trials that are to be tried again.
+func (s *search) drop(again func(*trial) bool) (dropped []outcome) {
 	trials := s.trials
 	s.trials, s.byGroup = nil, map[string]*trial{}
 	for _, t := range trials {
-		if record.Worst(t.findings) != record.Incomplete {
+		if record.Worst(t.findings) != record.Incomplete || !again(t) {
 			s.keep(t)
 		} else if t.whole {
 			dropped = append(dropped, t.outcome)
@@ -84,6 +98,14 @@ func (s *search) names(g group) []string {
 		names[i] = s.nodes[member].Name
 	}
 	return names
+}
+
+func (s *search) groups(all []group) string {
+	var lists []string
+	for _, g := range all {
+		lists = append(lists, "["+some(s.names(g))+"]")
+	}
+	return some(lists)
 }
 
 func (s *search) next(m *Machine) *round {
@@ -126,7 +148,7 @@ func (s *search) next(m *Machine) *round {
 			})
 		}
 		r.then = func() {
-			findings, _ := judge(s.suite, s.entry, outcomes)
+			findings, _ := judge(s.suite, s.entry, outcomes, s.earlier...)
 			for i, t := range trials {
 				t.findings = findings[i]
 				s.keep(t)
@@ -184,16 +206,14 @@ func (s *search) conclude(out exclusions) Result {
 	case len(p.due) > 0:
 		say(record.Incomplete, "not-run", "the search for the bad node did not run to its end")
 	case len(p.smallest) > 0:
-		var groups []string
 		for _, g := range p.smallest {
-			groups = append(groups, "["+some(s.names(g))+"]")
 			// The nodes of a larger group are not suspects, since both its halves passed.
 			if len(g) < 4 {
 				r.Suspects = append(r.Suspects, s.names(g)...)
 			}
 		}
 		say(record.Note, "not-isolated",
-			"no one node explains it; the smallest groups in which it goes wrong are %s", some(groups))
+			"no one node explains it; the smallest groups in which it goes wrong are %s", s.groups(p.smallest))
 	}
 	r.Doubts = s.doubts(p, r.Findings)
 	r.Doubts.add(notJudged)

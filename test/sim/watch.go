@@ -49,7 +49,7 @@ func (m Members) Watch(t testing.TB, across record.Across, from time.Time, fault
 // restAndWork gives buckets in which the GPUs work only for the last minute, as in a collective after the rails.
 func restAndWork(t testing.TB, host *record.Fingerprint, length float64, fault Fault) []byte {
 	rows := [][]string{record.BucketHeader()}
-	gatherer := record.Gatherer{Emit: func(b record.Bucket) { rows = append(rows, b.Row()) }}
+	gatherer := record.Gatherer{Sparse: true, Emit: func(b record.Bucket) { rows = append(rows, b.Row()) }}
 	for seconds := 0.1; seconds < length; seconds += 3 {
 		now := idle()
 		if length-seconds < 60 {

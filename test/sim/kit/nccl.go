@@ -15,6 +15,9 @@ func (j Job) NCCLPorts() []string {
 
 // NCCLDebug gives the lines that the NCCL library prints, in any program that uses it.
 func (j Job) NCCLDebug(ports []string) string {
+	if j.Process.Env["NCCL_DEBUG"] == "WARN" {
+		return ""
+	}
 	var text strings.Builder
 	ranks := len(j.Process.Devices.GPUs)
 	nvls, via := 0, "P2P/CUMEM"
