@@ -199,7 +199,7 @@ func TestFlakyNodeNeverGetsAnotherBlamed(t *testing.T) {
 func TestBurnInGivesUpOnWhatNoNodeExplains(t *testing.T) {
 	b := newBurn(t, 2, burning(collective)).run(2, nil)
 	b.SlowNodes = map[string]float64{"gpu0002": 0.8}
-	says(t, b.finish(t), "gave up at 1:00:00 of 6:00:00, after 3 failures")
+	says(t, b.finish(t), "of 6:00:00, after 3 failures that no node explains")
 
 	b = newBurn(t, 4, burning(strings.Replace(collective, "340", "900", 1)))
 	if want(t, b.finish(t), record.Fail); hours(b) > 0.1 {
