@@ -150,7 +150,7 @@ type Gatherer struct {
 	Emit func(Bucket)
 	// Sparse makes the buckets ten times as long after the first ten minutes, for days of samples on many nodes.
 	Sparse bool
-	open map[string]*Bucket
+	open   map[string]*Bucket
 }
 
 // Add takes the next sample, or bucket, of a GPU.

@@ -11,7 +11,7 @@ const (
 	// processBytes is about what one process of a cross-node step leaves, in the step's record and its logs.
 	processBytes = 4 << 10
 	// sliceBytes is that of a burn-in's process, which speaks for all the GPUs of its node.
-	sliceBytes = 48 << 10
+	sliceBytes = 64 << 10
 	fixRoom    = "use `rounds: quick`, longer slices or fewer tests between nodes, or test the delivery in parts"
 )
 
