@@ -30,7 +30,7 @@ func TestOnlyTheListImportsABenchmark(t *testing.T) {
 			load := fields[0] == "bench/soak" && (imported == "bench/host" || imported == "bench/dram")
 			// Training uses the ports that nccl-tests chooses.
 			fabric := fields[0] == "bench/train" && imported == "bench/nccl"
-			if concrete && !load && !fabric && fields[0] != imported+"/sim" && fields[0] != importer {
+			if concrete && !load && !fabric && fields[0] != importer {
 				t.Errorf("only %s may import %s, not %s", importer, imported, fields[0])
 			}
 		}

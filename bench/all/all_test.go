@@ -2,6 +2,7 @@ package all
 
 import (
 	"encoding/json"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -58,7 +59,7 @@ func TestBenchmarksAgreeOnSharedWording(t *testing.T) {
 }
 
 func TestNamesAreUnique(t *testing.T) {
-	seen := map[[2]string]bool{}
+	seen, images := map[[2]string]bool{}, map[string]*bench.Image{}
 	once := func(kind, name string) {
 		if seen[[2]string{kind, name}] {
 			t.Errorf("the %s %s is listed twice", kind, name)
@@ -67,7 +68,9 @@ func TestNamesAreUnique(t *testing.T) {
 	}
 	for _, definition := range List() {
 		once("benchmark", definition.Name)
-		if definition.Image != nil {
+		// Benchmarks may share an image, if they describe it alike.
+		if definition.Image != nil && !reflect.DeepEqual(images[definition.Image.Name], definition.Image) {
+			images[definition.Image.Name] = definition.Image
 			once("image", definition.Image.Name)
 		}
 		if definition.Tool != nil {

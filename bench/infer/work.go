@@ -3,7 +3,7 @@ package infer
 import (
 	"cmp"
 
-	"github.com/gpu-acceptance/appliance/bench/train"
+	"github.com/gpu-acceptance/appliance/bench/torch"
 )
 
 // Work is what native/workloads/infer.py serves to each sequence. With it, no log's own count of its work is trusted.
@@ -24,7 +24,7 @@ func (p *Params) Work() Work {
 
 // weights counts those of the layers, and those of the output. The embedding is only looked up.
 func (w Work) weights() (layers, output float64) {
-	shape := train.ShapeOf(w.Model)
+	shape := torch.ShapeOf(w.Model)
 	output = shape.Vocabulary * shape.Hidden
 	return shape.Weights(float64(w.Layers)) - 2*output, output
 }
@@ -39,5 +39,5 @@ func (w Work) WeightBytes() float64 {
 func (w Work) PrefillOperations() float64 {
 	layers, output := w.weights()
 	prompt := float64(w.Prompt)
-	return 2 * (prompt*(layers+float64(w.Layers)*train.ShapeOf(w.Model).Hidden*prompt) + output)
+	return 2 * (prompt*(layers+float64(w.Layers)*torch.ShapeOf(w.Model).Hidden*prompt) + output)
 }

@@ -32,7 +32,7 @@ type cost struct {
 
 // costOf reports false where a rate that it needs is unknown.
 func (p *Params) costOf(m record.Measurement, in bench.Scene) (c cost, known bool) {
-	shape, sequence := ShapeOf(m.Labels[labelModel]), float64(p.sequence())
+	shape, sequence := torch.ShapeOf(m.Labels[labelModel]), float64(p.sequence())
 	layers := bench.NumberOrZero(m.Labels[labelLayers])
 	// This many bytes for each weight make so many GB for each TFLOP.
 	perByte := 1e3 * shape.Weights(layers) / (sequence * shape.Operations(layers, sequence))

@@ -23,13 +23,10 @@ func metric(name, unit string, tolerance bench.Tolerance) bench.Metric {
 	}
 }
 
-// speed gives a metric its floor, unless it runs on the CPU.
+// speed gives a metric its floor. A sharded figure needs one too, though no label names a GPU.
 func (p *Params) speed(m bench.Metric, floor func(record.Measurement, bench.Scene) bench.Level) bench.Metric {
-	if p.OnCPU() {
-		m.Informational = "the CPU trains a tiny model, whose speed says nothing of the hardware"
-		m.Tolerance = bench.Advisory(bench.Higher, 50, 0)
-	} else {
-		m.Floor = &bench.Floor{Since: 1, Of: floor, OfAccelerators: true}
+	if m = p.Speed(m, floor); m.Floor != nil {
+		m.Floor.OfAccelerators = true
 	}
 	return m
 }
@@ -95,10 +92,10 @@ func (p *Params) Rating(m record.Measurement, in bench.Scene) *bench.Rating {
 	for _, gpu := range gpusOf(m, in) {
 		rates = append(rates, in.Product(gpu, "bf16"))
 	}
-	if p.OnCPU() || len(rates) == 0 || slices.Min(rates) <= 0 {
+	if p.OnCPU() || len(rates) == 0 {
 		return nil
 	}
-	return &bench.Rating{Value: slices.Min(rates), Source: "gemm bf16"}
+	return torch.RatingOf(slices.Min(rates), "gemm bf16")
 }
 
 // Relate implements bench.Relater.

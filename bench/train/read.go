@@ -169,7 +169,7 @@ func (l line) addsUp() bool {
 	near := func(a, b float64) bool { return math.Abs(a-b) <= 0.001*b }
 	sequence := float64(l.Sequence)
 	return near(l.Tokens, float64(l.Steps)*sequence/l.Seconds) &&
-		near(l.TFLOPS, l.Tokens*ShapeOf(l.Model).Operations(float64(l.Layers), sequence)/1e12)
+		near(l.TFLOPS, l.Tokens*torch.ShapeOf(l.Model).Operations(float64(l.Layers), sequence)/1e12)
 }
 
 func (p *Params) measure(r *bench.Reading, l line, labels record.Labels) {

@@ -134,7 +134,7 @@ func (p *Params) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
 func (p *Params) process(host *record.Fingerprint, phases []string) (record.Process, []bench.Problem) {
 	command := []string{
 		name, "--phases", strings.Join(phases, ","), "--models", strings.Join(p.models(), ","),
-		"--sequence", strconv.Itoa(p.sequence()), "--seconds", strconv.FormatFloat(p.Duration.Seconds(), 'f', -1, 64),
+		"--sequence", strconv.Itoa(p.sequence()), "--seconds", torch.Seconds(p.Duration),
 		"--digest-steps", strconv.Itoa(p.DigestSteps),
 	}
 	if p.Layers > 0 {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpu-acceptance/appliance/bench/train"
+	"github.com/gpu-acceptance/appliance/bench/torch"
 	"github.com/gpu-acceptance/appliance/test/sim/kit"
 	"github.com/gpu-acceptance/appliance/test/sim/torchsim"
 )
@@ -65,14 +65,14 @@ func digests(j kit.Job, r torchsim.Rank) (repeats bool) {
 func timed(j kit.Job, ranks []torchsim.Rank, model, phase string) (took float64, finite bool) {
 	layers := cmp.Or(j.Number("--layers"), map[string]float64{"llama3-8b": 20, "llama3-70b": 4}[model], 4)
 	sequence, finite := j.Number("--sequence"), true
-	operations := train.ShapeOf(model).Operations(layers, sequence)
+	operations := torch.ShapeOf(model).Operations(layers, sequence)
 	own := make([]float64, len(ranks))
 	for i, r := range ranks {
 		tflops := 0.72 * cmp.Or(r.Model.TFLOPS["bf16"], 720) * j.Speed(j.Work(phase, kit.Compute|kit.HBM, r.GPUs...))
 		own[i] = operations * sequence / 1e12 / tflops
 	}
 	// Each weight crosses the links three times, which mostly overlaps with the work.
-	links := 6 * train.ShapeOf(model).Weights(layers) / 1e9 /
+	links := 6 * torch.ShapeOf(model).Weights(layers) / 1e9 /
 		(cmp.Or(ranks[0].Model.AllGather, 300) * j.Planted(j.Work(phase, kit.NVLink, j.Process.Devices.GPUs...)))
 	slowest := slices.Max(own)
 	for _, other := range j.Group {

@@ -1,4 +1,4 @@
-package train
+package torch
 
 // Shape is a model's size, as native/workloads/shapes.py has it. With it, no log's own count of its work is trusted.
 type Shape struct {
