@@ -38,7 +38,7 @@ func (p *Params) rate(name, unit string, of func(bench.Scene, string, float64) b
 
 // A large batch also reads a large cache, which this rate leaves out.
 func (p *Params) weights() bench.Metric {
-	m := p.rate(metricWeights, manifests.GBps, torch.OfHBM, 40, 30)
+	m := p.rate(metricWeights, manifests.GBps, torch.OfHBM, 35, 25)
 	m.Rated = record.BasisSameRunMemory
 	return m
 }

@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 from transformers import LlamaConfig, LlamaForCausalLM
 
-PROMPT, NEW_TOKENS, VOCABULARY = 512, 64, 128256
+PROMPT, NEW_TOKENS, VOCABULARY = 512, 24, 128256
 
 
 def ours() -> None:

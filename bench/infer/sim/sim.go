@@ -25,7 +25,7 @@ func Print(j kit.Job) kit.Output {
 	return torchsim.Run(j, func(ranks []torchsim.Rank) (took float64, right bool) {
 		right = true
 		// The shares of the GEMM's and the triad's rates are an H200's.
-		for _, b := range []struct{ batch, gemm, triad float64 }{{1, 0.88, 0.8}, {32, 0.88, 0.58}} {
+		for _, b := range []struct{ batch, gemm, triad float64 }{{1, 0.89, 0.79}, {32, 0.91, 0.55}} {
 			longest := 0.0
 			for _, r := range ranks {
 				prefill, decode := j.Work("prefill", kit.Compute, r.GPUs...), j.Work("decode", kit.HBM, r.GPUs...)
