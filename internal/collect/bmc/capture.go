@@ -79,10 +79,10 @@ func capture(ctx context.Context, m *collect.Machine, _ *record.Fingerprint) col
 		name string
 		read func(context.Context) error
 	}{
-		{rawDevice, func(ctx context.Context) error { return s.keepAnswer(ctx, collect.IPMIGetDeviceID) }},
+		{rawDevice, s.readDevice},
 		{rawSDR, s.readSDR},
 		{rawReadings, s.readSensors},
-		{rawLogInfo, func(ctx context.Context) error { return s.keepAnswer(ctx, collect.IPMIGetSELInfo) }},
+		{rawLogInfo, s.readLogInfo},
 		{rawLog, s.readLog},
 		{rawFRU, s.readFRUs},
 	} {
@@ -116,6 +116,8 @@ type session struct {
 	sdr  repository
 	// reservation is set once the BMC has refused to send a whole sensor record.
 	reservation []byte
+	// emptyLog is true if the BMC has said that its log has no record.
+	emptyLog bool
 }
 
 func (s *session) keep(parts ...[]byte) { fmt.Fprintf(&s.out, "%x\n", slices.Concat(parts...)) }
@@ -139,11 +141,22 @@ func (s *session) ask(ctx context.Context, command collect.IPMICommand, lun byte
 	return nil, context.Cause(ctx)
 }
 
-func (s *session) keepAnswer(ctx context.Context, command collect.IPMICommand) error {
+func (s *session) keepAnswer(ctx context.Context, command collect.IPMICommand) ([]byte, error) {
 	response, err := s.ask(ctx, command, 0)
 	if err == nil {
 		s.keep(response)
 	}
+	return response, err
+}
+
+func (s *session) readDevice(ctx context.Context) error {
+	_, err := s.keepAnswer(ctx, collect.IPMIGetDeviceID)
+	return err
+}
+
+func (s *session) readLogInfo(ctx context.Context) error {
+	info, err := s.keepAnswer(ctx, collect.IPMIGetSELInfo)
+	s.emptyLog = len(info) >= 3 && binary.LittleEndian.Uint16(info[1:]) == 0
 	return err
 }
 
@@ -180,6 +193,9 @@ func (s *session) readLog(ctx context.Context) (err error) {
 		}); !errors.Is(err, codeNotPresent) {
 			break
 		}
+	}
+	if s.emptyLog && s.out.Len() == 0 && refused(err) {
+		return nil // ipmitool never asks an empty log for a record, so no one answer can be relied on
 	}
 	return err
 }

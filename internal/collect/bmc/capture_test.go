@@ -119,6 +119,16 @@ func TestABMCIsReadWhole(t *testing.T) {
 	}
 }
 
+func TestAnEmptyLogMayRefuseInAnyWay(t *testing.T) {
+	look := ask(t, func(request collect.IPMIRequest, sound []byte) []byte {
+		if request.Command == collect.IPMIGetSELInfo {
+			sound[2] = 0
+		}
+		return on(collect.IPMIGetSELEntry, always(0xcc))(request, sound)
+	})
+	finds(t, nil, []rule.Look{look, look})
+}
+
 func TestABrokenBMCIsIncomplete(t *testing.T) {
 	short := func(sound []byte) []byte { return sound[:min(len(sound), 3)] }
 	for _, c := range []struct {
@@ -136,6 +146,7 @@ func TestABrokenBMCIsIncomplete(t *testing.T) {
 		{on(collect.IPMIGetSELEntry, short), "event log: a record is cut off"},
 		{on(collect.IPMIGetSELEntry, always(0xcb)), "event log: a record is cut off"},
 		{on(collect.IPMIGetSELEntry, always(make([]byte, 19)...)), "event log: a record is cut off: the records do not end"},
+		{on(collect.IPMIGetSELEntry, always(0xcc)), "event log: it answered with error 0xcc"},
 		{on(collect.IPMIReadFRU, always()), "FRUs: no answer"},
 	} {
 		broken, sound := ask(t, c.quirk), looksAt(nil)[0]

@@ -158,10 +158,12 @@ func TestFaultsBeforeAndDuringARun(t *testing.T) {
 			during: all(reads(rig.SensorFan, 300), shows(rig.SensorFan, 0, lowCritical)),
 			want:   []string{"fail bmc-sensor FAN1: the BMC's sensor FAN1 reads 300 rpm: below its critical threshold"},
 		},
-		"a fan that stops, with no threshold": {during: reads(rig.SensorFan, 0), want: []string{"warn bmc-sensor FAN1"}},
-		"a warm room":                         {during: shows(rig.SensorInlet, highWarn), want: []string{"warn bmc-sensor : "}},
-		"a hot room":                          {during: logs(rig.SensorInlet, highCritical, true), want: []string{"fail bmc-event : "}},
-		"an uncorrectable error":              {during: badDIMM, want: []string{"fail bmc-event Memory #0x53"}},
+		"a fan that stops, with no threshold":  {during: reads(rig.SensorFan, 0), want: []string{"warn bmc-sensor FAN1"}},
+		"a warm room":                          {during: shows(rig.SensorInlet, highWarn), want: []string{"warn bmc-sensor : "}},
+		"a fan with states that goes off line": {during: logsFor(bmc.TypeFan, 0x30, 0x0a, 4, true), want: []string{"fail bmc-event Fan #0x30"}},
+		"a fan with states that is degraded":   {during: logsFor(bmc.TypeFan, 0x30, 0x0a, 6, true), want: []string{"warn bmc-event Fan #0x30"}},
+		"a hot room":                           {during: logs(rig.SensorInlet, highCritical, true), want: []string{"fail bmc-event : "}},
+		"an uncorrectable error":               {during: badDIMM, want: []string{"fail bmc-event Memory #0x53"}},
 		"a corrected error": {
 			during: logsFor(bmc.TypeMemory, 0x53, bmc.KindSpecific, corrected, true), want: []string{"warn bmc-event"},
 		},
@@ -264,11 +266,14 @@ func TestSuppliesUnderTheirMakersNames(t *testing.T) {
 		states           uint16
 	}
 	for want, sensors := range map[string][]sensor{
-		"PSU1 PSU2":   {{"Status", 10, 1, 1}, {"Status", 10, 2, 1}},
-		"PSU0 PSU1":   {{"STATUS_PSU0", 10, 0, 1}, {"STATUS_PSU1", 10, 0, 1}, {"STATUS_PSU2", 10, 0, 0}},
-		"PSU1":        {{"PSU1", 10, 1, 1}, {"PSU1 Failure", 10, 1, 0}, {"HSC0 Status Low", 20, 1, 0}},
-		"PSU1 PSU1.5": {{"PS1 Status", 10, 1, 1}, {"GPU PS1 Status", 10, 5, 1}},
-		"PSU10 PSU2":  {{"Power Supply 10", 0, 0, 1}, {"Power Supply 02", 0, 0, 1}},
+		"PSU1 PSU2":        {{"Status", 10, 1, 1}, {"Status", 10, 2, 1}},
+		"PSU0 PSU1":        {{"STATUS_PSU0", 10, 0, 1}, {"STATUS_PSU1", 10, 0, 1}, {"STATUS_PSU2", 10, 0, 0}},
+		"PSU1":             {{"PSU1", 10, 1, 1}, {"PSU1 Failure", 10, 1, 0}, {"HSC0 Status Low", 20, 1, 0}},
+		"PSU1 PSU1.5":      {{"PS1 Status", 10, 1, 1}, {"GPU PS1 Status", 10, 5, 1}},
+		"PSU3":             {{"PSU3 Presence", 7, 1, 1}, {"PSU3 Status", 10, 3, 1}, {"PSU3 AC", 21, 2, 1}},
+		"PSU4":             {{"VRM", 3, 1, 1}, {"Status", 10, 4, 1}, {"Power Supplies", 21, 1, 1}},
+		"PSULeft PSURight": {{"Left", 0, 0, 1}, {"Right", 0, 0, 1}},
+		"PSU10 PSU2":       {{"Power Supply 10", 0, 0, 1}, {"Power Supply 02", 0, 0, 1}},
 	} {
 		b := &bmc.Facts{Firmware: "1.00"}
 		for i, s := range sensors {

@@ -34,6 +34,7 @@ const (
 	kindLimit      = 0x05
 	kindSeverity   = 0x07
 	kindPresence   = 0x08
+	kindRunning    = 0x0a
 	KindRedundancy = 0x0b
 	// KindSpecific has states that depend on the sensor's type.
 	KindSpecific = 0x6f
@@ -94,6 +95,13 @@ func (s state) meaning() meaning {
 		if s.sensorType == TypeSupply || s.sensorType == TypeFan {
 			return removed()
 		}
+	// HPE's fans have these states, and no thresholds. An empty bay may rest off line.
+	case [2]byte{kindRunning, 4}:
+		if s.sensorType == TypeFan {
+			return fails(onlyNew, "off line")
+		}
+	case [2]byte{kindRunning, 6}:
+		return warns(momentary, "degraded")
 	case [2]byte{KindRedundancy, 1}, [2]byte{KindRedundancy, 3}, [2]byte{KindRedundancy, 4}:
 		return fails(lasting, "redundancy lost")
 	case [2]byte{KindRedundancy, 5}:

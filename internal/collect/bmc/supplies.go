@@ -63,15 +63,21 @@ func (s Sensor) isInlet() bool {
 // suppliesOf joins the sensors of each slot, since a BMC may have one for each state.
 func suppliesOf(sensors []Sensor, frus []FRU) []Supply {
 	var all []Supply
-	for _, s := range sensors {
+	// A voltage regulator or a summary has the sensor type of a supply too, and names no slot.
+	slotted := slices.ContainsFunc(sensors, func(s Sensor) bool { return s.ofSupply() && slotOf(s.Name, s.Place) != "" })
+	// Only the instance of a supply's own entity tells two slots with one number apart, so such sensors go first.
+	elsewhere := func(s Sensor) bool { return s.Entity != EntitySupply }
+	for _, s := range slices.Concat(
+		slices.DeleteFunc(slices.Clone(sensors), elsewhere),
+		slices.DeleteFunc(slices.Clone(sensors), func(s Sensor) bool { return !elsewhere(s) }),
+	) {
 		present := s.Kind == KindSpecific && s.has(0) || s.Kind == kindPresence && s.has(1)
 		slot := slotOf(s.Name, s.Place)
-		// A sensor that names no slot and shows no supply may be that of another converter.
-		if !s.ofSupply() || slot == "" && !present || len(all) == mostFRUs {
+		if !s.ofSupply() || slot == "" && (slotted || !present) || len(all) == mostFRUs {
 			continue
 		}
 		slot = cmp.Or(slot, s.Name)
-		i := slices.IndexFunc(all, func(p Supply) bool { return p.Slot == slot && p.Instance == s.Instance })
+		i := slices.IndexFunc(all, func(p Supply) bool { return p.Slot == slot && (p.Instance == s.Instance || elsewhere(s)) })
 		if i < 0 {
 			id := "PSU" + slot
 			if slices.ContainsFunc(all, func(p Supply) bool { return p.Slot == slot }) {
