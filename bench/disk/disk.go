@@ -178,6 +178,8 @@ func (p *Params) Read(step record.Step, outputs []bench.Output) bench.Reading {
 			switch i := slices.Index(owed, l.Test); {
 			case event == "read-error":
 				r.AddFix(record.Fail, nil, fixUnreadable, "a read failed: %s", l.Message)
+			case event == "refused":
+				r.AddFix(record.Incomplete, nil, fixUnreadable, "it refused every read, as a locked drive does: %s", l.Message)
 			case event == "hung":
 				r.AddFix(record.Fail, nil, fixHung, "it finished no read for %s", l.Message)
 			case event != "result" || i < 0:

@@ -74,6 +74,7 @@ func TestRead(t *testing.T) {
 		first + strings.Replace(second, "4096", "512", 1) + end:           record.Incomplete,
 		`{"event":"error","message":"operation not permitted"}`:           record.Incomplete,
 		first + `{"event":"read-error","message":"no data"}` + "\n" + end: record.Fail,
+		`{"event":"refused","message":"no data"}` + "\n" + end:            record.Incomplete,
 		`{"event":"hung","message":"45s"}` + "\n":                         record.Fail,
 	} {
 		if r := readOne(stdout); r.Status() != want {

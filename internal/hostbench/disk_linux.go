@@ -2,6 +2,7 @@ package hostbench
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -21,6 +22,31 @@ type disk struct {
 	patience time.Duration
 	// finished counts the reads that have come back.
 	finished atomic.Int64
+	answers  answers
+}
+
+// answers tells a locked drive from a broken one. Both give the error of a bad medium, but a locked one gives
+// nothing else.
+type answers struct {
+	good    bool
+	refused int
+	first   error
+}
+
+// add takes the result of a read. It gives nil after a good one, and while it is too early to tell.
+func (a *answers) add(result int64, test diskTest, offset int64) error {
+	switch {
+	case result == int64(test.block):
+		a.good = true
+		return a.first
+	case result != -int64(unix.ENODATA) || a.good:
+		return readError(result, offset)
+	}
+	a.first = cmp.Or(a.first, readError(result, offset))
+	if a.refused++; a.refused == test.depth {
+		return driveFault{"refused", a.first.Error()}
+	}
+	return nil
 }
 
 // newDisk allows more than the kernel's own 30 s, and than a hard disk takes to spin up.
@@ -135,8 +161,10 @@ func (d *disk) measure(c common, test diskTest) (event, error) {
 		more := time.Since(began) < c.duration()
 		for _, read := range reads {
 			slot := int(read.slot)
-			if read.result != int64(test.block) {
-				return nil, readError(read.result, queue.requests[slot].offset)
+			if err := d.answers.add(read.result, test, queue.requests[slot].offset); err != nil {
+				return nil, err
+			} else if read.result < 0 {
+				continue
 			}
 			if isBlank(queue.buffer(slot)) {
 				blank++

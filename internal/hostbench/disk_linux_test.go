@@ -110,6 +110,23 @@ func TestOnlyErrorsOfTheDriveBlameIt(t *testing.T) {
 	}
 }
 
+func TestOnlyADriveThatRefusesEveryReadMayBeLocked(t *testing.T) {
+	const good, medium, other = 4096, -int64(unix.ENODATA), -int64(unix.EIO)
+	for results, want := range map[[3]int64]string{
+		{good, good, good}: "", {medium, medium, medium}: "refused", {medium, medium, good}: "read-error",
+		{good, medium, good}: "read-error", {medium, other, medium}: "read-error", {other, other, other}: "read-error",
+	} {
+		var a answers
+		var err error
+		for i := 0; err == nil && i < len(results); i++ {
+			err = a.add(results[i], diskTest{block: good, depth: len(results)}, 0)
+		}
+		if fault, _ := errors.AsType[driveFault](err); fault.kind != want {
+			t.Errorf("%v gives %q, want %q", results, fault.kind, want)
+		}
+	}
+}
+
 // A field at another place could turn a read into a write.
 func TestReadRequestHasTheKernelsLayout(t *testing.T) {
 	var r readRequest

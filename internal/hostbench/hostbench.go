@@ -40,7 +40,7 @@ type benchmark interface {
 	run(c common, emit func(event)) error
 }
 
-// Main runs the benchmark that args name: memory, gemm or tcp, and its flags.
+// Main runs the benchmark that args name, with its flags.
 // Every error is in the output too. After a wrong result it goes on to the end
 // marker, and then returns ErrWrong.
 func Main(args []string, stdout io.Writer) error {
@@ -55,7 +55,7 @@ func Main(args []string, stdout io.Writer) error {
 		"congestion": &congestion{},
 	}
 	if len(args) == 0 || benchmarks[args[0]] == nil {
-		return errors.New("name a host benchmark: memory, gemm or tcp")
+		return errors.New("name a host benchmark: memory, memtest, gemm, disk, tcp or reach")
 	}
 	return execute(benchmarks[args[0]], args[1:], stdout)
 }

@@ -104,11 +104,17 @@ func (s logStart) precedes(line record.KernelLine) bool {
 
 // JoinRecords sets Head and Details. The firmware's error records take many lines, with other lines between them.
 // Each line starts with the record's number, "{1}". The records of the previous boot have none, and only their
-// indent tells their lines from those of a machine check.
+// indent tells their lines from those of a machine check. An error of the block layer gets the latest status that
+// its NVMe drive gave.
 func JoinRecords(lines []LogLine) {
-	heads := map[string]int{}
+	heads, statuses := map[string]int{}, map[string][]string{}
 	for i := range lines {
 		lines[i].Head = i
+		if text := lines[i].Text; strings.HasPrefix(text, "nvme") && strings.Contains(text, "(sct 0x") {
+			statuses[NamedDevice(text)] = []string{text}
+		} else if len(statuses) > 0 && strings.Contains(text, " error, dev ") {
+			lines[i].Details = statuses[NamedDevice(text)]
+		}
 		number, rest, marked := strings.Cut(lines[i].Text, FirmwareMark)
 		if !marked {
 			continue

@@ -3,6 +3,7 @@ package host
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/rule"
@@ -116,8 +117,9 @@ var driveLines = []rule.KnownLine{
 	{Word: "(sct 0x", Form: regexp.MustCompile(`^nvme\d+: .*, Invalid (?:Field|Command Opcode|Log Page)`)},
 	{
 		Word: "critical medium error, dev ", Form: regexp.MustCompile(fromBlock + `critical medium`),
-		Event: uncorrectable(driveEvent(rule.Lasting, rule.OfDisk, record.Say("a medium error"))),
+		Event: uncorrectable(driveEvent(rule.Lasting, rule.OfDisk, record.Say("a medium error"))), Read: unlessLocked,
 	},
+	{Word: accessDenied, Form: regexp.MustCompile(`^nvme\d\w*: `)},
 	{
 		Word:  " error, dev ",
 		Form:  regexp.MustCompile(fromBlock + `(?:I/O|timeout|protection|critical target|device offline) error, dev `),
@@ -129,6 +131,18 @@ var driveLines = []rule.KnownLine{
 		Event: driveEvent(rule.Suspect, rule.OfHost, record.Say("a SATA error")),
 	},
 	{Word: "ata", Form: regexp.MustCompile(`^ata\d[\d.]*: `)},
+}
+
+// accessDenied is the status of an NVMe drive that is locked with a password.
+const accessDenied = "(sct 0x2 / sc 0x86)"
+
+// unlessLocked is needed because the kernel calls a locked drive's refusal a medium error. It logs some at each boot.
+func unlessLocked(e rule.Event, _ []string, line rule.LogLine) []rule.Event {
+	if len(line.Details) > 0 && strings.Contains(line.Details[0], accessDenied) {
+		e.Severity, e.Reason, e.Fix = rule.Suspect, "", "Unlock the drive and start a new run."
+		e.What = record.Say("a locked drive's refusal")
+	}
+	return []rule.Event{e}
 }
 
 func kernelLogRead(c *rule.Check) {

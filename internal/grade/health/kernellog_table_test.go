@@ -140,6 +140,10 @@ func knownTrials() []knownTrial {
 		{suspect, drive, "4 nvme nvme7: I/O 12 QID 3 timeout, completion polled"},
 		{lasting, drive, "3 critical medium error, dev nvme1n1" + op},
 		{lasting, drive, "3 critical medium error, dev nvme1c7n1" + op},
+		{suspect, drive, "3 nvme1c7n1: Read(0x2) @ LBA 0, 8 blocks, Access Denied (sct 0x2 / sc 0x86) DNR\n" +
+			"3 critical medium error, dev nvme1c7n1" + op},
+		{lasting, drive, "3 nvme0n1: I/O Cmd(0x2) @ LBA 0, 8 blocks, I/O Error (sct 0x2 / sc 0x86) DNR\n" +
+			"3 critical medium error, dev nvme1n1" + op},
 		{lasting, "disk-errors hardware disk=sda", "3 print_req_error: critical medium error, dev sda, sector 8"},
 		{serious, drive, "3 blk_update_request: I/O error, dev nvme1n1" + op},
 		{nothing, "", "3 critical medium error, dev sdb" + op + "\n3 I/O error, dev loop0" + op},
