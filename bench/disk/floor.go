@@ -93,7 +93,12 @@ func (*Params) Suspects(metric string, _ record.Labels) bench.Suspects {
 	return bench.Suspects{Area: bench.AreaOther, Topic: topic}
 }
 
-// Examine implements bench.Examiner. It checks only the times: a switch or an adapter may hide a drive's real link.
+// Examine implements bench.Examiner. A switch or an adapter may hide a drive's real link, so the widest counts.
 func (*Params) Examine(a bench.Auditor, p bench.Ran) {
 	bench.ExamineEvents(a, p, func(_, l bench.Event) float64 { return l.Seconds })
+	for _, m := range a.Measured(sequential().Name) {
+		if m.Labels[bench.LabelDisk] == p.Name {
+			a.Under(p.Name, "sequential", m.Value, bench.Ceiling{Value: 128, Unit: m.Unit, Of: "PCIe 6 x16"})
+		}
+	}
 }

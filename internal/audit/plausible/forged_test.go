@@ -36,6 +36,8 @@ func TestRatesAboveTheCeiling(t *testing.T) {
 			f.GPUs[0].NVLinks[i].Active = false
 		}
 	}}
+	fastDrives := scaled(30, "appliance", "")
+	fastDrives.Host = func(f *record.Fingerprint) { rig.WithDrives(f) }
 	overclocked := scaled(2, "linpack", "")
 	overclocked.Host = func(f *record.Fingerprint) { f.GPUs[0].MaxSMClockMHz = new(9000) }
 	for _, c := range []struct {
@@ -57,6 +59,9 @@ func TestRatesAboveTheCeiling(t *testing.T) {
 		{"nvbandwidth", fewLinks, "9 NVLinks"},
 		{"nccl-tests", scaled(1.6, "all_gather_perf", ""), "all_gather busbw"},
 		{"nccl-tests", scaled(2.2, "all_reduce_perf", ""), "sums in the switch"},
+		{"host-gemm", scaled(8, "appliance", ""), "the host's CPUs"},
+		{"host-memory", scaled(4000, "appliance", ""), "the host's CPUs"},
+		{"disk-read", fastDrives, "PCIe 6 x16"},
 		{"perftest", scaled(1.12, "ib_write_bw", ""), "of port mlx5_"},
 		{"perftest", scaled(1.5, "ib_write_bw", ""), "its PCIe 5 x16"},
 	} {
