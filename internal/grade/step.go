@@ -104,7 +104,11 @@ func (e node) readAttempt(step record.Step, attempt record.Attempt) (bench.Readi
 	}
 	var findings []record.Finding
 	for i, process := range step.Processes {
-		for _, finding := range OfExit(outputs[i]) {
+		out := outputs[i]
+		if exitedForItsFailure(process, out.Exit, reading) {
+			out.Exit.Code = new(0)
+		}
+		for _, finding := range OfExit(out) {
 			finding.Origin, finding.Labels = origin, maps.Clone(process.Labels)
 			findings = append(findings, finding)
 		}
@@ -116,6 +120,20 @@ func (e node) readAttempt(step record.Step, attempt record.Attempt) (bench.Readi
 		}
 	}
 	return reading, findings, nil
+}
+
+// exitedForItsFailure is true of a program that printed all its results, and ended with code 1 since one was wrong.
+// That failure is the whole finding.
+func exitedForItsFailure(process record.Process, exit record.Exit, reading bench.Reading) bool {
+	if exit.Ending != record.Exited || exit.Code == nil || *exit.Code != 1 {
+		return false
+	}
+	has := func(status record.Status) bool {
+		return slices.ContainsFunc(reading.Problems, func(p bench.Problem) bool {
+			return p.Status == status && maps.Equal(p.Labels, p.Labels.With(process.Labels))
+		})
+	}
+	return has(record.Fail) && !has(record.Incomplete)
 }
 
 // OfExit reports a process that did not end well, or that could not be removed.

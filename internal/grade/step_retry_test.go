@@ -1,6 +1,7 @@
 package grade_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
@@ -79,5 +80,23 @@ func TestRetries(t *testing.T) {
 				t.Errorf("a retry is due: %t, %v", !c.again, err)
 			}
 		})
+	}
+}
+
+func TestAWrongResultIsTheWholeFinding(t *testing.T) {
+	for _, use := range []string{"gemm", "memory", "sm", "linpack", "host-gemm", "host-memory", "host-memory-test"} {
+		for code, finished := range map[int]bool{1: true, 139: false} {
+			_, results := sim.Run(t, sim.Config{
+				Suite: "{name: one, benchmarks: [{use: " + use + "}]}", Host: rig.Guest(rig.H100(), 1),
+				Fault: sim.Fault{
+					Wrong:  func(sim.Work) bool { return true },
+					Output: func(_ record.Step, _ record.Process, out *sim.Output) { out.Code = code },
+				},
+			}).Grade(t)
+			exited := slices.ContainsFunc(results.Findings, func(f record.Finding) bool { return f.Code == "process-exited" })
+			if results.Verdict != record.VerdictFail || exited == finished {
+				t.Errorf("%s with code %d: %+v", use, code, results.Findings)
+			}
+		}
 	}
 }
