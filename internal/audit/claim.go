@@ -146,9 +146,25 @@ func (x *examination) checkClaim(suite *plan.Suite, claimed, found delivery.Summ
 	x.Older.addNew(found.Findings, shown)
 	differs := len(said)+len(shown) > 0
 	excused := func(s statement) bool { return s.kind != ofMeasurement || x.olderEntry(suite, s.Benchmark) }
+	noteExcusedFigures(check, said, shown, excused)
 	reportDifferences(check, slices.DeleteFunc(said, excused), slices.DeleteFunc(shown, excused))
 	if differs {
-		check.finish("worked out again; the sealed results differ only as their older revisions explain")
+		check.finish("worked out again; the sealed results differ, as those of older revisions may")
+	}
+}
+
+// noteExcusedFigures names a sealed figure that is not today's. An older release may have read it so, but a false
+// claim looks the same, and the reader may have been shown it.
+func noteExcusedFigures(check *Check, said, shown []statement, excused func(statement) bool) {
+	today := map[string]string{}
+	for _, s := range shown {
+		today[s.subject] = s.value
+	}
+	for _, s := range said {
+		if value, both := today[s.subject]; both && s.kind == ofMeasurement && excused(s) {
+			check.remark(OK, "older-figure", "%s: the bundle claims %s; its raw output gives %s, which counts",
+				s.subject, s.value, value)
+		}
 	}
 }
 

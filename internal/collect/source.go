@@ -27,6 +27,9 @@ type Source struct {
 	Since int
 	// Applies reports whether this host has raw output to keep. Nil means that every host has.
 	Applies func(f *record.Fingerprint) bool
+	// Likely reports whether a fingerprint that is older than the source suggests such hardware. It is needed where
+	// Applies goes by facts that such a fingerprint lacks.
+	Likely func(f *record.Fingerprint) bool
 
 	// Rules grade its facts.
 	Rules []rule.Rule
@@ -97,7 +100,7 @@ func SetFacts(f *record.Fingerprint, source string, facts any) {
 // Facts gives what SetFacts stored. It is nil if there is nothing that can be read.
 func Facts[T any](f *record.Fingerprint, source string) *T {
 	var facts *T
-	if json.Unmarshal(f.Facts[source], &facts) != nil {
+	if record.Unmarshal(f.Facts[source], &facts) != nil {
 		return nil
 	}
 	return facts

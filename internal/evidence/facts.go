@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/collect"
@@ -32,30 +33,56 @@ type Capture struct {
 
 // readFacts replaces, in every fingerprint, the facts that come from raw output with what that output gives.
 func (e *Node) readFacts() error {
-	for _, source := range sources.All() {
-		if source.Read == nil {
+	all := slices.DeleteFunc(sources.All(), func(s collect.Source) bool { return s.Read == nil })
+	for i, host := range e.Hosts {
+		if err := e.readFactsOf(i+1, host, all); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Node) readFactsOf(n int, host *record.Fingerprint, all []collect.Source) error {
+	stored, err := json.Marshal(host)
+	if err != nil {
+		return fmt.Errorf("%s: %w", record.FingerprintMember(n), err)
+	}
+	type reading struct {
+		source  collect.Source
+		raw     collect.Raw
+		capture int
+	}
+	var readings []reading
+	for _, source := range all {
+		c := Capture{Source: source.Name, Since: source.Since, Rules: e.rulesOf(n), Fingerprint: n}
+		var raw collect.Raw
+		raw, c.Err = collect.LoadRaw(e.Members, n, source.Name)
+		_, ofDisk := errors.AsType[*fs.PathError](c.Err)
+		missed := c.Rules < c.Since && source.Likely != nil && source.Likely(host)
+		switch {
+		case ofDisk && !errors.Is(c.Err, fs.ErrNotExist):
+			return c.Err
+		case errors.Is(c.Err, collect.ErrNoRaw) && !missed && !source.Keeps(host):
 			continue
+		case c.Err == nil:
+			c.Members = raw.Members(n, source.Name)
+			source.ReadInto(host, raw)
+			readings = append(readings, reading{source, raw, len(e.Captures)})
 		}
-		for i, host := range e.Hosts {
-			c := Capture{Source: source.Name, Since: source.Since, Rules: e.rulesOf(i + 1), Fingerprint: i + 1}
-			var raw collect.Raw
-			raw, c.Err = collect.LoadRaw(e.Members, i+1, source.Name)
-			_, ofDisk := errors.AsType[*fs.PathError](c.Err)
-			switch {
-			case ofDisk && !errors.Is(c.Err, fs.ErrNotExist):
-				return c.Err
-			case errors.Is(c.Err, collect.ErrNoRaw) && !source.Keeps(host):
-				continue
-			case c.Err == nil:
-				c.Members = raw.Members(i+1, source.Name)
-				var err error
-				c.Differs, err = reread(source, raw, host)
-				if err != nil {
-					return fmt.Errorf("%s: %w", record.FingerprintMember(i+1), err)
-				}
-			}
-			e.Captures = append(e.Captures, c)
-		}
+		e.Captures = append(e.Captures, c)
+	}
+	if read, err := json.Marshal(host); err == nil && bytes.Equal(stored, read) {
+		return nil
+	}
+	// Encoding is slow, so the sources are taken one by one only now that one of them is known to differ.
+	again := &record.Fingerprint{}
+	err = record.Unmarshal(stored, again)
+	for i := 0; err == nil && i < len(readings); i++ {
+		r := readings[i]
+		e.Captures[r.capture].Differs, err = reread(r.source, r.raw, again)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", record.FingerprintMember(n), err)
 	}
 	return nil
 }

@@ -169,8 +169,8 @@ func changedComponents(before, after *record.Fingerprint) (changes []change) {
 
 // changedParts finds the parts that are still there, and have lost memory or a port.
 func changedParts(before, after *record.Fingerprint) (changes []change) {
-	now := sources.Parts(after)
-	for _, was := range sources.Parts(before) {
+	now := vendors.Parts(after)
+	for _, was := range vendors.Parts(before) {
 		i := slices.IndexFunc(now, func(p collect.Part) bool { return p.Label == was.Label && p.ID == was.ID })
 		if i < 0 {
 			continue

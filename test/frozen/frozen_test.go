@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -86,6 +87,25 @@ func TestBundlesAuditAsTheyDid(t *testing.T) {
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("with the customer's suite %t:\n%s", suite != nil, diff)
+		}
+	}
+}
+
+func TestAFalseClaimAtAnOlderRevisionIsTold(t *testing.T) {
+	trusted := ok(keys.Store{Dir: store}.Trusted())
+	for name, told := range map[string]bool{"node-false-claim.tgz": true, "node-fail.tgz": false} {
+		bundle := ok(bundles.Open(bytes.NewReader(ok(os.ReadFile(samples + name)))))
+		result := ok(audit.Assess(bundle, audit.Options{Trusted: trusted}))
+		bundle.Close()
+		headline, remarks := report.AuditHeadline(result), fmt.Sprint(result.Check(audit.Recomputation).Remarks)
+		if strings.Contains(headline, "sealed as PASS under older rules; today FAIL") != told ||
+			strings.Contains(remarks, "its raw output gives 493.55") != told {
+			t.Errorf("%s: %s\n%s", name, headline, remarks)
+		}
+		for _, source := range []string{"bmc", "cables", "nvme"} {
+			if !slices.Contains(result.Older.Lacking, "the raw output of "+source+" was not recorded") {
+				t.Errorf("%s does not lack %s: %q", name, source, result.Older.Lacking)
+			}
 		}
 	}
 }

@@ -20,7 +20,8 @@ var chinese string
 func Source() collect.Source {
 	return collect.Source{
 		Name: Name, Since: 3, Capture: capture, Read: read, Applies: func(f *record.Fingerprint) bool { return Of(f).exists() },
-		Rules: []rule.Rule{health}, Order: order, AsOrdered: asOrdered, Parts: parts, Section: section, Chinese: chinese,
+		Likely: func(f *record.Fingerprint) bool { return !rule.Virtual(f) && !f.Laptop() },
+		Rules:  []rule.Rule{health}, Order: order, AsOrdered: asOrdered, Parts: parts, Section: section, Chinese: chinese,
 	}
 }
 

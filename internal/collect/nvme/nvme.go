@@ -26,9 +26,13 @@ func Source() collect.Source {
 	return collect.Source{
 		Name: "nvme", Since: 3, Capture: capture, Read: read,
 		Applies: func(f *record.Fingerprint) bool { return slices.ContainsFunc(f.Disks, hasLog) },
-		Rules:   []rule.Rule{health, links, withoutNamespace},
-		Tables:  func() []rule.Table { return []rule.Table{healthTable()} },
-		Wear:    wear, Section: section, Chinese: chinese,
+		Likely: func(f *record.Fingerprint) bool {
+			return !rule.Virtual(f) &&
+				slices.ContainsFunc(f.Disks, func(d record.Disk) bool { return strings.HasPrefix(d.Name, "nvme") })
+		},
+		Rules:  []rule.Rule{health, links, withoutNamespace},
+		Tables: func() []rule.Table { return []rule.Table{healthTable()} },
+		Wear:   wear, Section: section, Chinese: chinese,
 	}
 }
 
