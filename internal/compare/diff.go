@@ -24,6 +24,8 @@ type Run struct {
 	Evidence *evidence.Node
 	Results  record.Results
 	Odometer Odometer
+	// Exacts are kept apart, since Evidence may have lost its plan and attempts.
+	Exacts []evidence.Exact
 }
 
 // Side says which run a side is.

@@ -117,8 +117,8 @@ func LikeDigests(a, b Run, hardware Hardware) (digests []Digest, unlike int) {
 			places[p.A.Place] = p.B.Place
 		}
 	}
-	again := b.Evidence.Exacts(b.Results.Steps)
-	for _, exact := range a.Evidence.Exacts(a.Results.Steps) {
+	again := b.Exacts
+	for _, exact := range a.Exacts {
 		labels, gpu := exact.Labels, exact.Labels[bench.LabelGPU]
 		if gpu != "" {
 			labels = record.Labels{bench.LabelGPU: places[gpu]}

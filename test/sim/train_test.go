@@ -184,7 +184,7 @@ func TestTrainingBetweenNodesFindsTheBadOne(t *testing.T) {
 func TestAReplayComparesOnlyLikeDigests(t *testing.T) {
 	run := func(fault Fault) compare.Run {
 		e, results := Run(t, Config{Suite: digestOnly, Fault: fault}).Grade(t)
-		return compare.Run{Evidence: e, Results: results}
+		return compare.Run{Evidence: e, Results: results, Exacts: e.Exacts(results.Steps)}
 	}
 	a, stuck := run(Fault{}), Fault{Wrong: wrongIn("python3", "digest", gpu3)}
 	differing := func(b compare.Run) (gpus []string, unlike int) {
