@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bench/congestion"
 	"github.com/gpu-acceptance/appliance/bench/custom"
 	"github.com/gpu-acceptance/appliance/bench/dcgm"
 	"github.com/gpu-acceptance/appliance/bench/disk"
@@ -49,6 +50,7 @@ func List() []bench.Definition {
 		perftest.Host(),
 		perftest.CUDA(),
 		perftest.Ascend(),
+		congestion.Definition(),
 		train.Definition(),
 		infer.Definition(),
 		layers.Definition(),

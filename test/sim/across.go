@@ -25,6 +25,8 @@ type Fabric struct {
 	SlowNodes map[string]float64
 	// WrongNodes corrupt the results of those, and Firewalled nodes take no connection for the tcp test.
 	WrongNodes, Firewalled map[string]bool
+	// Scale, unless nil, plants a fault in a program that each node runs for itself.
+	Scale func(node string, w Work) float64
 	// Lost, unless nil, says whether a node is gone in a step.
 	Lost func(step record.Step, node string) bool
 
@@ -149,6 +151,9 @@ func (f *Fabric) print(program kit.Program, jobs []kit.Job) []Output {
 	}
 	var outputs []Output
 	for _, j := range jobs {
+		if f.Scale != nil {
+			j.Scale = func(w Work) float64 { return f.Scale(j.Process.Node, w) }
+		}
 		outputs = append(outputs, program.Print(j))
 	}
 	return outputs

@@ -5,6 +5,7 @@ package sim
 import (
 	"slices"
 
+	congestionsim "github.com/gpu-acceptance/appliance/bench/congestion/sim"
 	dcgmsim "github.com/gpu-acceptance/appliance/bench/dcgm/sim"
 	disksim "github.com/gpu-acceptance/appliance/bench/disk/sim"
 	dramsim "github.com/gpu-acceptance/appliance/bench/dram/sim"
@@ -27,6 +28,7 @@ import (
 
 func programs() []kit.Program {
 	return slices.Concat(
+		congestionsim.Programs(),
 		dcgmsim.Programs(),
 		disksim.Programs(),
 		dramsim.Programs(),
