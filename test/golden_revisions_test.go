@@ -36,6 +36,7 @@ func variants() map[string][]string {
 		"nccl-tests": {"collectives: all_reduce, force_network: true"},
 		"perftest":   {"tests: [write_bw, write_lat], sweep: true"},
 		"dcgm":       {"level: 1"},
+		"congestion": {"network: tcp"},
 		"custom": {
 			`image: cuda, gpus: each, command: [linpack], metrics: [{name: rate, pattern: '"tflops":([0-9.]+)'}]`,
 		},
@@ -150,7 +151,10 @@ func casesOf(t *testing.T, definition bench.Definition, across bool) map[string]
 	if definition.New().Check() == nil {
 		withs = append(withs, "")
 	}
-	cases := map[string]*frozenCase{}
+	cases, nodes := map[string]*frozenCase{}, 2
+	if wide, ok := definition.New().(bench.FabricWide); ok {
+		nodes = wide.LeastNodes()
+	}
 	for model, host := range goldenHosts() {
 		addManagementDevices(host)
 		if definition.Name == "disk-read" {
@@ -161,7 +165,7 @@ func casesOf(t *testing.T, definition bench.Definition, across bool) map[string]
 			c := &frozenCase{Suite: "name: golden\nbenchmarks: [" + entry + "]", Hardware: table.For(host)}
 			if across {
 				c.Suite, c.Nodes = "name: golden\nbenchmarks: [{use: host-tcp}]\ncluster: ["+entry+"]", sim.Nodes(host,
-					2)
+					nodes)
 				(&sim.Fabric{Nodes: c.Nodes}).Drive(c.machine(t), 1,
 					func(a record.Attempt, streams map[string]record.Streams) {
 						c.Rounds = append(c.Rounds, round{a, streams})

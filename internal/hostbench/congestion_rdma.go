@@ -70,24 +70,31 @@ func (p *perftest) probe(ctx context.Context, _ string) (event, error) {
 }
 
 func (p *perftest) flood(ctx context.Context, sample func(gbps float64)) error {
-	_, err := p.next(ctx, &floodRows{sample: sample})
+	_, err := p.next(ctx, &floodRows{sample: sample, last: time.Now()})
 	return cmp.Or(err, errors.New("perftest ended by itself"))
 }
 
 // floodRow has the size, the iterations, two bandwidths, and millions of messages a second.
-var floodRow = regexp.MustCompile(`(?m)^ *(\d{1,10}) +\d+ +\S+ +\S+[ \t]+(\d{1,9}\.\d{6})`)
+var floodRow = regexp.MustCompile(`(?m)^ *(\d{1,10}) +(\d{1,19}) +\S+ +\S+[ \t]+(\d{1,9}\.\d{6})`)
 
 // floodRows reads the output of --run_infinitely. A row counts at once, since its newline comes only with the next.
 type floodRows struct {
 	sample func(gbps float64)
 	line   []byte
+	last   time.Time
 }
 
 func (r *floodRows) Write(data []byte) (int, error) {
 	r.line = append(r.line, data...)
 	for _, row := range floodRow.FindAllSubmatch(r.line, -1) {
 		size, _ := strconv.ParseFloat(string(row[1]), 64)
-		rate, _ := strconv.ParseFloat(string(row[2]), 64)
+		messages, _ := strconv.ParseFloat(string(row[2]), 64)
+		rate, _ := strconv.ParseFloat(string(row[3]), 64)
+		// On a busy CPU perftest may fail to time the row. It then gives a rate of 0, and its count still holds.
+		if rate == 0 {
+			rate = messages / 1e6 / max(time.Since(r.last).Seconds(), 1)
+		}
+		r.last = time.Now()
 		r.sample(size * rate * 8 / 1e3)
 	}
 	if r.line = r.line[bytes.LastIndexByte(r.line, '\n')+1:]; floodRow.Match(r.line) {

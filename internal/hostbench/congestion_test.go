@@ -91,6 +91,15 @@ func TestAFloodThatStopsEndsTheTestForAll(t *testing.T) {
 	}
 }
 
+func TestAFloodRowThatPerftestCouldNotTimeStillShowsTraffic(t *testing.T) {
+	got := 0.0
+	rows := floodRows{sample: func(gbps float64) { got = gbps }, last: time.Now().Add(-time.Hour)}
+	_, _ = rows.Write([]byte(" 125000     3600000          0.00               0.00   \t\t   0.000000"))
+	if got < 0.9 || got > 1 {
+		t.Errorf("3,600 Gb in an hour were read as %v Gb/s", got)
+	}
+}
+
 // However the output is cut up, each row counts once, and before its newline has come.
 func FuzzFloodRows(f *testing.F) {
 	const output = " #bytes     #iterations    BW peak[Gb/sec]    BW average[Gb/sec]   MsgRate[Mpps]\n" +
