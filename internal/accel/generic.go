@@ -21,6 +21,7 @@ func Generic(v Vendor) Vendor {
 		return v.Driver(f).State != record.DriverAbsent || len(v.Parts(f)) > 0
 	}
 	v.Asked = func(asked record.Devices) bool { return len(asked.Others) > 0 }
+	v.Uses = func(asked record.Devices, part collect.Part) bool { return slices.Contains(asked.Others, part.ID) }
 	v.Parts = func(f *record.Fingerprint) []collect.Part {
 		var parts []collect.Part
 		for _, d := range f.Devices {
@@ -28,7 +29,7 @@ func Generic(v Vendor) Vendor {
 				continue
 			}
 			parts = append(parts, collect.Part{
-				Kind: v.Noun, Label: v.Label, ID: d.ID, Number: strconv.Itoa(len(parts)),
+				Kind: v.Noun, Label: v.Label, ID: d.ID, Number: strconv.Itoa(len(parts)), SensorKey: d.ID,
 				Model: d.Name, Serial: d.Serial, UUID: d.UUID, PCI: d.PCI, MemoryBytes: d.MemoryBytes,
 				Firmware: []collect.Version{{Name: "firmware", Value: d.Firmware}}, Family: d.Name,
 			})

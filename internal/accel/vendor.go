@@ -31,6 +31,8 @@ type Vendor struct {
 	Driver func(*record.Fingerprint) record.Driver
 	// Asked reports whether a process may be asking for one of its devices.
 	Asked func(record.Devices) bool
+	// Uses reports whether a process asks for this one of its Parts.
+	Uses func(record.Devices, collect.Part) bool
 	// Give adds to a grant those of its devices that the process asks for, and what they need of the driver.
 	Give func(*Grant) error
 
@@ -48,6 +50,10 @@ type Vendor struct {
 
 	// Watch starts to sample its devices' sensors.
 	Watch func(ctx context.Context, m *collect.Machine, interval time.Duration) Sampler
+	// WatchedSince is the revision of the rules from which bundles hold those samples.
+	WatchedSince int
+	// Outputs runs the read-only tools that `doctor --capture` saves beside the raw output of its sources.
+	Outputs func(context.Context, *collect.Machine, *record.Fingerprint) collect.Raw
 	// Obstacles lists, for `doctor`, what would stop a run on its devices now.
 	Obstacles func(*record.Fingerprint) []record.Finding
 	// Order gives what an expect block orders of it, or nil.

@@ -117,9 +117,9 @@ func areaOfCode(code string, p part) bench.Area {
 		return bench.AreaLost
 	case "ecc-uncorrectable", "ecc-corrected", "row-remap", "inforom":
 		return bench.AreaMemory
-	case "xid", "gpu-recovery":
+	case "xid", "gpu-recovery", "npu-health", "npu-fault":
 		return bench.AreaDriver
-	case "sxid", "nvlink-down", "nvlink-errors", "fabric-manager", "fabric-health":
+	case "sxid", "nvlink-down", "nvlink-errors", "fabric-manager", "fabric-health", "hccs-link", "hccs-errors":
 		return bench.AreaNVLink
 	case "pcie-link", "pcie-replays", "pcie-errors", "pcie-slot", "adapter-slot":
 		if p.kind == record.PartAdapter || p.kind == record.PartPort {

@@ -92,6 +92,8 @@ func (d *diagnoser) tell(p part, symptoms []*symptom) *record.Phrase {
 // nameOf gives a part's number, its serial, and its ID if that is not the number.
 func nameOf(p collect.Part) *record.Phrase {
 	switch {
+	case p.Serial != "" && p.Slot != "" && p.PCI.Address != "":
+		return record.Say("%s (serial %s, slot %s, %s)", p.TitlePhrase(), p.Serial, p.Slot, p.PCI.Address)
 	case p.Serial != "" && p.ID != p.Number:
 		return record.Say("%s (serial %s, %s)", p.TitlePhrase(), p.Serial, p.ID)
 	case p.Serial != "":

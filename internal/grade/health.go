@@ -6,6 +6,8 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
+	"github.com/gpu-acceptance/appliance/internal/collect"
 	"github.com/gpu-acceptance/appliance/internal/grade/health"
 	"github.com/gpu-acceptance/appliance/internal/rule"
 )
@@ -23,13 +25,14 @@ func (e node) withHealth(findings []record.Finding) ([]record.Finding, []record.
 		}
 		run.Looks = append(run.Looks, look)
 	}
+	watched := vendors.Watched(e.Hosts[0], e.Run.Sessions[0].Appliance.Revisions.Rules)
 	for _, step := range e.Plan.Steps {
 		attempts, err := e.Attempts(step.ID)
 		if err != nil {
 			return nil, nil, err
 		}
 		for _, attempt := range attempts {
-			findings = append(findings, e.watch(&run, step, attempt)...)
+			findings = append(findings, e.watch(&run, step, attempt, watched)...)
 		}
 	}
 	for _, session := range e.Run.Sessions {
@@ -41,22 +44,25 @@ func (e node) withHealth(findings []record.Finding) ([]record.Finding, []record.
 	return sayThrottlingOnce(findings, found), order, nil
 }
 
+// watchedBy lists the accelerators of a process that should have samples.
+type watchedBy func(record.Process) []collect.Part
+
 // watch adds an attempt's telemetry to the run.
-func (e node) watch(run *rule.Run, step record.Step, attempt record.Attempt) []record.Finding {
+func (e node) watch(run *rule.Run, step record.Step, attempt record.Attempt, watched watchedBy) []record.Finding {
 	if attempt.Seconds != nil {
 		run.Minutes += max(*attempt.Seconds, 0) / 60
 	}
 	for i, process := range step.Processes {
-		for _, gpu := range process.Devices.GPUs {
+		for _, part := range watched(process) {
 			if i < len(attempt.Exits) && attempt.Exits[i].OK() {
-				run.Sensors.Worked(gpu.UUID)
+				run.Sensors.Worked(part.SensorKey)
 			}
 		}
 	}
 	buckets, err := e.Telemetry(step.ID, attempt.Number)
 	run.Sensors.Add(buckets)
 	if err == nil && run.Expect != nil {
-		return unwatched(step, attempt, buckets)
+		return unwatched(step, attempt, buckets, watched)
 	}
 	if _, reportsItself := e.Suite.Entry(step.Benchmark).Benchmark.(bench.Deriver); err == nil || reportsItself {
 		return nil
@@ -70,16 +76,16 @@ func (e node) watch(run *rule.Run, step record.Step, attempt record.Attempt) []r
 // mostUnwatched is how many seconds before a process's end its GPU's samples may stop.
 const mostUnwatched = 20
 
-// unwatched reports GPUs whose samples of a step are missing. Those of other steps say nothing of its heat.
-func unwatched(step record.Step, attempt record.Attempt, buckets []record.Bucket) []record.Finding {
+// unwatched reports accelerators whose samples of a step are missing. Those of other steps say nothing of its heat.
+func unwatched(step record.Step, attempt record.Attempt, buckets []record.Bucket, watched watchedBy) []record.Finding {
 	last := lastSamples(buckets)
 	var findings []record.Finding
 	for i, exit := range attempt.Exits[:min(len(attempt.Exits), len(step.Processes))] {
-		for _, gpu := range step.Processes[i].Devices.GPUs {
-			if exit.OK() && exit.Seconds != nil && *exit.Seconds-last[gpu.UUID] > mostUnwatched {
+		for _, part := range watched(step.Processes[i]) {
+			if exit.OK() && exit.Seconds != nil && *exit.Seconds-last[part.SensorKey] > mostUnwatched {
 				finding := record.NewFinding(record.Incomplete, "health-unread",
-					"its sensors were read for only %.0f of %.0f s", last[gpu.UUID], *exit.Seconds)
-				finding.Labels = record.Labels{bench.LabelGPU: gpu.PCI}
+					"its sensors were read for only %.0f of %.0f s", last[part.SensorKey], *exit.Seconds)
+				finding.Labels = part.Labels()
 				finding.Origin = record.Origin{Benchmark: step.Benchmark, Step: step.ID, Attempt: attempt.Number}
 				findings = append(findings, finding)
 			}

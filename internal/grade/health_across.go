@@ -31,9 +31,9 @@ func (e node) watchAcross(run *rule.Run, session record.Session) []record.Findin
 	var findings []record.Finding
 	last := lastSamples(buckets)
 	for _, part := range vendors.Parts(e.Hosts[0]) {
-		if run.Sensors.HasWorked(part.UUID) && length-last[part.UUID] > mostUnwatched {
+		if run.Sensors.HasWorked(part.SensorKey) && length-last[part.SensorKey] > mostUnwatched {
 			finding := record.NewFinding(record.Incomplete, "health-unread",
-				"its sensors were read for only %.0f of the %.0f s of the tests between nodes", last[part.UUID], length)
+				"its sensors were read for only %.0f of the %.0f s of the tests between nodes", last[part.SensorKey], length)
 			finding.Labels = part.Labels()
 			findings = append(findings, finding)
 		}

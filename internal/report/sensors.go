@@ -6,16 +6,16 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 // timeline is the sensors of a whole run, its attempts laid end to end, since the host's clock may jump between them.
 type timeline struct {
-	// power and temperature hold, by GPU, the mean and the highest reading of each bucket.
-	power, temperature map[string][]reading
-	seconds            float64
+	// These hold, by accelerator, each bucket's mean power and clock, and its highest temperature.
+	power, temperature, clock map[string][]reading
+	seconds                   float64
 	// unread is why a part of the record is left out.
 	unread error
 }
@@ -26,7 +26,7 @@ type reading struct{ seconds, value float64 }
 const timelinePoints = 150
 
 func timelineOf(ev *evidence.Node) timeline {
-	t := timeline{power: map[string][]reading{}, temperature: map[string][]reading{}}
+	t := timeline{power: map[string][]reading{}, temperature: map[string][]reading{}, clock: map[string][]reading{}}
 	for _, step := range ev.Plan.Steps {
 		attempts, err := ev.Attempts(step.ID)
 		t.unread = cmp.Or(t.unread, err)
@@ -38,6 +38,9 @@ func timelineOf(ev *evidence.Node) timeline {
 				t.seconds = max(t.seconds, start+b.LastSeconds)
 				if b.PowerWatts != nil {
 					t.power[b.GPU] = append(t.power[b.GPU], reading{start + b.Seconds, b.PowerWatts.Mean})
+				}
+				if b.SMClockMHz != nil {
+					t.clock[b.GPU] = append(t.clock[b.GPU], reading{start + b.Seconds, b.SMClockMHz.Mean})
 				}
 				if b.TemperatureC != nil {
 					t.temperature[b.GPU] = append(t.temperature[b.GPU], reading{start + b.Seconds, b.TemperatureC.Max})
@@ -59,11 +62,15 @@ func (l locale) sensorSection(r *Report) section {
 	for n, step := 0.0, roundStep(t.seconds/unit); n <= 6; n++ {
 		ticks = append(ticks, tick{n * step * unit, short(n * step)})
 	}
+	names := map[string]string{}
+	for _, part := range vendors.Parts(r.Host) {
+		names[part.SensorKey] = part.Title()
+	}
 	draw := func(title string, readings map[string][]reading) {
 		var curves []curve
-		for _, gpu := range slices.Sorted(maps.Keys(readings)) {
-			line := thinned(readings[gpu], t.seconds/timelinePoints)
-			line.name = r.device(bench.LabelGPU, gpu)
+		for _, key := range slices.Sorted(maps.Keys(readings)) {
+			line := thinned(readings[key], t.seconds/timelinePoints)
+			line.name = cmp.Or(names[key], key)
 			curves = append(curves, line)
 		}
 		slices.SortStableFunc(curves, func(a, b curve) int {
@@ -76,6 +83,7 @@ func (l locale) sensorSection(r *Report) section {
 	}
 	draw(l.say("Power, W"), t.power)
 	draw(l.say("Temperature, °C"), t.temperature)
+	draw(l.say("Clock, MHz"), t.clock)
 	if t.unread != nil {
 		s.Note = text.Join(" ", s.Note, l.say("Part of the record cannot be read: %v", t.unread))
 	}

@@ -26,7 +26,7 @@ func (w tree) ascend(f *record.Fingerprint) {
 	w.nodes("davinci_manager", "devmm_svm", "hisi_hdc")
 
 	var smi, hccn, addresses strings.Builder
-	for _, answer := range AscendAnswers(f) {
+	for _, answer := range append(AscendAnswers(f), AscendStatusAnswers(f)...) {
 		script := &smi
 		if answer.Tool == "hccn_tool" {
 			script = &hccn
@@ -143,7 +143,7 @@ func AscendA3() *record.Fingerprint {
 			LinkUp: new(true), LinkGbps: new(200.0), NetHealth: "Success", IP: fmt.Sprint("198.51.100.", 10+id),
 		})
 	}
-	return f
+	return withNPUStatuses(f)
 }
 
 func npuTable(f *record.Fingerprint) string {

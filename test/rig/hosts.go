@@ -194,7 +194,7 @@ func Ascend() *record.Fingerprint {
 		}
 		f.RDMA = append(f.RDMA, adapter)
 	}
-	return f
+	return withNPUStatuses(f)
 }
 
 func connectX(i, name, verbs int, pci record.PCIDevice) record.Adapter {

@@ -55,7 +55,7 @@ func (r *run) attempt(step record.Step, number int) {
 	}
 	attempt.Seconds = milliseconds(length)
 	r.members.Put(r.t, dir.Record(), attempt)
-	if slices.ContainsFunc(step.Processes, func(p record.Process) bool { return len(p.Devices.GPUs) > 0 }) {
+	if slices.ContainsFunc(step.Processes, func(p record.Process) bool { return len(p.Devices.GPUs)+len(p.Devices.NPUs) > 0 }) {
 		r.members[dir.Telemetry()] = r.telemetry(program, jobs, outputs, length)
 	}
 	r.now = r.now.Add(kit.Span(length + 0.05))

@@ -20,6 +20,9 @@ import (
 
 // setCounter sets a counter of the part that pick chooses, and names that part. It gives "" if the host has none such.
 func setCounter(t *testing.T, f *record.Fingerprint, row rule.Row, name string, pick int, n uint64) string {
+	if part, ofNPUs := setNPUCounter(f, name, pick, n); ofNPUs {
+		return part
+	}
 	// Each order covers the first four adapters that carry data. The storage card comes after them.
 	first := slices.IndexFunc(f.RDMA, func(a record.Adapter) bool { return !a.Management })
 	adapter := &f.RDMA[first+pick%min(len(f.RDMA), 4)]

@@ -15,7 +15,7 @@ type Fault struct {
 	Scale func(Work) float64
 	// Wrong plants a wrong result.
 	Wrong func(Work) bool
-	// Sensors edits a sample of the GPU at a PCI address.
+	// Sensors edits a sample of the GPU at a PCI address, or of the NPU with an ID.
 	Sensors func(step record.Step, gpu string, sample *record.Sample)
 	// Output edits what a process printed, and how it ended.
 	Output func(step record.Step, process record.Process, output *Output)

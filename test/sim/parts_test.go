@@ -84,7 +84,7 @@ func damages() map[string]damage {
 			}
 			i := pick(len(h.NPUs))
 			h.NPUs = slices.Delete(h.NPUs, i, i+1)
-			return "host"
+			return fmt.Sprint("npu ", i)
 		},
 		"an NVSwitch removed": func(h *host, _ func(int) int) string {
 			if h.NVIDIA.NVSwitches == 0 {

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"math"
+	"strconv"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/test/sim/kit"
@@ -33,11 +34,21 @@ func (r *run) telemetry(program kit.Program, jobs []kit.Job, outputs []Output, l
 	loaded, until := cmp.Or(program.Load, lightLoad()), map[string]float64{}
 	clocks := map[string][]int{}
 	for i, j := range jobs {
+		for _, id := range j.Process.Devices.NPUs {
+			until[record.NPU{ID: id}.SensorKey()] = outputs[i].Seconds + containerSeconds/2
+		}
 		for _, gpu := range j.Process.Devices.GPUs {
 			until[gpu.UUID] = outputs[i].Seconds + containerSeconds/2
 			if program.Clocks != nil {
 				clocks[gpu.UUID] = program.Clocks(outputs[i].Stdout)
 			}
+		}
+	}
+	keep := func(sample record.Sample) {
+		if long {
+			gatherer.Add(sample.Bucket())
+		} else {
+			write(sample.Row())
 		}
 	}
 	heat := make([]float64, len(r.host.GPUs))
@@ -71,13 +82,29 @@ func (r *run) telemetry(program kit.Program, jobs []kit.Job, outputs []Output, l
 			if r.Sensors != nil {
 				r.Sensors(step, gpu.PCI.Address, &sample)
 			}
-			if long {
-				gatherer.Add(sample.Bucket())
-			} else {
-				write(sample.Row())
-			}
+			keep(sample)
+		}
+		for _, npu := range r.host.NPUs {
+			busy := seconds > containerSeconds && seconds < until[npu.SensorKey()]
+			keep(r.npuSample(step, npu, seconds, busy))
 		}
 	}
 	gatherer.Flush()
 	return out
+}
+
+// npuSample is what npu-smi tells of an NPU, which is less than NVML tells of a GPU.
+func (f Fault) npuSample(step record.Step, npu record.NPU, seconds float64, busy bool) record.Sample {
+	sample := record.Sample{
+		Seconds: seconds, GPU: npu.SensorKey(), PowerWatts: new(93.4), TemperatureC: new(38 + npu.ID%4),
+		SMClockMHz: new(800), UtilisationPct: new(0),
+	}
+	if busy {
+		sample.PowerWatts, sample.TemperatureC = new(310.0+float64(npu.ID)), new(62+npu.ID%4)
+		sample.SMClockMHz, sample.UtilisationPct = npu.MaxClockMHz, new(100)
+	}
+	if f.Sensors != nil {
+		f.Sensors(step, strconv.Itoa(npu.ID), &sample)
+	}
+	return sample
 }

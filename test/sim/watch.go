@@ -55,6 +55,9 @@ func restAndWork(t testing.TB, host *record.Fingerprint, length float64, fault F
 		if length-seconds < 60 {
 			now = lightLoad()
 		}
+		for _, npu := range host.NPUs {
+			gatherer.Add(fault.npuSample(record.Step{}, npu, seconds, now.Busy > 0).Bucket())
+		}
 		for _, gpu := range host.GPUs {
 			sample := record.Sample{
 				Seconds: seconds, GPU: gpu.UUID, PowerWatts: new(now.Watts),

@@ -12,12 +12,12 @@ import (
 
 // places matches all that give shows a container of the host's files.
 var places = regexp.MustCompile(`^(/usr/local/Ascend/driver|/usr/local/dcmi|/usr/local/s?bin/npu-smi|` +
-	`/var/queue_schedule|/etc/ascend_install\.info|/etc/hccn\.conf)(/|$)`)
+	`/var/queue_schedule|/etc/ascend_install\.info|/etc/hccn\.conf|/etc/hccl_rootinfo\.json)(/|$)`)
 
 const visibleDevices = "ASCEND_RT_VISIBLE_DEVICES"
 
-// give passes NPUs. In a container or not, the process numbers them from 0, in
-// the order of their physical IDs.
+// give passes NPUs, with the nodes and mounts that Huawei's ascend-docker-runtime gives. In a container
+// or not, the process numbers them from 0, in the order of their physical IDs.
 func give(g *accel.Grant) error {
 	ids := g.Asked.NPUs
 	if len(ids) == 0 {
@@ -49,7 +49,7 @@ func give(g *accel.Grant) error {
 	if g.Method != accel.Plain {
 		g.MountIfPresent(driverDir+"/lib64", driverDir+"/include", driverDir+"/version.info", "/usr/local/dcmi",
 			"/usr/local/bin/npu-smi", "/usr/local/sbin/npu-smi", "/var/queue_schedule",
-			"/etc/ascend_install.info", "/etc/hccn.conf")
+			"/etc/ascend_install.info", "/etc/hccn.conf", "/etc/hccl_rootinfo.json", driverDir+"/topo")
 	}
 	return nil
 }

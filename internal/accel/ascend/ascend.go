@@ -19,7 +19,7 @@ func Vendor() accel.Vendor {
 	return accel.Vendor{
 		Source: collect.Source{
 			Name: "ascend", Capture: capture, Read: read, Since: 2, Applies: present, Parts: parts,
-			Rules:       []rule.Rule{boardComplete, eachNPU(driverHealth, port, pcieLink, pcieErrors)},
+			Rules:       []rule.Rule{boardComplete, alikeNPUs, eachNPU(driverHealth, port, pcieLink, pcieErrors, heat)},
 			LogPrefixes: []string{"[ascend]", "[devdrv]", "devdrv", "davinci"},
 		},
 		Title: "Ascend", Noun: "NPU", Kind: record.KindNPU, Label: bench.LabelNPU,
@@ -28,7 +28,10 @@ func Vendor() accel.Vendor {
 		Asked:  func(asked record.Devices) bool { return len(asked.NPUs) > 0 },
 
 		Give: give, Variables: []string{visibleDevices}, Places: places,
-		Order: order,
+		Watch: watch, WatchedSince: 3, Outputs: captureStatus, Order: order,
+		Uses: func(asked record.Devices, part collect.Part) bool {
+			return slices.ContainsFunc(asked.NPUs, func(id int) bool { return strconv.Itoa(id) == part.ID })
+		},
 	}
 }
 
@@ -61,15 +64,20 @@ func parts(f *record.Fingerprint) []collect.Part {
 		id := strconv.Itoa(npu.ID)
 		all[i] = collect.Part{
 			Kind: "NPU", Label: bench.LabelNPU, ID: id, Number: id, Brand: "Ascend",
+			Slot: npu.Slot, SensorKey: npu.SensorKey(),
 			Model: npu.Name, Serial: npu.Serial, PCI: npu.PCI, MemoryBytes: npu.MemoryBytes, LinkGbps: npu.LinkGbps,
 			Firmware: []collect.Version{{Name: "firmware", Value: npu.Firmware}},
 			Family:   npu.Name, Card: "NPU " + strconv.Itoa(npu.Card),
 			Details: func() collect.Details {
+				cores, clock := text.Known("%d cores", npu.Cores), text.Known("%d MHz", npu.MaxClockMHz)
 				return collect.Details{
 					Summary: []string{npu.Health, text.Known("%g Gb/s", npu.LinkGbps)},
 					State: []string{
-						text.Named("health", npu.Health),
+						text.Named("health", npu.Health), cores, clock,
 						text.Either(npu.LinkUp, "link up", "link down"),
+					},
+					Settings: map[string]string{
+						"AI cores": cores, "rated clock": clock, "PCIe width": text.Known("x%d", npu.PCI.Link.Width),
 					},
 				}
 			},

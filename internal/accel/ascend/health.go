@@ -26,12 +26,7 @@ func eachNPU(rules ...func(*rule.Check, record.NPU)) rule.Rule {
 func ofNPU(npu record.NPU) record.Labels { return record.Labels{bench.LabelNPU: strconv.Itoa(npu.ID)} }
 
 func sameNPU(npu record.NPU) func(*record.Fingerprint) *record.NPU {
-	return func(host *record.Fingerprint) *record.NPU {
-		if i := slices.IndexFunc(host.NPUs, func(n record.NPU) bool { return n.ID == npu.ID }); i >= 0 {
-			return &host.NPUs[i]
-		}
-		return nil
-	}
+	return func(host *record.Fingerprint) *record.NPU { return host.NPU(npu.ID) }
 }
 
 func driverHealth(c *rule.Check, npu record.NPU) {
@@ -43,12 +38,28 @@ func driverHealth(c *rule.Check, npu record.NPU) {
 	}
 	if sick := inState("alarm", "critical"); sick != nil {
 		c.Fault(record.Fail, "npu-health", part, record.Say("its driver gives its health as %s", sick.Health), fixNPU)
-		// This is how its driver tells of an uncorrectable error, and nothing on record tells that from other causes.
-		c.Because(record.ReasonUncorrectable)
+		// Without its fault codes, nothing tells an uncorrectable error from what a reset cures.
+		if slices.ContainsFunc(c.Looks, func(look rule.Look) bool {
+			return find(look.Fingerprint) == sick && len(rule.Value(StatusesOf(look.Fingerprint)[npu.ID]).Faults) == 0
+		}) {
+			c.Because(record.ReasonUncorrectable)
+		}
 	} else if sick := inState("warning"); sick != nil {
 		c.Fault(record.Warn, "npu-health", part, record.Say("its driver gives its health as %s", sick.Health), fixNPU)
 	} else if rule.Ever(c, find, func(n *record.NPU) bool { return !strings.EqualFold(n.Health, "ok") }) != nil {
 		c.Unread(record.Say("NPU health"), id)
+	}
+}
+
+// alikeNPUs finds a lower bin among NPUs of one name, as all A3s are. Some chips of a bin count a spare core.
+func alikeNPUs(c *rule.Check) {
+	name := func(npu record.NPU) string { return npu.PCI.Device + npu.Name }
+	for _, odd := range rule.Odd(c.Host.NPUs, name, func(n record.NPU) float64 { return float64(rule.Value(n.Cores)) }) {
+		c.Unlike(rule.FailIf(odd.Value < odd.Usual-1), ofNPU(odd.Part), record.Say("count of AI cores"), odd.Value, odd.Usual)
+	}
+	clock := func(npu record.NPU) float64 { return float64(rule.Value(npu.MaxClockMHz)) }
+	for _, odd := range rule.Odd(c.Host.NPUs, name, clock) {
+		c.Unlike(rule.FailIf(odd.Less()), ofNPU(odd.Part), record.Say("rated clock in MHz"), odd.Value, odd.Usual)
 	}
 }
 
@@ -72,7 +83,7 @@ func port(c *rule.Check, npu record.NPU) {
 	}
 }
 
-// pcieLink goes by the fingerprints, since nothing samples an NPU. A guest's links are made up.
+// pcieLink goes by the fingerprints, since npu-smi does not tell the link. A guest's links are made up.
 func pcieLink(c *rule.Check, npu record.NPU) {
 	ran := c.Slowest(func(host *record.Fingerprint) *record.PCIDevice {
 		return new(rule.Value(sameNPU(npu)(host)).PCI)

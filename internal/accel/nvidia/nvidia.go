@@ -27,6 +27,9 @@ func Vendor() accel.Vendor {
 		Claims: func(e collect.BusEntry) bool { return e.Vendor == pciVendor && (e.Is("0300") || e.Is("0302")) },
 		Driver: func(f *record.Fingerprint) record.Driver { return f.NVIDIA },
 		Asked:  func(asked record.Devices) bool { return len(asked.GPUs) > 0 },
+		Uses: func(asked record.Devices, part collect.Part) bool {
+			return slices.ContainsFunc(asked.GPUs, func(gpu record.GPURef) bool { return gpu.UUID == part.UUID })
+		},
 
 		Give: give, Methods: toolkitMethods, Prepare: loadUVM,
 		Variables: []string{
@@ -34,7 +37,7 @@ func Vendor() accel.Vendor {
 		},
 		Places: places, Foreign: foreignGPUs,
 
-		Watch: watch, Obstacles: obstacles, Order: order, Display: display, PeerToPeer: true,
+		Watch: watch, Outputs: outputs, Obstacles: obstacles, Order: order, Display: display, PeerToPeer: true,
 	}
 }
 
@@ -64,7 +67,7 @@ func parts(f *record.Fingerprint) []collect.Part {
 	for i := range f.GPUs {
 		gpu := &f.GPUs[i]
 		all[i] = collect.Part{
-			Kind: "GPU", Label: bench.LabelGPU, ID: gpu.PCI.Address, Number: strconv.Itoa(i),
+			Kind: "GPU", Label: bench.LabelGPU, ID: gpu.PCI.Address, Number: strconv.Itoa(i), SensorKey: gpu.UUID,
 			Model: gpu.Name, Serial: gpu.Serial, UUID: gpu.UUID, PCI: gpu.PCI, MemoryBytes: gpu.MemoryBytes,
 			Firmware: []collect.Version{
 				{Name: "VBIOS", Value: gpu.VBIOS},

@@ -90,6 +90,25 @@ func Sampled(process record.Process) bool {
 	return slices.ContainsFunc(All(), func(v accel.Vendor) bool { return v.Watch != nil && v.Asked(process.Devices) })
 }
 
+// Watched gives a function that lists the accelerators of a process whose sensors are sampled at a revision of the rules.
+func Watched(host *record.Fingerprint, rules int) func(record.Process) []collect.Part {
+	all := slices.DeleteFunc(All(), func(v accel.Vendor) bool { return v.Watch == nil || v.WatchedSince > rules })
+	parts := make([][]collect.Part, len(all))
+	for i, vendor := range all {
+		parts[i] = vendor.Parts(host)
+	}
+	return func(process record.Process) (used []collect.Part) {
+		for i, vendor := range all {
+			for _, part := range parts[i] {
+				if vendor.Uses(process.Devices, part) {
+					used = append(used, part)
+				}
+			}
+		}
+		return used
+	}
+}
+
 // LostDrivers says why each driver that worked in one fingerprint does not work in a later one.
 func LostDrivers(before, after *record.Fingerprint) []string {
 	var reasons []string

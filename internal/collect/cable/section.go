@@ -29,7 +29,7 @@ func section(first, last *record.Fingerprint) *collect.Section {
 		if e.Peer != nil {
 			peer = e.Peer.short()
 		}
-		sensors.Row(e.ID, m.Serial, text.Known("%.0f", m.Celsius.highest()), m.span(m.RxDBm), m.span(m.TxDBm),
+		sensors.Row(e.ID, m.Serial, text.Known("%.0f", m.Celsius.highest()), m.Span(m.RxDBm), m.Span(m.TxDBm),
 			w.of[rawRate].String(), w.of[effectiveRate].String(), w.of[symbolRate].String(), peer)
 	}
 	if sensors.Rows == nil {
@@ -42,8 +42,8 @@ func section(first, last *record.Fingerprint) *collect.Section {
 	}
 }
 
-// span gives the weakest and the strongest of the lanes in use.
-func (m *Module) span(s *Sensor) string {
+// Span gives the weakest and the strongest of the lanes in use.
+func (m *Module) Span(s *Sensor) string {
 	var used []float64
 	for lane, value := range s.lanes() {
 		if m.inUse(lane) {

@@ -4,13 +4,16 @@ package probe
 
 import (
 	"context"
+	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/collect"
 	"github.com/gpu-acceptance/appliance/test/rig"
 )
 
@@ -94,4 +97,41 @@ func TestNPUPorts(t *testing.T) {
 	f = p.Fingerprint(t.Context())
 	same(t, f.Ascend, want.Ascend)
 	wantGap(t, f, "NPU network ports", "not installed")
+}
+
+func TestEveryDieIsSampledUntilTheRecordingStops(t *testing.T) {
+	a3 := rig.AscendA3()
+	sampler := host(t, a3).Watch(t.Context(), a3, time.Millisecond)
+	defer sampler.Close()
+	sampler.Await(t.Context())
+	seen, all := map[string]record.Sample{}, make(chan struct{})
+	stop := sampler.Record(func(s record.Sample) {
+		if _, known := seen[s.GPU]; !known {
+			s.Seconds = 0
+			if seen[s.GPU] = s; len(seen) == len(a3.NPUs) {
+				close(all)
+			}
+		}
+	})
+	<-all
+	must(t, stop())
+	same(t, seen["npu-11"], record.Sample{
+		GPU: "npu-11", PowerWatts: new(93.4), TemperatureC: new(38), SMClockMHz: new(800), UtilisationPct: new(0),
+	})
+}
+
+// Some of these tools' setters look like queries, such as `hccn_tool -eth_test -g`.
+func TestOnlyQueriesAreRunOnAnNPU(t *testing.T) {
+	query := regexp.MustCompile(`/(npu-smi info( -m| -t (board|common|ecc|health|hccs) -i \d+( -c \d)?)?|` +
+		`hccn_tool -i \d+ -(link|speed|net_health|ip|link_stat|stat|optical) -g)$`)
+	f := host(t, rig.Ascend()).Fingerprint(t.Context())
+	for _, index := range []string{"ascend/index.json", "ascend-status/index.json"} {
+		var raw collect.Raw
+		must(t, json.Unmarshal(f.Raw[index], &raw))
+		for _, out := range raw {
+			if command := strings.Join(out.Command, " "); command != "" && !query.MatchString(command) {
+				t.Errorf("it ran %s", command)
+			}
+		}
+	}
 }

@@ -3,6 +3,7 @@ package sources
 
 import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/accel/ascend"
 	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
 	"github.com/gpu-acceptance/appliance/internal/collect"
 	"github.com/gpu-acceptance/appliance/internal/collect/bmc"
@@ -24,6 +25,7 @@ func All() []collect.Source {
 // others lists the sources that are no accelerator vendor. A new one needs a line here.
 func others() []collect.Source {
 	return []collect.Source{
+		ascend.StatusSource(),
 		rdma.Source(),
 		cable.Source(),
 		host.Source(),
