@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/app"
@@ -25,9 +26,27 @@ It exits 0 if a run could pass, 3 if it would be INCOMPLETE, and 1 if it would F
 	}
 	var r app.RunRequest
 	addPlanFlags(cmd, &r)
+	var planFlags []string
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { planFlags = append(planFlags, f.Name) })
+	var capture *string
+	optionalString(cmd, &capture, "capture", "",
+		"only save what the accelerators' read-only tools print to this `file`, with serials and addresses replaced")
 	return action(cmd, func(a *app.App, _ []string, out *output) error {
 		ctx, stop := untilSignal(cmd.Context())
 		defer stop()
+		if capture != nil {
+			if i := slices.IndexFunc(planFlags, cmd.Flags().Changed); i >= 0 {
+				return fmt.Errorf("--capture reads only this host, and plans no run: leave out --%s", planFlags[i])
+			}
+			saved, err := a.Capture(ctx, *capture)
+			if err != nil {
+				return err
+			}
+			return out.print(saved, func(w io.Writer) {
+				fmt.Fprintf(w, "Wrote %s to %s, with serials, names and addresses replaced. Read it before you send it.\n",
+					text.Count(saved.Outputs, "output"), saved.File)
+			})
+		}
 		checkup, err := a.Doctor(ctx, r)
 		if err != nil {
 			return err
