@@ -48,7 +48,7 @@ func memoryCounters() rule.Table {
 		LifetimeFix: fixUsed, Source: "not calibrated; Huawei gives notice at 16 isolated rows",
 	}, {
 		Names: []string{pagesPending}, What: record.Say("bad pages that wait to be isolated"), Code: "row-remap",
-		Fix:     "Restart the server, and start a new run. Replace the NPU if more pages go bad.",
+		Fix:  "Restart the server, and start a new run. Replace the NPU if more pages go bad.",
 		Rise: rule.Levels{Fail: one}, Highest: rule.Levels{Fail: one}, Source: asGPUs,
 	}}}
 }
