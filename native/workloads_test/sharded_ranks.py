@@ -36,7 +36,10 @@ def run(rank: Rank, flags: Namespace) -> bool:
         shape = replace(SHAPES[name], layers=flags.layers or 2)
         setup = Setup(shape, flags.sequence, Seeded(flags.seed, rank.device, dtype), ops, Clock(rank))
         whole, sharded = Trainer(setup), Trainer(replace(setup, expert_group=group.expert_group(shape)), group)
-        for step in range(2):
+        for step in range(3):
+            if step == 2:
+                whole.restart()
+                sharded.restart()
             batches = [whole.batch(f"{step}/{number}") for number in range(rank.world)]
             losses = [whole.backward(batch) for batch in batches]
             loss = distance(sharded.backward(batches[rank.number]), losses[rank.number], setup)

@@ -1,5 +1,6 @@
 """`train` on the CPU, through its command line."""
 
+import io
 import json
 import os
 import socket
@@ -7,12 +8,14 @@ import subprocess
 import sys
 import tempfile
 import unittest
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 from workloads import digest, fit, timed
+from workloads.__main__ import main
 from workloads.seeding import Seeded
 from workloads.shapes import SHAPES
 
@@ -52,8 +55,8 @@ class CommandTest(unittest.TestCase):
         for process in [start("sharded_ranks.py --device cpu --ranks 3" + node(number, port)) for number in (0, 1)]:
             code, lines = finish(process)
             self.assertEqual(code, 0, lines)
-            self.assertEqual(len(pick(lines, "distance", model="tiny")), 6)
-            self.assertEqual(len(pick(lines, "distance", model="tiny-moe", expert_ranks=2)), 6)
+            self.assertEqual(len(pick(lines, "distance", model="tiny")), 9)
+            self.assertEqual(len(pick(lines, "distance", model="tiny-moe", expert_ranks=2)), 9)
             for line in pick(lines, "distance"):
                 self.assertLess(max(line["loss"], line["gradients"], line["weights"]), 1e-4, line)
 
@@ -68,7 +71,7 @@ class CommandTest(unittest.TestCase):
             self.assertEqual((code, pick(lines, "digest")[0]["digest"] == good), (0, same), flags)
 
     def test_a_slow_rank_shows_and_all_stop_together(self) -> None:
-        code, lines = finish(start(TRAIN + " --phases sharded --ranks 2 --seconds 1 --windows 2 --layers 1", PLANT_SLOW="1"))
+        code, lines = finish(start(TRAIN + " --phases sharded --ranks 2 --windows 2 --layers 1", PLANT_SLOW="1"))
         self.assertEqual(code, 0, lines)
         for model, spans in ("tiny", 5), ("tiny-moe", 9):
             fast, slow = pick(lines, "result", model=model)
@@ -115,6 +118,29 @@ class CommandTest(unittest.TestCase):
 
 
 class PartsTest(unittest.TestCase):
+    def test_bad_flags_are_refused_by_name(self) -> None:
+        for flags, cause in {
+            "--seconds nan": "--seconds",
+            "--seconds 0": "--seconds",
+            "--layers -1": "--layers",
+            "--sequence 12": "multiple of 8",
+            "--windows -1": "--windows",
+            "--digest-steps 1": "4 or more",
+            "--models llama3-8b": "the CPU trains only",
+            "--models Tiny": "'Tiny' is not one of",
+            "--phases alone,": "'' is not one of",
+            "--nodes 2": "--master",
+            "--nodes 2 --master 127.0.0.1": "HOST:PORT",
+            "--phases alone --node-rank 1": "--node-rank",
+            "--phases alone --device cuda --gpus a,a": "twice",
+            "--second 1": "unrecognized",
+        }.items():
+            with redirect_stdout(io.StringIO()) as output:
+                code = main(["train", "--device", "cpu", *flags.split()])
+            line = json.loads(output.getvalue())
+            self.assertEqual((code, line["code"]), (2, "bad_flag"), flags)
+            self.assertIn(cause, line["message"])
+
     def test_shapes_have_the_published_sizes(self) -> None:
         for name, billions in ("llama3-8b", 8.03), ("llama3-70b", 70.55), ("moe-8x7b", 46.70):
             self.assertAlmostEqual(SHAPES[name].weights / 1e9, billions, 2)
