@@ -80,6 +80,7 @@ func processTable(process record.Process, launch run.Launch, contained bool) tex
 		add("env", key+"="+text.ShellWord(env[key]))
 	}
 	add("files", strings.Join(slices.Sorted(maps.Keys(process.Files)), " "))
+	add("python", process.Python)
 	add("devices", strings.Join(access.Nodes, " "))
 	add("groups", strings.Trim(fmt.Sprint(access.Groups), "[]"))
 	if access.Request != nil {

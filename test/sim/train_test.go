@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/compare"
 	"github.com/gpu-acceptance/appliance/internal/plan"
+	"github.com/gpu-acceptance/appliance/manifests"
 	"github.com/gpu-acceptance/appliance/test/rig"
 )
 
@@ -202,5 +203,19 @@ func TestAReplayComparesOnlyLikeDigests(t *testing.T) {
 	stuck.Host = func(f *host) { f.NVIDIA.Version = "595.10.01" }
 	if gpus, unlike := differing(run(stuck)); gpus != nil || unlike != 8 {
 		t.Errorf("under another driver %v differ, and %d were not compared", gpus, unlike)
+	}
+}
+
+func TestTrainingIsHeldTo95PercentOfABaseline(t *testing.T) {
+	golden, results := Run(t, Config{Suite: own("{use: train}"), Noise: 0.001}).Grade(t)
+	held, err := golden.Suite.WithBaseline(&manifests.Baseline{
+		ID: "golden", Share: manifests.Quantity{Value: 95, Unit: manifests.Percent},
+		Figures: golden.Suite.Figures(golden.Hosts[0], results.Measurements),
+	})
+	must(t, err)
+	for factor, want := range map[float64]record.Verdict{0.96: record.VerdictPass, 0.94: record.VerdictFail} {
+		slower := Config{Suite: string(held.Resolved()), Noise: 0.001, Fault: ofProgram(factor, "python3")}
+		_, results := Run(t, slower).Grade(t)
+		wantVerdict(t, results, want)
 	}
 }
