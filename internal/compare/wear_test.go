@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/accel/ascend"
 	"github.com/gpu-acceptance/appliance/internal/delivery"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/plan"
+	"github.com/gpu-acceptance/appliance/test/rig"
 )
 
 func wornGPU(place, serial string, corrected uint64) record.GPU {
@@ -89,4 +91,15 @@ func TestWearMarksANodeAsChanged(t *testing.T) {
 		[]string{"1 changed, 1 unchanged", "n  PASS → PASS  1 lifetime count changed", "rose by 37"}, lacks) {
 		t.Errorf("got:\n%s", &out)
 	}
+}
+
+func TestAnNPUWearsToo(t *testing.T) {
+	run := func(pages uint64) Run {
+		r := wornRun(1)
+		host := rig.Ascend()
+		rig.EditNPU(host, 5, func(s *ascend.Status) { s.Memory["single_bit_isolated_pages"] = pages })
+		r.Evidence.Hosts, r.Odometer = []*record.Fingerprint{host}, ReadOdometer([]*record.Fingerprint{host})
+		return r
+	}
+	printed(t, Compare(run(1), run(4)), "NPU 5 pages isolated for correctable errors 1 4 rose by 3")
 }

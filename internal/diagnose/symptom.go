@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 )
 
@@ -183,8 +184,8 @@ func nodesOf(f *record.Fingerprint) map[part]part {
 			nodes[p] = part{record.PartNUMA, strconv.Itoa(*pci.NUMA)}
 		}
 	}
-	for _, gpu := range f.GPUs {
-		put(part{record.PartGPU, gpu.PCI.Address}, &gpu.PCI)
+	for _, device := range vendors.Parts(f) {
+		put(part{device.Label, device.ID}, &device.PCI)
 	}
 	for _, adapter := range f.RDMA {
 		for _, port := range adapter.Ports {

@@ -348,7 +348,7 @@ func fixOf(kind string, a bench.Area) *record.Phrase {
 	case a == bench.AreaHeat:
 		return record.Say("Check the fans, the airflow and the heat sink.")
 	case a == bench.AreaNVLink && whole:
-		return record.Say("No one GPU stands out. Check the fabric manager's log and the NVSwitches.")
+		return record.Say("No one device stands out. Check the baseboard, and any NVSwitches and their fabric manager's log.")
 	case a == bench.AreaWrong && whole:
 		return record.Say("No one device stands out. Run the burn-in suite to find which.")
 	case whole:
@@ -356,6 +356,8 @@ func fixOf(kind string, a bench.Area) *record.Phrase {
 			"and that the limit suits this model.")
 	case a == bench.AreaPCIe:
 		return record.Say("Reseat it or replace the riser.")
+	case a == bench.AreaNVLink && kind != record.PartGPU:
+		return record.Say("Reseat it. If its links to the others stay slow, replace it or the baseboard.")
 	case a == bench.AreaNVLink:
 		return record.Say("Reseat it. If its NVLinks stay slow, replace it or the baseboard.")
 	case a == bench.AreaCable:

@@ -8,9 +8,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/accel/ascend"
+	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/collect/cable"
+	"github.com/gpu-acceptance/appliance/internal/report"
 	"github.com/gpu-acceptance/appliance/internal/rule"
 	"github.com/gpu-acceptance/appliance/test/rig"
 )
@@ -161,4 +164,46 @@ func TestEachDieOfAnA3IsJudgedByItself(t *testing.T) {
 	wantBlamed()
 	rig.EditNPU(h, 11, func(s *ascend.Status) { s.Memory["double_bit"] = 1 })
 	wantBlamed("npu 11")
+}
+
+func TestTheReportShowsNPUs(t *testing.T) {
+	key, err := keys.Generate(keys.Ed25519)
+	must(t, err)
+	fault := Fault{After: onNPUStatus(func(s *ascend.Status) { s.Faults = []string{"80E18402"} }, 5)}
+	sealed := Run(t, Config{Suite: "ascend-910b", Host: rig.Ascend(), Fault: fault}).Seal(t, key)
+	r := report.New(Assess(t, sealed, audit.Options{}))
+	for lang, all := range map[string][]string{
+		report.English: {"HCCS links up", "EO25N00315", "Clock, MHz", "slot 5", "64 rows of memory"},
+		report.Chinese: {"连通的 HCCS 链路", "时钟频率", "槽位 5", "已隔离 64 行"},
+	} {
+		var out strings.Builder
+		must(t, r.Render(&out, report.HTML, lang))
+		for _, want := range all {
+			if !strings.Contains(out.String(), want) {
+				t.Errorf("the report lacks %q", want)
+			}
+		}
+	}
+}
+
+func TestAnNPUWithNoSamplesIsNotShownCool(t *testing.T) {
+	fault := Fault{Sensors: func(_ record.Step, npu string, s *record.Sample) {
+		if npu == "5" {
+			s.TemperatureC = nil
+		}
+	}}
+	_, results := Run(t, Config{Suite: "ascend-910b", Host: rig.Ascend(), Fault: fault}).Grade(t)
+	wantVerdict(t, results, incomplete)
+}
+
+func TestSmallNPUsFailAnOrderOfLargeOnesEvenIfAllAreAlike(t *testing.T) {
+	h := rig.Ascend()
+	for i := range h.NPUs {
+		h.NPUs[i].MemoryBytes = new(uint64(32 << 30))
+	}
+	results := gradeHost(t, own("{use: host-memory}")+"\nexpect: {npu: {memory: 64 GiB}}\n", h)
+	wantVerdict(t, results, fail)
+	if !hasFinding(results, record.Fail, "order") {
+		t.Errorf("the order is not failed: %v", results.Findings)
+	}
 }

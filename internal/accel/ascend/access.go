@@ -8,11 +8,12 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/accel"
+	"github.com/gpu-acceptance/appliance/internal/collect"
 )
 
 // places matches all that give shows a container of the host's files.
-var places = regexp.MustCompile(`^(/usr/local/Ascend/driver|/usr/local/dcmi|/usr/local/s?bin/npu-smi|` +
-	`/var/queue_schedule|/etc/ascend_install\.info|/etc/hccn\.conf|/etc/hccl_rootinfo\.json)(/|$)`)
+var places = regexp.MustCompile(`^(/usr/local/Ascend/(driver|firmware|version\.info)|/usr/local/dcmi|` +
+	`/usr/local/s?bin/npu-smi|/var/queue_schedule|/etc/ascend_install\.info|/etc/hccn\.conf|/etc/hccl_rootinfo\.json)(/|$)`)
 
 const visibleDevices = "ASCEND_RT_VISIBLE_DEVICES"
 
@@ -50,6 +51,20 @@ func give(g *accel.Grant) error {
 		g.MountIfPresent(driverDir+"/lib64", driverDir+"/include", driverDir+"/version.info", "/usr/local/dcmi",
 			"/usr/local/bin/npu-smi", "/usr/local/sbin/npu-smi", "/var/queue_schedule",
 			"/etc/ascend_install.info", "/etc/hccn.conf", "/etc/hccl_rootinfo.json", driverDir+"/topo")
+		// Huawei's guide to ascend-dmi in a container adds these.
+		g.MountIfPresent(driverDir+"/tools", "/usr/local/Ascend/firmware", "/usr/local/Ascend/version.info")
 	}
 	return nil
+}
+
+// foreignNPUs lists the nodes of NPUs that a process was given and did not ask for.
+func foreignNPUs(asked record.Devices, given record.Access, _ *record.Fingerprint) (foreign []string) {
+	for _, node := range given.Nodes {
+		number, _ := strings.CutPrefix(node, "/dev/davinci")
+		if id := collect.Whole(number); id != nil && !slices.Contains(asked.NPUs, *id) &&
+			!slices.Contains(asked.Paths, node) {
+			foreign = append(foreign, node)
+		}
+	}
+	return foreign
 }

@@ -27,7 +27,7 @@ func Vendor() accel.Vendor {
 		Driver: func(f *record.Fingerprint) record.Driver { return f.Ascend },
 		Asked:  func(asked record.Devices) bool { return len(asked.NPUs) > 0 },
 
-		Give: give, Variables: []string{visibleDevices}, Places: places,
+		Give: give, Variables: []string{visibleDevices}, Places: places, Foreign: foreignNPUs,
 		Watch: watch, WatchedSince: 3, Outputs: captureStatus, Order: order,
 		Uses: func(asked record.Devices, part collect.Part) bool {
 			return slices.ContainsFunc(asked.NPUs, func(id int) bool { return strconv.Itoa(id) == part.ID })

@@ -80,5 +80,8 @@ func (h history) optics(c *rule.Check, npu record.NPU) {
 // heat goes by the samples, of which an older bundle has none.
 func heat(c *rule.Check, npu record.NPU) {
 	watch := rule.Value(c.Sensors[npu.SensorKey()])
+	if watch.Worked && watch.Core == (rule.Peak{}) {
+		c.Unread(record.Say("NPU temperatures"), strconv.Itoa(npu.ID))
+	}
 	c.Report(ofNPU(npu), c.Readings(sensors(), map[string]float64{"temperature_c": watch.Core.Held()}))
 }

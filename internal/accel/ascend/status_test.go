@@ -129,3 +129,8 @@ func FuzzOutputs(f *testing.F) {
 		section(host, host)
 	})
 }
+
+func TestAnNPUThatWasNotAskedForIsForeign(t *testing.T) {
+	given := record.Access{Nodes: []string{"/dev/davinci3", "/dev/davinci13", "/dev/davinci_manager"}}
+	same(t, foreignNPUs(record.Devices{NPUs: []int{3}}, given, nil), []string{"/dev/davinci13"})
+}
