@@ -4,12 +4,43 @@ import (
 	"encoding/json"
 	"testing"
 
+	congestionsim "github.com/gpu-acceptance/appliance/bench/congestion/sim"
+	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/schedule"
 	"github.com/gpu-acceptance/appliance/test/rig"
 	"github.com/gpu-acceptance/appliance/test/sim"
 )
+
+func TestMain(m *testing.M) { sim.Main(m) }
+
+func TestACongestedFabricPassesOnlyAfterARepairWithAllItsNodes(t *testing.T) {
+	key, err := keys.Generate("ed25519")
+	if err != nil {
+		t.Fatal(err)
+	}
+	fixed := sim.Delivery{Config: sim.Config{Suite: suiteText("limits: {metric: latency_factor, max: 3}")}, Nodes: 8}
+	congested := fixed
+	congested.Across.Scale = func(_ string, w sim.Work) float64 {
+		if w.Test == congestionsim.Loaded {
+			return 0.1
+		}
+		return 1
+	}
+	before := sim.Cluster(t, congested, key)
+	verdict := func(m sim.Members) record.Verdict {
+		return sim.Assess(t, m.SealCluster(t, key), audit.Options{}).Results.Verdict
+	}
+	whole := before.Repair(t, sim.Repair{Delivery: fixed, Retest: []int{1, 2, 3, 4, 5, 6, 7, 8}}, key)
+	inHalves := before.Repair(t, sim.Repair{Delivery: fixed, Retest: []int{1, 2, 3, 4}}, key).
+		Repair(t, sim.Repair{Delivery: fixed, Retest: []int{5, 6, 7, 8}}, key)
+	if verdict(before) != record.VerdictFail || verdict(whole) != record.VerdictPass ||
+		verdict(inHalves) == record.VerdictPass {
+		t.Errorf("it is %s, then %s, and %s in halves", verdict(before), verdict(whole), verdict(inHalves))
+	}
+}
 
 func TestAThousandNodesFitInABundle(t *testing.T) {
 	if testing.Short() {
