@@ -4,6 +4,7 @@ import argparse
 import importlib
 import os
 import sys
+import warnings
 from typing import NoReturn
 
 from workloads import events
@@ -20,6 +21,8 @@ class Parser(argparse.ArgumentParser):
 
 def require_torch() -> None:
     fix = "use the default image, or one with PyTorch {}.{} or newer".format(*OLDEST_TORCH)
+    # We use no NumPy, and a report quotes the last line of the error output.
+    warnings.filterwarnings("ignore", "Failed to initialize NumPy")
     try:
         import torch
     except (ImportError, OSError) as error:
