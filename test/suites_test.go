@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -89,7 +90,8 @@ func TestBuiltInSuitesKeepToTheirPlanAndTime(t *testing.T) {
 	const order = 20 * 60
 	bounds := map[string]float64{
 		"auto": 3600, "smoke": 75, "hgx-h100": order, "hgx-h200": order, "hgx-b200": order,
-		"dgx-a100": order, "ascend-910b": order, "burn-in": 25 * 3600, "workloads": 4 * 60,
+		"dgx-a100": order, "ascend-910b": order, "burn-in": 25 * 3600, "cluster-burn-in": 10 * 60,
+		"workloads": 4 * 60,
 	}
 	var got strings.Builder
 	for _, name := range manifests.BuiltInNames() {
@@ -134,6 +136,19 @@ func TestBuiltInSuitesKeepToTheirPlanAndTime(t *testing.T) {
 }
 
 // Peers pass GPUs that are all equally slow, so each ordered model needs floors that fail.
+func TestOrderCombinesWithTheLongSuites(t *testing.T) {
+	combined, _ := planned(t, extending("[hgx-h100, workloads, cluster-burn-in]"), hostFor("hgx-h100"))
+	for _, name := range []string{"hgx-h100", "workloads", "cluster-burn-in"} {
+		alone, _ := planned(t, extending(name), hostFor("hgx-h100"))
+		for _, entry := range alone.Entries {
+			if got := combined.Entry(entry.Name); got == nil || len(got.Limits) < len(entry.Limits) ||
+				!maps.Equal(manifests.Parameters(got.Benchmark), manifests.Parameters(entry.Benchmark)) {
+				t.Errorf("%s of %s is not kept: %+v", entry.Name, name, got)
+			}
+		}
+	}
+}
+
 func TestOrderSuitesHaveFloorsForComputeAndMemory(t *testing.T) {
 	for _, name := range []string{"hgx-h100", "hgx-h200", "hgx-b200", "dgx-a100"} {
 		suite, _ := planned(t, extending(name), hostFor(name))

@@ -122,11 +122,11 @@ func faultsAcross(result schedule.Result, nodes []schedule.Node) (faults []fault
 		}
 	}
 	for _, f := range result.Findings {
-		switch node := f.Labels[bench.LabelNode]; {
-		case !f.IsWrongResult():
-		case result.LeavesOpen(f) && node != "":
-			faults = append(faults, of(f.Message, node))
-		case result.LeavesOpen(f) || !explained[f.Benchmark]:
+		at := slices.IndexFunc(nodes, func(n schedule.Node) bool { return n.Name == f.Labels[bench.LabelNode] })
+		if f.IsWrongResult() && at >= 0 && f.Labels[bench.LabelGPU] != "" {
+			faults = append(faults, faultOf(f, nodes[at].Name, nodes[at].Host, true))
+		}
+		if f.IsWrongResult() && (!explained[f.Benchmark] || result.LeavesOpen(f)) {
 			faults, explained[f.Benchmark] = append(faults, of(f.Message, result.Suspects...)), true
 		}
 	}

@@ -23,6 +23,7 @@ func (l locale) acrossSection(c *cluster) section {
 		})
 		s.Note = l.say("%s, %d of %d steps finished", c.suite.Name, len(finished), len(c.Steps))
 	}
+	s.Grids = l.burnIns(c)
 	measurements := slices.DeleteFunc(slices.Clone(c.Measurements), func(m record.Measurement) bool {
 		return m.Labels[labelGroup] != ""
 	})
@@ -76,8 +77,22 @@ func (l locale) acrossSection(c *cluster) section {
 		metric := text.Join(" ", r.metric, readable(r.labels))
 		table.add(append(cells(r.benchmark, metric, l.measured(r), limit), result)...)
 	}
-	s.Grids = []grid{l.cut(table, mostFigures)}
+	s.Grids = append(s.Grids, l.cut(table, mostFigures))
 	return s
+}
+
+// burnIns tells how long the nodes were under load. The table of figures has only the range of the slices.
+func (l locale) burnIns(c *cluster) []grid {
+	table := grid{Head: []string{l.say("Benchmark"), l.say("Burn-in")}}
+	for _, f := range c.Findings {
+		if f.Code == "burn-in" || f.Code == "burn-in-short" {
+			table.add(cells(f.Benchmark, l.tell(f.Message, f.Phrase))...)
+		}
+	}
+	if len(table.Rows) == 0 {
+		return nil
+	}
+	return []grid{table}
 }
 
 func (c *cluster) limitsOn(m record.Measurement) (limits []plan.Limit) {

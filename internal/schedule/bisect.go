@@ -34,6 +34,10 @@ func (s *search) progress(members group) progress {
 		if _, wide := s.benchmark.(bench.FabricWide); !root.failed() || !root.started || s.survey || wide {
 			break
 		}
+		if named := s.named(root, &p); len(named) > 0 {
+			members = members.without(named)
+			continue
+		}
 		var smallest []group
 		s.halve(members, &p.due, &smallest)
 		if len(p.due) > 0 {
@@ -47,9 +51,38 @@ func (s *search) progress(members group) progress {
 			p.smallest = smallest
 			break
 		}
-		members = slices.DeleteFunc(slices.Clone(members), func(i int) bool { return slices.Contains(blamed, i) })
+		members = members.without(blamed)
 	}
 	return p
+}
+
+func (g group) without(others group) group {
+	return slices.DeleteFunc(slices.Clone(g), func(i int) bool { return slices.Contains(others, i) })
+}
+
+// named blames the nodes of a burn-in whose own output shows a wrong result, since that seldom comes twice.
+// If most nodes have one, the cause may be common to all.
+func (s *search) named(t *trial, p *progress) (nodes group) {
+	var blamed []Blame
+	for _, i := range t.group {
+		at := slices.IndexFunc(t.findings, func(f record.Finding) bool {
+			return f.IsWrongResult() && f.Labels[bench.LabelNode] == s.nodes[i].Name
+		})
+		if at >= 0 {
+			blame := Blame{Node: s.nodes[i].Name, Status: record.Fail, Origin: t.origin, Wrong: true}
+			where := s.entry.Name
+			if gpu := t.findings[at].Labels[bench.LabelGPU]; gpu != "" {
+				where += ", " + bench.GPUName(gpu)
+			}
+			blame.because("it gave a wrong result in %s: %s", where, MessageOf(t.findings[at]))
+			nodes, blamed = append(nodes, i), append(blamed, blame)
+		}
+	}
+	if s.entry.Duration == 0 || 2*len(nodes) > len(t.group) {
+		return nil
+	}
+	p.blamed = append(p.blamed, blamed...)
+	return nodes
 }
 
 // halve follows a failure down to groups of two or three, since one node alone uses no network.

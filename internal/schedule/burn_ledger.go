@@ -47,7 +47,8 @@ func (l *ledger) enter(out exclusions, quick, slice *search) {
 			continue
 		}
 		r := s.conclude(out)
-		l.blamed, l.suspects = append(l.blamed, r.Blamed...), append(l.suspects, r.Suspects...)
+		l.blamed = append(l.blamed, slices.DeleteFunc(r.Blamed, func(b Blame) bool { return l.blames(b.Node) })...)
+		l.suspects = append(l.suspects, r.Suspects...)
 		explained = explained || s.explains(out)
 		for _, m := range r.Measurements {
 			l.measure(m)

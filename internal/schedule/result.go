@@ -66,6 +66,9 @@ func (b Blame) finding() record.Finding {
 	if b.Phrase != nil {
 		f.Phrase = record.Say("%s is at fault: %s", b.String(), b.Phrase)
 	}
+	if b.Wrong {
+		f.Fix = "Replace the part that is at fault. A later pass does not clear a wrong result."
+	}
 	if b.Port != "" {
 		f.Code, f.Labels[bench.LabelPort] = "bad-port", b.Port
 		f.Fix = "Check this port's cable, transceivers and switch port, then its adapter and slot."

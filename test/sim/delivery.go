@@ -18,6 +18,7 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/revision"
 	"github.com/gpu-acceptance/appliance/internal/schedule"
 	"github.com/gpu-acceptance/appliance/manifests"
+	"github.com/gpu-acceptance/appliance/test/sim/kit"
 )
 
 // Delivery describes a run on many servers of one build. Its nodes are numbered from 1, and named by NodeName.
@@ -30,6 +31,8 @@ type Delivery struct {
 	Absent map[int]string
 	// During holds the faults that nodes show only in the cross-node steps. See Members.Watch.
 	During map[int]Fault
+	// WatchParts, unless 0, is in how many parts each node records its health, as in a burn-in. During shows in the first.
+	WatchParts int
 	// Across holds the faults between nodes. Its Nodes and Seed are filled in.
 	Across Fabric
 	// Challenge, unless nil, goes into every bundle.
@@ -56,7 +59,7 @@ func Cluster(t testing.TB, d Delivery, key keys.Private) Members {
 		Seed: cmp.Or(d.RunSeed, d.Seed+1), Sessions: []record.Session{{
 			Appliance: record.Build{Version: "v1.0.0", Commit: digest("commit")[7:47], Revisions: revision.Today()},
 			Started:   time.Date(2026, 3, 2, 9, 29, 0, 0, time.UTC),
-			Seconds:   new(86400.0), Offline: true, Engine: record.Engine{Kind: record.EngineDocker},
+			Seconds:   new(86400.0 + burnIns(suite)), Offline: true, Engine: record.Engine{Kind: record.EngineDocker},
 		}}}
 	for n := 1; n <= d.Nodes; n++ {
 		node := record.ClusterNode{Name: NodeName(n), Why: d.Absent[n]}
@@ -85,9 +88,12 @@ func Cluster(t testing.TB, d Delivery, key keys.Private) Members {
 		cluster.Series = []record.Series{{Watched: true}}
 	}
 	for _, n := range slices.Sorted(maps.Keys(runs)) {
-		if len(cluster.Series) > 0 {
-			runs[n].Watch(t, record.Across{Cluster: cluster.ID, Session: 1,
-				Seconds: milliseconds(d.Across.elapsed + 1)}, acrossFrom(), d.During[n])
+		parts, fault := max(d.WatchParts, 1), d.During[n]
+		for i := 0; i < parts && len(cluster.Series) > 0; i++ {
+			length := d.Across.elapsed/float64(parts) + 1
+			runs[n].Watch(t, record.Across{Cluster: cluster.ID, Session: 1, Seconds: milliseconds(length)},
+				acrossFrom().Add(kit.Span(float64(i)*(length+3))), fault)
+			fault = Fault{}
 		}
 		bundle := members.PutNode(t, record.NodeMember(n, 1), runs[n].Seal(t, key))
 		delete(runs, n)
@@ -99,6 +105,14 @@ func Cluster(t testing.TB, d Delivery, key keys.Private) Members {
 	members[record.SuiteMember] = suite.Resolved()
 	members.Put(t, record.ClusterMember, cluster)
 	return members
+}
+
+// burnIns gives the seconds that a suite's burn-ins may take, with their searches.
+func burnIns(suite *plan.Suite) (seconds float64) {
+	for _, entry := range suite.Cluster {
+		seconds += 2 * entry.Duration.Seconds()
+	}
+	return seconds
 }
 
 // drive records the steps of the cluster's next series, in its last session. It reports whether there were any.
