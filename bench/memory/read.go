@@ -91,7 +91,7 @@ func (p *Params) readGPU(process record.Process, output bench.Output) bench.Read
 			}
 		case "bad_word":
 			badWords = true
-			r.Add(record.Fail, nil, "bad word at address %s (offset %d) with the %s pattern: expected %s, found %s%s",
+			r.AddWrong(nil, "bad word at address %s (offset %d) with the %s pattern: expected %s, found %s%s",
 				l.Address, l.Offset, l.Pattern, l.Expected, l.Found, flipped(l.Expected, l.Found))
 		case "pattern":
 			if !patternDue {
@@ -124,7 +124,7 @@ func (l line) corrupt() bool { return l.Wrong != nil && *l.Wrong != 0 }
 // unasked handles a repeated or unexpected result. It gives no figure, but a wrong result still fails.
 func unasked(r *bench.Reading, name string, l line) {
 	if l.corrupt() {
-		r.Add(record.Fail, nil, "%q found %d wrong words", name, *l.Wrong)
+		r.AddWrong(nil, "%q found %d wrong words", name, *l.Wrong)
 	}
 	r.Add(record.Incomplete, nil, "the output has a result for %q that was not asked for", name)
 }
@@ -138,9 +138,9 @@ func (p *Params) readKernel(r *bench.Reading, k kernel, l line) {
 	}
 	switch array := manifests.Size(l.Bytes / k.arrays); {
 	case l.corrupt() && k.name == "read":
-		r.Add(record.Fail, labels, "read gave wrong data: the sum of its %d words is not what was written", l.Checked)
+		r.AddWrong(labels, "read gave wrong data: the sum of its %d words is not what was written", l.Checked)
 	case l.corrupt():
-		r.Add(record.Fail, labels, "%s gave wrong data: %d of %d checked words differ", k.name, *l.Wrong, l.Checked)
+		r.AddWrong(labels, "%s gave wrong data: %d of %d checked words differ", k.name, *l.Wrong, l.Checked)
 	case l.Wrong == nil || l.Checked < int64(array)/wordBytes:
 		r.Add(record.Incomplete, labels, "the data of %s was not checked in full", k.name)
 	case onGPU && p.Size != 0 && array != p.Size:
@@ -159,7 +159,8 @@ func (p *Params) readKernel(r *bench.Reading, k kernel, l line) {
 func readPattern(r *bench.Reading, l line, memoryBytes int64) {
 	switch {
 	case l.corrupt():
-		r.AddFix(record.Fail, nil, replaceFix, "the pattern test read %d of %d words back wrong", *l.Wrong, l.Checked)
+		r.AddCoded(record.Fail, record.ReasonWrongResult, nil, replaceFix,
+			"the pattern test read %d of %d words back wrong", *l.Wrong, l.Checked)
 	case l.Wrong == nil || l.Patterns < 1 || l.Checked/l.Patterns < l.Bytes/wordBytes:
 		r.Add(record.Incomplete, nil, "the pattern test did not read back every word that it wrote")
 	case l.Bytes < 1 || l.Bytes > memoryBytes:
