@@ -15,6 +15,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/challenge"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/collect/sources"
 )
 
 // customer has signed a challenge for the serials S, A and B.
@@ -152,11 +153,11 @@ func TestSerialsBeforeAndAfterASwap(t *testing.T) {
 		for serial := range strings.FieldsSeq(k.has) {
 			host.GPUs = append(host.GPUs, record.GPU{Serial: serial})
 		}
-		missing, unswapped := k.amended.CompareSerials(host)
+		missing, unswapped := k.amended.CompareSerials(sources.Serials(host))
 		if strings.Join(missing, " ") != k.missing || strings.Join(unswapped, " ") != k.unswapped {
 			t.Errorf("%s against %v: %v are missing, and %v not swapped", k.has, k.amended.Serials, missing, unswapped)
 		}
-		err := k.amended.CheckSerials(host)
+		err := k.amended.CheckSerials(sources.Serials(host))
 		if (err == nil) != (k.missing+k.unswapped == "") ||
 			errors.Is(err, challenge.ErrNotSwapped) != (k.missing == "" && k.unswapped != "") {
 			t.Errorf("%s against %v: %v", k.has, k.amended.Serials, err)

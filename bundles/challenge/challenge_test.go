@@ -18,6 +18,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/challenge"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/collect/sources"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 )
 
@@ -155,9 +156,9 @@ func TestTerms(t *testing.T) {
 
 	host := &record.Fingerprint{System: record.System{Serial: "s123456"}, GPUs: []record.GPU{{Serial: "1652"}}}
 	c.Serials = []string{"S123456", "1652"}
-	says(t, c.CheckSerials(host), "")
+	says(t, c.CheckSerials(sources.Serials(host)), "")
 	c.Serials = append(c.Serials, "165")
-	says(t, c.CheckSerials(host), "serial 165")
+	says(t, c.CheckSerials(sources.Serials(host)), "serial 165")
 }
 
 func TestParseSerials(t *testing.T) {

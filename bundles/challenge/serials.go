@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
@@ -27,8 +26,8 @@ func fold(serial string) string { return strings.ToLower(strings.TrimSpace(seria
 
 // CheckSerials refuses hardware on which any of the challenge's serials is not found, or which still has
 // a part that an amendment replaces. If such parts are all that is wrong, the error wraps ErrNotSwapped.
-func (s *Signed) CheckSerials(hosts ...*record.Fingerprint) error {
-	switch missing, unswapped := s.CompareSerials(hosts...); {
+func (s *Signed) CheckSerials(present []string) error {
+	switch missing, unswapped := s.CompareSerials(present); {
 	case len(missing) > 0:
 		return fmt.Errorf("no part has the challenge's serial %s", text.Clip(strings.Join(missing, ", "), 1000))
 	case len(unswapped) > 0:
@@ -40,12 +39,10 @@ func (s *Signed) CheckSerials(hosts ...*record.Fingerprint) error {
 
 // CompareSerials gives the serials that no part has now or had before an amendment,
 // and those of the parts that an amendment replaces and that are still there.
-func (s *Signed) CompareSerials(hosts ...*record.Fingerprint) (missing, unswapped []string) {
+func (s *Signed) CompareSerials(present []string) (missing, unswapped []string) {
 	found := map[string]bool{}
-	for _, host := range hosts {
-		for _, serial := range serialsOf(host) {
-			found[fold(serial)] = true
-		}
+	for _, serial := range present {
+		found[fold(serial)] = true
 	}
 	listed := map[string]bool{}
 	for _, serial := range s.Serials {
@@ -68,27 +65,4 @@ func (s *Signed) CompareSerials(hosts ...*record.Fingerprint) (missing, unswappe
 		}
 	}
 	return missing, unswapped
-}
-
-func serialsOf(host *record.Fingerprint) []string {
-	serials := []string{host.System.Serial, host.System.BoardSerial, host.System.UUID}
-	for _, gpu := range host.GPUs {
-		serials = append(serials, gpu.Serial, gpu.UUID)
-	}
-	for _, npu := range host.NPUs {
-		serials = append(serials, npu.Serial)
-	}
-	for _, device := range host.Devices {
-		serials = append(serials, device.Serial, device.UUID)
-	}
-	for _, adapter := range host.RDMA {
-		serials = append(serials, adapter.GUID)
-	}
-	for _, disk := range host.Disks {
-		serials = append(serials, disk.Serial)
-	}
-	for _, dimm := range host.Memory.DIMMs {
-		serials = append(serials, dimm.Serial)
-	}
-	return serials
 }

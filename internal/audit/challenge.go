@@ -12,6 +12,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/challenge"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/collect/sources"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/revision"
 	"github.com/gpu-acceptance/appliance/internal/text"
@@ -107,7 +108,7 @@ func (x *examination) checkSerials(nodes int, hosts, all []*record.Fingerprint) 
 	if x.answered == nil {
 		return
 	}
-	missing, unswapped := x.answered.CompareSerials(hosts...)
+	missing, unswapped := x.answered.CompareSerials(sources.Serials(hosts...))
 	if len(unswapped) > 0 {
 		x.shortfall(Order, "serial-not-swapped", "an amendment of the challenge replaces %s, "+
 			"and the evidence is from before that swap", strings.Join(unswapped, ", "))
@@ -116,7 +117,7 @@ func (x *examination) checkSerials(nodes int, hosts, all []*record.Fingerprint) 
 		return
 	}
 	serials := text.Clip(strings.Join(missing, ", "), 400)
-	switch never, _ := x.answered.CompareSerials(all...); {
+	switch never, _ := x.answered.CompareSerials(sources.Serials(all...)); {
 	case len(hosts) < nodes:
 		x.shortfall(Order, "serial-unseen",
 			"no part has the challenge's serial %s; it may be in a node that was not tested", serials)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/collect/sources"
 	"github.com/gpu-acceptance/appliance/internal/grade"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 	"github.com/gpu-acceptance/appliance/internal/run"
@@ -157,7 +158,7 @@ func (c *coordinator) checkSerials() error {
 		}
 		hosts = append(hosts, n.Host)
 	}
-	if err := c.journal.Challenge.CheckSerials(hosts...); err != nil {
+	if err := c.journal.Challenge.CheckSerials(sources.Serials(hosts...)); err != nil {
 		return fmt.Errorf("these are not the ordered servers: %w. `appliance fingerprint` lists a node's; "+
 			"some can be read only by root", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/collect/sources"
 	"github.com/gpu-acceptance/appliance/internal/delivery"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/grade"
@@ -77,7 +78,7 @@ func (c *coordinator) assignRoles() error {
 	for _, n := range c.nodes {
 		name := n.host.Name
 		if n.role = bystander; j.Challenge != nil && n.tested != nil && j.needs.Retest[name] == "" {
-			if _, old := j.Challenge.CompareSerials(n.tested.host); len(old) > 0 {
+			if _, old := j.Challenge.CompareSerials(sources.Serials(n.tested.host)); len(old) > 0 {
 				j.needs.Retest[name] = "An amendment of the challenge replaces " + text.Some(old) + "."
 			}
 		}
@@ -232,7 +233,7 @@ func (c *coordinator) planRepair(s *Survey) {
 	}
 	// The amendment may be signed after the repair, so the run goes on.
 	if j.Challenge != nil && len(hosts) == len(c.nodes) {
-		if err := j.Challenge.CheckSerials(slices.Collect(maps.Values(hosts))...); err != nil {
+		if err := j.Challenge.CheckSerials(sources.Serials(slices.Collect(maps.Values(hosts))...)); err != nil {
 			s.Findings = append(s.Findings, record.Finding{
 				Status: record.Incomplete, Code: "serial-replaced", Message: "The serials differ: " + err.Error() + ".",
 				Fix: "Ask the customer for `appliance challenge amend --swap OLD=NEW`. The audit passes only with that.",

@@ -94,8 +94,8 @@ func TestTCPFindsLostBytes(t *testing.T) {
 
 func TestBadArgumentsAreRefused(t *testing.T) {
 	for args, want := range map[string]string{
-		"":                               "memory, gemm or tcp",
-		"disk":                           "memory, gemm or tcp",
+		"":                               "name a host benchmark",
+		"disk":                           "--device",
 		"tcp --port 1":                   "-port",
 		"tcp extra":                      "no flag",
 		"tcp --seconds NaN":              "out of range",

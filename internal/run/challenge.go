@@ -14,6 +14,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/challenge"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/collect/sources"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 	"github.com/gpu-acceptance/appliance/internal/revision"
 	"github.com/gpu-acceptance/appliance/manifests"
@@ -147,7 +148,7 @@ func (s *session) checkChallenge() error {
 		return nil
 	}
 	// A resumed run is compared with its own first fingerprint, and a cluster's serials are spread over its nodes.
-	if err := s.Challenge.CheckSerials(s.host); err != nil && !s.Resume && s.node == nil {
+	if err := s.Challenge.CheckSerials(sources.Serials(s.host)); err != nil && !s.Resume && s.node == nil {
 		return fmt.Errorf("this is not the ordered server: %w. `appliance fingerprint` lists this one's; "+
 			"some can be read only by root, or with their driver loaded. "+
 			"After a part was replaced, ask the customer for `appliance challenge amend`", err)
