@@ -35,3 +35,10 @@ func (l *Lab) InstallDriver(host *record.Fingerprint, stub rig.Stub) *Lab {
 	l.Env = append(l.Env, "LD_LIBRARY_PATH="+l.Path("driver"))
 	return l
 }
+
+// InstallAscend puts the Ascend driver and tools that PlugIn wrote in their usual places. Call it before an engine starts.
+func (l *Lab) InstallAscend() *Lab {
+	l.t.Helper()
+	l.Shell("mount --bind rig/usr/local /usr/local")
+	return l
+}

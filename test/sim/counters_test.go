@@ -30,6 +30,8 @@ func setCounter(t *testing.T, f *record.Fingerprint, row rule.Row, name string, 
 	case row.Code == "port-errors":
 		adapter.Ports[0].Counters[name] = n
 		return "port " + adapter.Name + ":1"
+	case strings.HasPrefix(name, "edac."), name == "media_errors":
+		return "" // the tests of DIMMs and of drives raise these
 	case row.Code == "host-memory":
 		*map[string]**uint64{
 			"memory.corrected_errors":   &f.Memory.CorrectedErrors,
