@@ -230,6 +230,11 @@ func TestARepairLoadsTheFabricWithEveryNode(t *testing.T) {
 	if got := schedule.PartnersWanted(load(t, "with: {}"), 1); got != record.MaxNodes {
 		t.Errorf("it wants %d partners", got)
 	}
+	series := record.Series{Repair: 1, Retested: []string{"gpu0001"}, Partners: []string{"gpu0002", "gpu0003", "gpu0004"}}
+	found := schedule.ForSeries(load(t, "with: {}"), 1, sim.Nodes(rig.HGX(), 5), series, schedule.History{}).Obstacles()
+	if len(found) != 1 || !strings.HasSuffix(found[0].Message, "has not met gpu0005") {
+		t.Errorf("without one node, it finds %+v", found)
+	}
 }
 
 func FuzzReadGroup(f *testing.F) {

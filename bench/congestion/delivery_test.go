@@ -17,11 +17,16 @@ import (
 func TestMain(m *testing.M) { sim.Main(m) }
 
 func TestACongestedFabricPassesOnlyAfterARepairWithAllItsNodes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it seals and audits three deliveries")
+	}
 	key, err := keys.Generate("ed25519")
 	if err != nil {
 		t.Fatal(err)
 	}
-	fixed := sim.Delivery{Config: sim.Config{Suite: suiteText("limits: {metric: latency_factor, max: 3}")}, Nodes: 8}
+	const suite = "name: a\nbenchmarks: {use: host-tcp}\n" +
+		"cluster: {use: congestion, with: {network: tcp}, limits: {metric: latency_factor, max: 3}}"
+	fixed := sim.Delivery{Config: sim.Config{Suite: suite, Host: rig.Plain()}, Nodes: 8}
 	congested := fixed
 	congested.Across.Scale = func(_ string, w sim.Work) float64 {
 		if w.Test == congestionsim.Loaded {

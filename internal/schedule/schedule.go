@@ -93,11 +93,11 @@ func (m *Machine) addStages(nodes []Node, only []string) {
 		case entry.Duration > 0:
 			m.stages = append(m.stages, newBurnIn(suite, entry, members, m.repair))
 		default:
-			m.stages = append(m.stages, newSearch(suite, entry, members, m.repair))
 			// Otherwise a fabric that failed could be repaired a few nodes at a time, and never be loaded again.
 			if _, wide := entry.Benchmark.(bench.FabricWide); wide {
 				m.opening = append(m.opening, m.repair.unmet(entry, members)...)
 			}
+			m.stages = append(m.stages, newSearch(suite, entry, members, m.repair))
 		}
 	}
 }
