@@ -200,7 +200,8 @@ func buildImageCommand() *cobra.Command {
 	flags := cmd.Flags()
 	pairs := flags.StringArray("build-arg", nil, "set an argument of the Dockerfile, as `KEY=VALUE`; repeat for more")
 	flags.StringVar(&r.Spec.Base, "base", "", "the `image` to build on, in place of the Dockerfile's")
-	flags.StringVar(&r.Spec.Source, "source", "", "for perftest-ascend, the `folder` with the source of rdma-perftest")
+	flags.StringVar(&r.Spec.Source, "source", "",
+		"the `folder` of MindCluster ToolBox for ascend-dmi, or of the source of rdma-perftest for perftest-ascend")
 	flags.StringVar(&r.Spec.Vendor, "vendor", "",
 		"for perftest-ascend, a `folder` of vendors' libraries and headers, laid out as the image's root")
 	flags.BoolVar(&r.Pin, "pin", false, pinUsage)

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gpu-acceptance/appliance/bench/dmi"
 	"github.com/gpu-acceptance/appliance/internal/text"
 	"github.com/gpu-acceptance/appliance/native"
 )
@@ -24,10 +25,21 @@ var dockerfiles embed.FS
 
 const (
 	// baseArg is the argument that names a Dockerfile's one base image.
-	baseArg = "BASE"
-	// forkImage is built from a source that the operator supplies.
+	baseArg   = "BASE"
 	forkImage = "perftest-ascend"
 )
+
+// siteSource describes the folder that the operator supplies for an image, and a file that it holds.
+type siteSource struct{ what, holds string }
+
+// siteSourceOf reports whether an image is built from such a folder, on a CANN base.
+func siteSourceOf(name string) (siteSource, bool) {
+	source, needed := map[string]siteSource{
+		forkImage: {"the top folder of rdma-perftest", "autogen.sh"},
+		dmi.Name:  {"the folder of MindCluster ToolBox, such as /usr/local/Ascend/toolbox", "set_env.sh"},
+	}[name]
+	return source, needed
+}
 
 // Buildable lists the images that have a Dockerfile.
 func Buildable() []string {
@@ -38,7 +50,7 @@ func Buildable() []string {
 	return names
 }
 
-// BuildSpec asks for one of our Dockerfiles to be built. Only Name is needed, except for perftest-ascend.
+// BuildSpec asks for one of our Dockerfiles to be built. Only Name is needed, except for the Ascend images.
 type BuildSpec struct {
 	Name string
 	// Platform is such as "linux/arm64". Empty means this host's.
@@ -46,7 +58,7 @@ type BuildSpec struct {
 	// Base replaces the Dockerfile's base image, and Args its other arguments.
 	Base string
 	Args map[string]string
-	// Source and Vendor are the folders that perftest-ascend is built from.
+	// Source and Vendor are the folders that an Ascend image is built from.
 	Source, Vendor string
 	// Offline forbids pulling the base, and gives the build's commands no network.
 	Offline bool
@@ -81,11 +93,12 @@ func (spec BuildSpec) Check() (*Build, error) {
 	}
 	b.Base = cmp.Or(spec.Base, b.Args[baseArg], defaults[baseArg])
 	b.Args[baseArg] = b.Base
-	if spec.Name == forkImage {
-		return b, b.checkFork()
-	}
-	if spec.Source != "" || spec.Vendor != "" {
-		return nil, fmt.Errorf("only %s takes --source and --vendor", forkImage)
+	source, needed := siteSourceOf(spec.Name)
+	switch {
+	case spec.Vendor != "" && spec.Name != forkImage, spec.Source != "" && !needed:
+		return nil, fmt.Errorf("only %s takes --source and --vendor, and %s takes --source", forkImage, dmi.Name)
+	case needed:
+		return b, b.checkFolders(source)
 	}
 	return b, nil
 }
@@ -100,13 +113,13 @@ func dockerfileArgs(name string) map[string]string {
 	return args
 }
 
-func (b *Build) checkFork() error {
+func (b *Build) checkFolders(source siteSource) error {
 	if b.Base == "" || b.Source == "" {
-		return fmt.Errorf("%[1]s needs the CANN image for the host's chip, and the source of rdma-perftest: "+
-			"run `appliance images build %[1]s --base IMAGE --source FOLDER`", forkImage)
+		return fmt.Errorf("%[1]s needs the CANN image for the host's chip, and %[2]s: "+
+			"run `appliance images build %[1]s --base IMAGE --source FOLDER`", b.Name, source.what)
 	}
-	if _, err := os.Stat(filepath.Join(b.Source, "autogen.sh")); err != nil {
-		return fmt.Errorf("--source must be the top folder of rdma-perftest: %w", err)
+	if _, err := os.Stat(filepath.Join(b.Source, source.holds)); err != nil {
+		return fmt.Errorf("--source must be %s: %w", source.what, err)
 	}
 	if b.Vendor == "" {
 		return nil
@@ -131,6 +144,9 @@ func (b *Build) checkFork() error {
 func (b *Build) WriteContext(w io.Writer) error {
 	archive := tar.NewWriter(w)
 	trees := map[string]fs.FS{".": dockerfiles}
+	if b.Source != "" {
+		trees["source"] = os.DirFS(b.Source)
+	}
 	switch b.Name {
 	case CUDA:
 		trees["native"] = native.Sources
@@ -138,7 +154,6 @@ func (b *Build) WriteContext(w io.Writer) error {
 			return err
 		}
 	case forkImage:
-		trees["source"] = os.DirFS(b.Source)
 		// The Dockerfile copies the folder vendor, so it must exist even if it is empty.
 		trees["vendor"] = embed.FS{}
 		if b.Vendor != "" {

@@ -18,7 +18,8 @@ const cuda12Base = "docker.io/nvidia/cuda:12.9.1-devel-ubuntu24.04"
 // builds reports whether Obtain would build the image from its Dockerfile. It does so only where nothing else
 // says where the image comes from, since a build never gives a pinned digest.
 func (s Store) builds(name string, opts Options) bool {
-	ours := slices.Contains(Buildable(), name) && name != forkImage
+	_, supplied := siteSourceOf(name)
+	ours := slices.Contains(Buildable(), name) && !supplied
 	if opts.Build == nil || !ours || opts.decides(name) {
 		return false
 	}

@@ -128,6 +128,7 @@ func (e *missingError) Error() string {
 	if e.platform != "" {
 		pull += " --platform " + e.platform
 	}
+	_, supplied := siteSourceOf(name)
 	fix := pack
 	switch {
 	case e.pin != nil && e.pin.How == Pulled:
@@ -140,7 +141,7 @@ func (e *missingError) Error() string {
 	case name == CUDA:
 		fix = "a run builds it by itself with a working CUDA toolkit (nvcc) on PATH, or with a network; " +
 			"or run: appliance images build cuda"
-	case name == forkImage:
+	case supplied:
 		fix = "to build it, run: appliance images build " + name + " --base CANN_IMAGE --source FOLDER; or, " + pack
 	case slices.Contains(Buildable(), name):
 		fix = "to build it, run: appliance images build " + name + "; or, " + pack

@@ -9,6 +9,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bench/custom"
 	"github.com/gpu-acceptance/appliance/bench/dcgm"
 	"github.com/gpu-acceptance/appliance/bench/disk"
+	"github.com/gpu-acceptance/appliance/bench/dmi"
 	"github.com/gpu-acceptance/appliance/bench/dram"
 	"github.com/gpu-acceptance/appliance/bench/gemm"
 	"github.com/gpu-acceptance/appliance/bench/gpuburn"
@@ -51,6 +52,7 @@ func List() []bench.Definition {
 		perftest.CUDA(),
 		perftest.Ascend(),
 		congestion.Definition(),
+		dmi.Definition(),
 		train.Definition(),
 		infer.Definition(),
 		layers.Definition(),

@@ -9,6 +9,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
+	"github.com/gpu-acceptance/appliance/internal/plan"
 )
 
 // node is one server's run, being graded.
@@ -19,7 +20,7 @@ type node struct{ *evidence.Node }
 func Node(run *evidence.Node) (record.Results, error) {
 	e := node{run}
 	results := record.Results{Measurements: []record.Measurement{}, Steps: []record.StepResult{}}
-	findings := slices.Concat(Hardware(e.Hosts...), e.Plan.Findings)
+	findings := slices.Concat(Hardware(e.Hosts...), e.planned())
 	measured, err := e.measured(&results)
 	if err != nil {
 		return results, err
@@ -41,6 +42,18 @@ func Judge(findings []record.Finding) record.Verdict {
 		return cmp.Compare(b.Status.Rank(), a.Status.Rank())
 	})
 	return record.Worst(findings).Verdict()
+}
+
+// planned gives the plan's findings. Before revision 3 no built-in benchmark
+// tested NPU compute, so such a run is not held to it under its own suite.
+func (e node) planned() []record.Finding {
+	findings := slices.Clone(e.Plan.Findings)
+	for i, f := range findings {
+		if f.Code == plan.CodeNPUsUntested && e.Revisions().Rules < 3 {
+			findings[i].Status = record.Warn
+		}
+	}
+	return findings
 }
 
 // sessions reports how the run itself went.
@@ -87,8 +100,8 @@ func (e node) coverage(results record.Results) []record.Finding {
 	if !e.testedGPU(results) {
 		add(record.Note, "no-gpu-tested", "No GPU was tested.")
 	}
-	if len(e.Hosts[0].NPUs) > 0 {
-		add(record.Note, "npu-compute", "No built-in benchmark tests NPU compute.")
+	if len(e.Hosts[0].NPUs) > 0 && !e.Suite.MeasuresNPUCompute() {
+		add(record.Note, "npu-compute", "No entry of the suite tests NPU compute.")
 	}
 	if e.Suite.Expect() == nil {
 		add(record.Note, "not-checked", "No order was checked.")

@@ -15,8 +15,10 @@ func (s *Suite) MeasuresNPUCompute() bool {
 	})
 }
 
-// untestedNPUs warns that an order of NPUs would be accepted with no figure for
-// their compute, which only a site's own step can give.
+// CodeNPUsUntested is that of the finding for ordered NPUs whose compute the suite does not measure.
+const CodeNPUsUntested = "npu-compute-untested"
+
+// untestedNPUs keeps an order of NPUs from being accepted with no figure for their compute.
 func untestedNPUs(suite *Suite, host *record.Fingerprint) []record.Finding {
 	order := suite.resolved.Expect
 	if order == nil || order.NPU == nil || len(host.NPUs) == 0 || suite.MeasuresNPUCompute() {
@@ -24,7 +26,7 @@ func untestedNPUs(suite *Suite, host *record.Fingerprint) []record.Finding {
 	}
 	said := record.Say("NPU compute was not tested")
 	return []record.Finding{{
-		Status: record.Warn, Code: "npu-compute-untested", Message: said.String(), Phrase: said,
-		Fix: "Extend the suite with ascend-dmi or hccl_test as custom steps; docs/reference/suites.md shows how.",
+		Status: record.Incomplete, Code: CodeNPUsUntested, Message: said.String(), Phrase: said,
+		Fix: "Add ascend-dmi to the suite, or train on the NPUs; docs/reference/suites.md shows how.",
 	}}
 }

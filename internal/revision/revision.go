@@ -19,7 +19,8 @@ const Rules = 3
 // EntrySince gives the revision of the rules from which a built-in suite has an entry.
 func EntrySince(suite, entry string) int {
 	switch {
-	case entry == "sm", entry == "host-memory-test", entry == "disk-read", entry == "host-gemm" && suite != "auto":
+	case entry == "sm", entry == "host-memory-test", entry == "disk-read", entry == "ascend-dmi",
+		entry == "host-gemm" && suite != "auto":
 		return 3
 	}
 	return 1

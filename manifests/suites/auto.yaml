@@ -43,6 +43,19 @@ benchmarks:
       - {<<: *alike, metric: rate}
   - use: nvbandwidth
     when: gpu
+  - use: ascend-dmi
+    when: npu
+    limits:
+      - {<<: *alike, metric: rate}
+      - {<<: *alike, metric: bandwidth, where: {test: d2d}}
+      - metric: rate
+        share_warn: 90%
+        optional: true
+        source: "Not calibrated, so it only warns: published runs on a 910B3 and an A3 reach 97% to 100%."
+      - metric: bandwidth
+        peers_warn: 15%
+        optional: true
+        source: Not calibrated. It only warns, since a slower slot or link may be by design.
   - use: perftest
     when: rdma
     with: {skip_uncabled: true}

@@ -60,6 +60,9 @@ func only(t *testing.T, parent string, kept ...string) string {
 			others = append(others, entry.Name)
 		}
 	}
+	if order := extending(t, parent, "").Expect(); order != nil && order.NPU != nil && slices.Contains(others, "ascend-dmi") {
+		others = append(others, "expect.npu") // that order cannot pass without a test of compute
+	}
 	return string(extending(t, parent, "drop: ["+strings.Join(others, ", ")+"]").Resolved())
 }
 
@@ -83,15 +86,17 @@ func devicesOf(w Work) []string {
 
 func TestNoFigureAtThirtyPercentPasses(t *testing.T) {
 	tier.Slow(t)
-	for suite, build := range map[string]func() *host{
+	for name, build := range map[string]func() *host{
 		"auto": rig.H100, "hgx-h100": rig.H100, "hgx-h200": rig.H200, "hgx-b200": rig.B200, "dgx-a100": rig.DGXA100,
+		"ascend-910b": rig.Ascend, "auto on 910B": rig.Ascend, "auto on A3": rig.AscendA3,
 	} {
+		suite, _, again := strings.Cut(name, " ")
 		for i, entry := range extending(t, suite, "").Entries {
-			// These servers have no NPU.
-			if entry.Name == "perftest-ascend" {
+			// Each entry of auto is tried on the first server that it fits.
+			if lacks := entry.Lacks(build()); lacks == "npu" || lacks == "gpu" || again && entry.Lacks(rig.H100()) != "npu" {
 				continue
 			}
-			t.Run(suite+" "+entry.Name, func(t *testing.T) {
+			t.Run(name+" "+entry.Name, func(t *testing.T) {
 				t.Parallel()
 				config := Config{Suite: only(t, suite, entry.Name), Host: build(), SampleSeconds: 8}
 				if config.Host.Disks[0].PCI == nil {

@@ -8,6 +8,7 @@ import (
 	congestionsim "github.com/gpu-acceptance/appliance/bench/congestion/sim"
 	dcgmsim "github.com/gpu-acceptance/appliance/bench/dcgm/sim"
 	disksim "github.com/gpu-acceptance/appliance/bench/disk/sim"
+	dmisim "github.com/gpu-acceptance/appliance/bench/dmi/sim"
 	dramsim "github.com/gpu-acceptance/appliance/bench/dram/sim"
 	gemmsim "github.com/gpu-acceptance/appliance/bench/gemm/sim"
 	gpuburnsim "github.com/gpu-acceptance/appliance/bench/gpuburn/sim"
@@ -31,6 +32,7 @@ func programs() []kit.Program {
 		congestionsim.Programs(),
 		dcgmsim.Programs(),
 		disksim.Programs(),
+		dmisim.Programs(),
 		dramsim.Programs(),
 		gemmsim.Programs(),
 		gpuburnsim.Programs(),
