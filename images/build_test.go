@@ -47,6 +47,12 @@ func TestEachContextHoldsWhatItsDockerfileCopies(t *testing.T) {
 		if name == forkImage {
 			spec = forkSpec(t)
 		}
+		if name == "ascend-dmi" {
+			spec.Base, spec.Source = "localhost/cann", t.TempDir()
+			if err := os.WriteFile(filepath.Join(spec.Source, "set_env.sh"), nil, 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
 		files := contextOf(t, spec)
 		dockerfile := files[name+"/Dockerfile"]
 		if _, known := Lookup(name); !known || strings.Count(dockerfile, "\nFROM $BASE ") != 1 {
@@ -81,14 +87,15 @@ func TestCUDAContextListsEveryProgram(t *testing.T) {
 func TestBuildSpecRefusals(t *testing.T) {
 	fork := forkSpec(t)
 	for want, spec := range map[string]BuildSpec{
-		"only for cuda, hpl-cpu, perftest, perftest-ascend": {Name: "dcgm"},
-		`no build argument "ARCH", only ARCHITECTURES,`:     {Name: CUDA, Args: map[string]string{"ARCH": "90"}},
-		"given as both a and b":                             {Name: CUDA, Base: "a", Args: map[string]string{"base": "b"}},
-		"only perftest-ascend takes":                        {Name: "perftest", Source: "."},
-		"--base IMAGE --source FOLDER":                      {Name: forkImage},
-		"top folder of rdma-perftest":                       {Name: forkImage, Base: "a", Source: t.TempDir()},
-		"autogen.sh to its place":                           {Name: forkImage, Base: "a", Source: fork.Source, Vendor: fork.Source},
-		"--vendor: open":                                    {Name: forkImage, Base: "a", Source: fork.Source, Vendor: "absent"},
+		"only for ascend-dmi, cuda, hpl-cpu, perftest,": {Name: "dcgm"},
+		"folder of MindCluster ToolBox":                 {Name: "ascend-dmi", Base: "a", Source: fork.Source},
+		`no build argument "ARCH", only ARCHITECTURES,`: {Name: CUDA, Args: map[string]string{"ARCH": "90"}},
+		"given as both a and b":                         {Name: CUDA, Base: "a", Args: map[string]string{"base": "b"}},
+		"only perftest-ascend takes":                    {Name: "perftest", Source: "."},
+		"--base IMAGE --source FOLDER":                  {Name: forkImage},
+		"top folder of rdma-perftest":                   {Name: forkImage, Base: "a", Source: t.TempDir()},
+		"autogen.sh to its place":                       {Name: forkImage, Base: "a", Source: fork.Source, Vendor: fork.Source},
+		"--vendor: open":                                {Name: forkImage, Base: "a", Source: fork.Source, Vendor: "absent"},
 	} {
 		if _, err := spec.Check(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: %v, want %q", spec, err, want)

@@ -252,14 +252,50 @@ func TestDeadPairFailsOnlyBetweenOrderedPorts(t *testing.T) {
 
 func TestNPUComputeIsUntestedUntilAStepMeasuresIt(t *testing.T) {
 	for entry, untested := range map[string]bool{
-		"{use: host-tcp}": true,
+		"{use: host-tcp}": true, "{use: ascend-dmi}": false, "{use: ascend-dmi, with: {tests: [d2d]}}": true,
 		"{use: custom, with: {image: cann, command: [npu-smi, info], npus: all, require: OK}}":                                       true,
 		"{use: custom, with: {image: cann, command: [ascend-dmi, -f], npus: each, metrics: {name: fp16, unit: TFLOPS, json: rate}}}": false,
 	} {
-		_, p := planned(t, extending("ascend-910b")+"benchmarks: "+entry, rig.Ascend())
+		_, p := planned(t, extending("ascend-910b")+"drop: [ascend-dmi]\nbenchmarks: "+entry, rig.Ascend())
 		if got := worrying(p); strings.Contains(got, "NPU compute was not tested") != untested {
 			t.Errorf("%s: %q", entry, got)
 		}
+	}
+}
+
+// The manual of a861641 had this suite, whose first entry has the name of today's built-in one.
+func TestReleasedAscendExampleKeepsItsEntries(t *testing.T) {
+	suite, p := planned(t, extending("ascend-910b")+`benchmarks:
+  - use: custom
+    name: ascend-dmi
+    with:
+      image: cann
+      command: [ascend-dmi, -f, -d, "0", -q]
+      npus: each
+      metrics:
+        - {name: fp16, unit: TFLOPS, pattern: '^\s*\d+\s+[\d,]+\s+[\d.]+\s+([\d.]+)\s+[\d.]+\s*$'}
+    limits:
+      - {metric: fp16, min: 280 TFLOPS, peers: 7%, source: The contract}
+  - use: custom
+    name: hccl-test
+    with:
+      image: cann
+      command: [mpirun, -n, "8", all_reduce_test, -p, "8", -b, 1G, -e, 1G, -c, "1"]
+      npus: all
+      shared_memory: true
+      network: true
+      require: success
+      reject: failed
+      metrics:
+        - {name: algbw, unit: GB/s, pattern: '([\d.]+)\s*\|\s*success'}
+`, rig.Ascend())
+	for name, use := range map[string]string{"ascend-dmi": "custom", "hccl-test": "custom", "ascend-dmi-2": "ascend-dmi"} {
+		if entry := suite.Entry(name); entry == nil || entry.Definition.Name != use {
+			t.Errorf("%s does not use %s", name, use)
+		}
+	}
+	if got := worrying(p); got != "" {
+		t.Error(got)
 	}
 }
 

@@ -3,7 +3,7 @@
 # The base is a CANN image for the host's chip, with the ops package, so it has no default.
 ARG BASE
 
-FROM $BASE
+FROM $BASE AS toolbox
 COPY source /usr/local/Ascend/toolbox
 ENV PATH=/usr/local/Ascend/toolbox/latest/Ascend-DMI/bin:$PATH
 RUN test -x /usr/local/Ascend/toolbox/latest/Ascend-DMI/bin/ascend-dmi

@@ -33,6 +33,8 @@ func forInformation(entry string, kind figureKind) string {
 		return "the loads on the host share its CPUs, and their own benchmarks judge the speed"
 	case entry == "host-tcp":
 		return "the kernel's settings decide the speed of loopback"
+	case entry == "perftest-ascend" && kind.program == "ib_read_lat":
+		return "no latency is published for Ascend, so only the 20 µs of any RoCE port holds"
 	case kind.program == "ib_atomic_bw":
 		return "messages of 8 bytes fill no link, and adapters differ tenfold"
 	}
@@ -61,7 +63,7 @@ func only(t *testing.T, parent string, kept ...string) string {
 		}
 	}
 	if order := extending(t, parent, "").Expect(); order != nil && order.NPU != nil && slices.Contains(others, "ascend-dmi") {
-		others = append(others, "expect.npu") // that order cannot pass without a test of compute
+		others = append(others, "expect") // that order cannot pass without a test of compute
 	}
 	return string(extending(t, parent, "drop: ["+strings.Join(others, ", ")+"]").Resolved())
 }
