@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpu-acceptance/appliance/bench/dmi"
 	"github.com/gpu-acceptance/appliance/internal/text"
 	"github.com/gpu-acceptance/appliance/native"
 )
@@ -25,8 +24,10 @@ var dockerfiles embed.FS
 
 const (
 	// baseArg is the argument that names a Dockerfile's one base image.
-	baseArg   = "BASE"
+	baseArg = "BASE"
+	// These are built from a folder that the operator supplies.
 	forkImage = "perftest-ascend"
+	dmiImage  = "ascend-dmi"
 )
 
 // siteSource describes the folder that the operator supplies for an image, and a file that it holds.
@@ -36,7 +37,7 @@ type siteSource struct{ what, holds string }
 func siteSourceOf(name string) (siteSource, bool) {
 	source, needed := map[string]siteSource{
 		forkImage: {"the top folder of rdma-perftest", "autogen.sh"},
-		dmi.Name:  {"the folder of MindCluster ToolBox, such as /usr/local/Ascend/toolbox", "set_env.sh"},
+		dmiImage:  {"the folder of MindCluster ToolBox, such as /usr/local/Ascend/toolbox", "set_env.sh"},
 	}[name]
 	return source, needed
 }
@@ -96,7 +97,7 @@ func (spec BuildSpec) Check() (*Build, error) {
 	source, needed := siteSourceOf(spec.Name)
 	switch {
 	case spec.Vendor != "" && spec.Name != forkImage, spec.Source != "" && !needed:
-		return nil, fmt.Errorf("only %s takes --source and --vendor, and %s takes --source", forkImage, dmi.Name)
+		return nil, fmt.Errorf("only %s takes --source and --vendor, and %s takes --source", forkImage, dmiImage)
 	case needed:
 		return b, b.checkFolders(source)
 	}
