@@ -3,7 +3,6 @@
 import time
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.autograd import Function
 
@@ -16,11 +15,11 @@ class Clock:
 
     def __init__(self, rank: Rank) -> None:
         self._rank = rank
-        self._marks: list[Any] = []  # CUDA events, or the CPU's times
+        self._marks: list[Any] = []  # the accelerator's events, or the CPU's times
 
     def mark(self) -> None:
-        if self._rank.on_gpu:
-            self._marks.append(torch.cuda.current_stream().record_event(torch.cuda.Event(enable_timing=True)))
+        if accelerator := self._rank.accelerator:
+            self._marks.append(accelerator.current_stream().record_event(accelerator.Event(enable_timing=True)))
         else:
             self._marks.append(time.perf_counter())
         if len(self._marks) % 2:
@@ -36,7 +35,7 @@ class Clock:
         self._rank.synchronize()
         pairs = zip(self._marks[::2], self._marks[1::2], strict=True)
         self._marks = []
-        return float(sum(start.elapsed_time(stop) / 1000 if self._rank.on_gpu else stop - start for start, stop in pairs))
+        return float(sum(start.elapsed_time(stop) / 1000 if self._rank.accelerator else stop - start for start, stop in pairs))
 
 
 class _Mark(Function):

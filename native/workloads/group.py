@@ -23,7 +23,7 @@ SHARED_FLAGS = ("device", "nodes", "seed", "phases", "models", "layers", "sequen
 def listen(flags: Namespace) -> None:
     """Opens the port where the ranks meet. On one node that is any free port, and all stays on loopback."""
     if flags.nodes == 1:
-        os.environ.update(NCCL_SOCKET_IFNAME="lo", GLOO_SOCKET_IFNAME="lo")
+        os.environ.update(NCCL_SOCKET_IFNAME="lo", HCCL_SOCKET_IFNAME="lo", GLOO_SOCKET_IFNAME="lo")
         listener = socket.create_server(("127.0.0.1", 0))
         flags.master, flags.listener = listener.getsockname(), listener.detach()
     elif flags.master is None:
@@ -35,7 +35,7 @@ class Group:
         self._rank = rank
         timeout = timedelta(seconds=flags.timeout)
         store = _meet(rank, flags, timeout)
-        backend, device = ("nccl", rank.device) if rank.on_gpu else ("gloo", None)
+        backend, device = ("nccl", rank.device) if rank.on_gpu else ("hccl" if rank.on_npu else "gloo", None)
         dist.init_process_group(backend, store=store, rank=rank.number, world_size=rank.world, timeout=timeout, device_id=device)
         self._timeout = timeout
         self._mesh = self._arrange(nodes=rank.nodes, shards=rank.world // rank.nodes)
@@ -47,7 +47,8 @@ class Group:
 
     def highest(self, *values: float) -> list[float]:
         """The highest of each value over all ranks."""
-        tensor = torch.tensor(values, dtype=torch.float64, device=self._rank.device)
+        dtype = torch.float32 if self._rank.on_npu else torch.float64  # HCCL reduces no FP64.
+        tensor = torch.tensor(values, dtype=dtype, device=self._rank.device)
         dist.all_reduce(tensor, dist.ReduceOp.MAX)
         return list(tensor.tolist())
 

@@ -16,6 +16,7 @@ from workloads.compare import worst_row
 from workloads.events import Refusal
 from workloads.flags import count, seconds
 from workloads.model import Model, Setup
+from workloads.npu import NPUOps
 from workloads.nvrtc import Kernels
 from workloads.ops import Ops
 from workloads.rank import Rank
@@ -37,15 +38,17 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(rank: Rank, flags: Namespace) -> bool:
-    shape, prompt, new_tokens = (SHAPES["llama3-8b"], 512, 128) if rank.on_gpu else (SHAPES["tiny"], 16, 8)
+    shape, prompt, new_tokens = (SHAPES["llama3-8b"], 512, 128) if rank.accelerator else (SHAPES["tiny"], 16, 8)
     shape = replace(shape, layers=flags.layers or shape.layers)
     try:
         rank.require_memory(f"serving {shape.name} with {shape.layers} layers", memory_needed(shape, prompt, new_tokens))
     except Refusal as refusal:
         rank.emit_error(refusal)
         return True
+    if rank.on_npu:
+        torch.use_deterministic_algorithms(True)  # Otherwise its matrix products need not repeat bit for bit.
     model = seeded_model(rank, shape, prompt + new_tokens, Seeded(flags.seed, rank.device))
-    steps = FusedSteps(Kernels("kernels/train.cu"), Kernels("kernels/infer.cu")) if rank.on_gpu else Steps(Ops())
+    steps = FusedSteps(Kernels("kernels/train.cu"), Kernels("kernels/infer.cu")) if rank.on_gpu else Steps(model.setup.ops)
     right = True
     for batch in BATCHES:
         prompts = model.setup.seeded.tokens(f"prompts/{batch}", (prompt, batch), shape.vocabulary)
@@ -60,7 +63,7 @@ def memory_needed(shape: Shape, prompt: int, new_tokens: int) -> int:
 
 
 def seeded_model(rank: Rank, shape: Shape, length: int, seeded: Seeded) -> Model:
-    model = Model(Setup(shape, length, seeded, Ops(), Clock(rank))).requires_grad_(False)
+    model = Model(Setup(shape, length, seeded, NPUOps() if rank.on_npu else Ops(), Clock(rank))).requires_grad_(False)
     for name, weight in model.named_parameters():
         if weight.dim() == 1:
             weight.fill_(1)

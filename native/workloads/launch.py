@@ -12,7 +12,7 @@ from multiprocessing.process import BaseProcess
 
 import torch
 
-from workloads import events
+from workloads import events, npu
 from workloads.events import EXIT_ERROR, EXIT_RIGHT, EXIT_WRONG, Refusal
 from workloads.flags import count
 from workloads.rank import Rank, open_gpu
@@ -24,8 +24,9 @@ PR_SET_PDEATHSIG = 1
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
+    parser.add_argument("--device", choices=("cuda", "npu", "cpu"), default="cuda")
     parser.add_argument("--gpus", default="", help="UUIDs with commas, one rank for each (default: the first GPU)")
+    parser.add_argument("--npus", default="0", help="physical IDs of all the visible NPUs, one rank for each")
     parser.add_argument("--ranks", type=count, default=1, help="ranks on this node, with --device cpu")
     parser.add_argument("--nodes", type=count, default=1)
     parser.add_argument("--node-rank", type=int, default=0)
@@ -35,6 +36,8 @@ def add_flags(parser: ArgumentParser) -> None:
 def run(body: Body, flags: Namespace) -> int:
     """Returns the exit code. The first rank that breaks off ends the others, which would wait for it."""
     uuids = flags.gpus.split(",") if flags.device == "cuda" else [f"cpu-{index}" for index in range(flags.ranks)]
+    if flags.device == "npu":
+        uuids = npu.names(flags.npus)
     if len(set(uuids)) < len(uuids):
         raise Refusal("bad_flag", "--gpus names a GPU twice")
     if not 0 <= flags.node_rank < flags.nodes:
@@ -90,11 +93,14 @@ def _rank_main(body: Body, flags: Namespace, number: int, world: int, uuid: str,
     torch.set_num_threads(1)
     try:
         device, uuid = open_gpu(uuid) if flags.device == "cuda" else (torch.device("cpu"), uuid)
-        rank = Rank(number, world, flags.nodes, uuid, device, parent.send)
+        if flags.device == "npu":
+            on_node = world // flags.nodes
+            device = npu.open_npu(number % on_node, on_node)
+        rank = Rank(number, world, flags.nodes, uuid, device, parent.send, flags.device == "npu")
         rank.emit_device()
         parent.send(EXIT_RIGHT if body(rank, flags) else EXIT_WRONG)
     except Exception as error:  # noqa: BLE001 (every failure becomes an event)
         if isinstance(error, torch.OutOfMemoryError):
-            error = Refusal("does_not_fit", "the GPU ran out of memory: stop whatever else uses it, or choose a smaller size")
+            error = Refusal("does_not_fit", "the device ran out of memory: stop whatever else uses it, or choose a smaller size")
         parent.send(events.error_line(error, f"{uuid}: " if uuid else "", rank=number, uuid=uuid))
         parent.send(EXIT_ERROR)

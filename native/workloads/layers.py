@@ -39,6 +39,8 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(rank: Rank, flags: Namespace) -> bool:
+    if rank.on_npu:
+        raise Refusal("bad_flag", "layers tests cuDNN, which an NPU does not have: use train or infer")
     try:
         rank.require_memory("the layers' tensors", MEMORY_NEEDED if rank.on_gpu else 0)
     except Refusal as refusal:

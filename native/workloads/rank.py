@@ -4,10 +4,11 @@ import ctypes
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
-from workloads import events
+from workloads import events, npu
 from workloads.events import Refusal
 
 MIB = 1 << 20
@@ -18,13 +19,19 @@ class Rank:
     number: int  # among all ranks of all nodes
     world: int  # how many those are
     nodes: int
-    uuid: str  # of the GPU, or cpu-N for the Nth rank of a node
+    uuid: str  # of the GPU, npu-N for the NPU with the physical ID N, or cpu-N for the Nth rank of a node
     device: torch.device
     write: Callable[[str], None]
+    on_npu: bool = False
 
     @property
     def on_gpu(self) -> bool:
         return self.device.type == "cuda"
+
+    @property
+    def accelerator(self) -> Any:
+        """torch.cuda or its like. The CPU has None."""
+        return torch.cuda if self.on_gpu else npu.api() if self.on_npu else None
 
     def emit(self, event: str, **fields: object) -> None:
         self.write(events.line(event, rank=self.number, uuid=self.uuid, **fields))
@@ -34,27 +41,28 @@ class Rank:
         self.write(events.error_line(error, f"{self.uuid}: ", rank=self.number, uuid=self.uuid))
 
     def synchronize(self) -> None:
-        if self.on_gpu:
-            torch.cuda.synchronize()
+        if self.accelerator:
+            self.accelerator.synchronize()
 
     def memory(self) -> tuple[int, int]:
         """Free and total bytes. What PyTorch only keeps in its cache is given back first."""
-        if self.on_gpu:
-            torch.cuda.empty_cache()
-            return torch.cuda.mem_get_info()
+        if self.accelerator:
+            self.accelerator.empty_cache()
+            free, total = self.accelerator.mem_get_info()
+            return free, total
         total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         return total, total
 
     def require_memory(self, what: str, needed: int) -> None:
         free, total = self.memory()
         if needed > free:
-            fix = "choose a smaller model or size" if needed > total else "stop whatever else uses this GPU, or choose a smaller size"
+            fix = "choose a smaller model or size" if needed > total else "stop whatever else uses this device, or choose a smaller size"
             sizes = f"it needs {needed // MIB} MiB, and {free // MIB} of {total // MIB} MiB are free"
             raise Refusal("does_not_fit", f"{what} does not fit: {sizes}; {fix}")
 
     def emit_device(self) -> None:
         free, total = self.memory()
-        facts = _gpu_facts() if self.on_gpu else {"name": "cpu"}
+        facts = _gpu_facts() if self.on_gpu else npu.facts() if self.on_npu else {"name": "cpu"}
         self.emit("device", **facts, memory_bytes=total, free_bytes=free, torch=torch.__version__, world=self.world, nodes=self.nodes)
 
 

@@ -6,8 +6,6 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import torch
-
 from workloads import plant
 from workloads.model import Setup
 from workloads.rank import Rank
@@ -56,8 +54,8 @@ def run(rank: Rank, trainer: Trainer, seconds: float, windows: int) -> bool:
     """Returns whether this rank's losses were finite."""
     setup, shape, group = trainer.setup, trainer.setup.shape, trainer.group
     what = {"phase": "sharded" if group else "alone", "model": shape.name}
-    if rank.on_gpu:
-        torch.cuda.reset_peak_memory_stats()
+    if rank.accelerator:
+        rank.accelerator.reset_peak_memory_stats()
     for number in range(WARM_UP_STEPS):
         last, _, broken = _step(rank, trainer, number, 0)
         if broken:
@@ -81,7 +79,7 @@ def run(rank: Rank, trainer: Trainer, seconds: float, windows: int) -> bool:
         ranks=rank.world if group else 1,
         nodes=rank.nodes if group else 1,
         expert_ranks=setup.expert_ranks if shape.experts else 0,
-        peak_bytes=torch.cuda.max_memory_allocated() if rank.on_gpu else None,
+        peak_bytes=rank.accelerator.max_memory_allocated() if rank.accelerator else None,
         **figures(setup, steps),
     )
     return math.isfinite(last.loss)

@@ -11,6 +11,7 @@ from workloads.flags import count, seconds, some_of
 from workloads.fused import FusedOps
 from workloads.group import Group, listen
 from workloads.model import Setup
+from workloads.npu import NPUOps
 from workloads.nvrtc import Kernels
 from workloads.ops import Ops
 from workloads.rank import Rank
@@ -45,7 +46,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def prepare(flags: Namespace) -> None:
     """Runs once on a node, before its ranks start."""
-    models, sequence = (GPU_MODELS, GPU_SEQUENCE) if flags.device == "cuda" else (CPU_MODELS, CPU_SEQUENCE)
+    models, sequence = (GPU_MODELS, GPU_SEQUENCE) if flags.device != "cpu" else (CPU_MODELS, CPU_SEQUENCE)
     flags.models, flags.sequence = flags.models or list(models), flags.sequence or sequence
     if flags.device == "cpu" and not set(flags.models) <= set(CPU_MODELS):
         raise Refusal("bad_flag", "the CPU trains only " + " and ".join(CPU_MODELS))
@@ -61,8 +62,8 @@ def prepare(flags: Namespace) -> None:
 
 def run(rank: Rank, flags: Namespace) -> bool:
     gc.freeze()  # Otherwise the collector walks all of PyTorch now and then, and that step is slow.
-    ops = FusedOps(Kernels("kernels/train.cu")) if rank.on_gpu else Ops()
-    shape, sequence = (digest.GPU_SHAPE, digest.GPU_SEQUENCE) if rank.on_gpu else (SHAPES["tiny"], CPU_SEQUENCE)
+    ops = FusedOps(Kernels("kernels/train.cu")) if rank.on_gpu else NPUOps() if rank.on_npu else Ops()
+    shape, sequence = (digest.GPU_SHAPE, digest.GPU_SEQUENCE) if rank.accelerator else (SHAPES["tiny"], CPU_SEQUENCE)
     setup = Setup(shape, sequence, Seeded(flags.seed, rank.device), ops, Clock(rank))
     right = True
     if "digest" in flags.phases and _has_room(rank, shape, sequence, None):
@@ -82,7 +83,7 @@ def run(rank: Rank, flags: Namespace) -> bool:
 
 def _fitted(rank: Rank, shape: Shape, flags: Namespace, group: Group | None) -> Shape:
     """The same layers alone and sharded, so that their rates can be compared."""
-    layers = flags.layers or fit.most_layers(shape, flags.sequence, rank.memory()[1])
+    layers = flags.layers or fit.most_layers(shape, flags.sequence, rank.memory()[1], rank.on_npu)
     return replace(shape, layers=-int(group.highest(-layers)[0]) if group else layers)
 
 
@@ -91,7 +92,7 @@ def _has_room(rank: Rank, shape: Shape, sequence: int, group: Group | None) -> b
     gc.collect()  # FSDP's hooks keep the last model in cycles.
     what, full = f"training {shape.name} (layers: {shape.layers}, sequence: {sequence})", -1
     try:
-        rank.require_memory(what, fit.training_bytes(shape, sequence))
+        rank.require_memory(what, fit.training_bytes(shape, sequence, rank.on_npu))
     except Refusal as refusal:
         rank.emit_error(refusal)
         full = rank.number
