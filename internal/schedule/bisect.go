@@ -63,6 +63,9 @@ func (g group) without(others group) group {
 // named blames the nodes of a burn-in whose own output shows a wrong result, since that seldom comes twice.
 // If most nodes have one, the cause may be common to all.
 func (s *search) named(t *trial, p *progress) (nodes group) {
+	if s.entry.Duration == 0 {
+		return nil
+	}
 	var blamed []Blame
 	for _, i := range t.group {
 		at := slices.IndexFunc(t.findings, func(f record.Finding) bool {
@@ -78,7 +81,7 @@ func (s *search) named(t *trial, p *progress) (nodes group) {
 			nodes, blamed = append(nodes, i), append(blamed, blame)
 		}
 	}
-	if s.entry.Duration == 0 || 2*len(nodes) > len(t.group) {
+	if 2*len(nodes) > len(t.group) {
 		return nil
 	}
 	p.blamed = append(p.blamed, blamed...)

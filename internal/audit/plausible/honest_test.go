@@ -65,7 +65,7 @@ func TestHonestRunsOfEverySuite(t *testing.T) {
 	hosts := map[string]*record.Fingerprint{"ascend-910b": rig.Ascend()}
 	for _, suite := range manifests.BuiltInNames() {
 		t.Run(suite, func(t *testing.T) {
-			s := sim.New(t, sim.Config{Suite: suite, Host: cmp.Or(hosts[suite], rig.HGX()), SampleSeconds: map[string]float64{"burn-in": 9}[suite]})
+			s := sim.New(t, sim.Config{Suite: suite, Host: cmp.Or(hosts[suite], rig.HGX()), SampleSeconds: map[string]float64{"burn-in": 9, "cluster-burn-in": 3}[suite]})
 			var delivery []plausible.Marks
 			for n := 1; n <= 3; n++ {
 				report, marks := examine(t, s.Run(t, uint64(n), n))
