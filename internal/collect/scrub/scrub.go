@@ -32,6 +32,8 @@ var (
 	dotted         = regexp.MustCompile(dottedForm)
 	// labelledForm finds a value by its key, in lines of "key : value" and in JSON.
 	labelledForm = regexp.MustCompile(`(?i)(serial|uuid|guid|pdi\b|die id|\bsn\b|asset tag|host[ _]?name)[\w ]*"?[ \t]*[:=][ \t]*"?([^"\r\n,|]+)`)
+	// prefixedForm parts an identifier from a prefix that a parser needs.
+	prefixedForm = regexp.MustCompile(`^(?:GPU-|MIG-|0x)(.+)`)
 	homeForm     = regexp.MustCompile(`/home/([\w.-]+)`)
 	// versionLabel stands before four numbers that are no address, such as npu-smi 23.0.2.1.
 	versionLabel = regexp.MustCompile(`(?i)(version|firmware|npu-smi|mask)\W*$`)
@@ -122,9 +124,10 @@ func labelled(text string) *regexp.Regexp {
 			continue // a sentence, such as "Not Supported"
 		}
 		for _, v := range []string{value, word} {
-			// Those with a form of their own keep their "GPU-" or "0x".
-			ownForm := strings.Contains(v, "-") || strings.HasPrefix(v, "0x")
-			if len(collect.Stated(v)) >= 4 && (!ownForm || !identifierForm.MatchString(v)) {
+			if prefixed := prefixedForm.FindStringSubmatch(v); prefixed != nil {
+				v = prefixed[1]
+			}
+			if len(collect.Stated(v)) >= 4 {
 				add(v, "")
 			}
 		}

@@ -13,6 +13,8 @@ func TestIdentifiersAreReplacedInPlace(t *testing.T) {
 	for text, want := range map[string]string{
 		"\tSerial Number   : 10238A0Z\r\nSN 10238a0z":             "\tSerial Number   : 00000001\r\nSN 00000001",
 		"(UUID: GPU-9e3779b9-5d1c-4e7a-b3f0-9a6c2e81d400)":        "(UUID: GPU-00000000-0000-0000-0000-000000000001)",
+		"Serial : CN-ab12-cd34-ef56-XZ9":                          "Serial : 00-0000-0000-0000-002",
+		"GUID: 0x000000007a3f00c1":                                "GUID: 0x0000000000000001",
 		"GPU PDI : 0x7a3f00c15e92b6d4":                            "GPU PDI : 0x0000000000000001",
 		"a288:c2ff:fe5b:1a40 0xA288C2FFFE5B1A40":                  "0000:0000:0000:0001 0x0000000000000001",
 		"VDie ID : 42C711D4 20B03704":                             "VDie ID : 00000000 00000001",
