@@ -2,13 +2,15 @@
 
 import math
 import os
+import resource
 import socket
 from argparse import Namespace
 from datetime import timedelta
 
 import torch
 import torch.distributed as dist
-from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
+from torch import Tensor
+from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.fsdp import fully_shard
 
 from workloads.events import Refusal
@@ -22,12 +24,25 @@ SHARED_FLAGS = ("device", "nodes", "seed", "phases", "models", "layers", "sequen
 
 def listen(flags: Namespace) -> None:
     """Opens the port where the ranks meet. On one node that is any free port, and all stays on loopback."""
+    # Rank 0 holds a socket for every rank, and a container may start with a limit of 1,024 files.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     if flags.nodes == 1:
         os.environ.update(NCCL_SOCKET_IFNAME="lo", HCCL_SOCKET_IFNAME="lo", GLOO_SOCKET_IFNAME="lo")
         listener = socket.create_server(("127.0.0.1", 0))
         flags.master, flags.listener = listener.getsockname(), listener.detach()
     elif flags.master is None:
         raise Refusal("bad_flag", "several nodes need --master HOST:PORT, the address of node 0")
+
+
+def expert_layout(experts: int, nodes: int, each: int) -> Tensor:
+    """A column has the ranks that hold one set of experts, on as many nodes as divide them. A row has the replicas.
+
+    Every row and column has the same GPUs of each of its nodes. NCCL can then keep to the rails, which a fabric need not join.
+    """
+    across = math.gcd(experts, nodes)
+    within = math.gcd(experts // across, each)
+    return torch.arange(nodes * each).view(across, nodes // across, within, each // within).transpose(1, 2).reshape(across * within, -1)
 
 
 class Group:
@@ -38,7 +53,7 @@ class Group:
         backend, device = ("nccl", rank.device) if rank.on_gpu else ("hccl" if rank.on_npu else "gloo", None)
         dist.init_process_group(backend, store=store, rank=rank.number, world_size=rank.world, timeout=timeout, device_id=device)
         self._timeout = timeout
-        self._mesh = self._arrange(nodes=rank.nodes, shards=rank.world // rank.nodes)
+        self._mesh = self._arrange(torch.arange(rank.world).view(rank.nodes, -1), "nodes", "shards")
         self._expert_meshes: dict[int, DeviceMesh] = {}
 
     def close(self) -> None:
@@ -70,14 +85,13 @@ class Group:
             dist.all_reduce(weight.grad.div_(self._rank.world), group=self._expert_mesh(model.setup.shape).get_group("replicas"))
 
     def _expert_mesh(self, shape: Shape) -> DeviceMesh:
-        """The ranks of one set of experts lie far apart, so that its all-to-all goes between nodes."""
-        ranks = math.gcd(shape.experts, self._rank.world)
-        if ranks not in self._expert_meshes:
-            self._expert_meshes[ranks] = self._arrange(experts=ranks, replicas=self._rank.world // ranks)
-        return self._expert_meshes[ranks]
+        if shape.experts not in self._expert_meshes:
+            layout = expert_layout(shape.experts, self._rank.nodes, self._rank.world // self._rank.nodes)
+            self._expert_meshes[shape.experts] = self._arrange(layout, "experts", "replicas")
+        return self._expert_meshes[shape.experts]
 
-    def _arrange(self, **sizes: int) -> DeviceMesh:
-        mesh = init_device_mesh(self._rank.device.type, tuple(sizes.values()), mesh_dim_names=tuple(sizes))
+    def _arrange(self, ranks: Tensor, *names: str) -> DeviceMesh:
+        mesh = DeviceMesh(self._rank.device.type, ranks.int(), mesh_dim_names=names)
         for group in mesh.get_all_groups():
             dist.distributed_c10d._set_pg_timeout(self._timeout, group)  # A mesh's groups do not inherit it.
         return mesh

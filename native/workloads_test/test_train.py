@@ -1,20 +1,24 @@
 """`train` on the CPU, through its command line."""
 
 import io
+import itertools
 import json
+import math
 import os
+import resource
 import socket
 import subprocess
 import sys
 import tempfile
 import unittest
+from argparse import Namespace
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from workloads import digest, fit, timed
+from workloads import digest, fit, group, timed
 from workloads.__main__ import main
 from workloads.seeding import Seeded
 from workloads.shapes import SHAPES
@@ -152,6 +156,22 @@ class PartsTest(unittest.TestCase):
             sizes = [fit.training_bytes(replace(shape, layers=n), 8192) for n in (layers, layers + 1)]
             self.assertTrue(sizes[0] <= fit.USABLE_SHARE * (80 << 30) < sizes[1], shape.name)
             self.assertEqual([fit.most_layers(shape, 8192, memory) for memory in (1, 1 << 50)], [1, shape.layers])
+
+    def test_experts_keep_to_the_rails(self) -> None:
+        for nodes, each in itertools.product(range(1, 18), (1, 4, 6, 8)):
+            layout = group.expert_layout(8, nodes, each)
+            self.assertEqual(sorted(layout.flatten().tolist()), list(range(nodes * each)))
+            self.assertEqual(len(layout), math.gcd(8, nodes * each))
+            self.assertEqual(len(set((layout[:, 0] // each).tolist())), math.gcd(8, nodes))
+            for ranks in layout.tolist() + layout.t().tolist():
+                on_nodes, rails = {rank // each for rank in ranks}, {rank % each for rank in ranks}
+                self.assertEqual(ranks, sorted(node * each + rail for node in on_nodes for rail in rails), (nodes, each))
+
+    def test_rank_0_may_hold_as_many_sockets_as_allowed(self) -> None:
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, most))
+        group.listen(Namespace(nodes=1024, master=("127.0.0.1", 1)))
+        self.assertEqual(resource.getrlimit(resource.RLIMIT_NOFILE), (most, most))
 
     def test_a_checksum_changes_with_any_bit_and_with_the_order(self) -> None:
         values = Seeded(1, torch.device("cpu")).normal("values", (3, 8))
