@@ -64,3 +64,12 @@ func SlowGPUMemory() Suspects {
 func SlowTransfers() Suspects {
 	return Suspects{Area: AreaPCIe, Also: DeadGPU | AreaHostMemory, Topic: record.Say("host transfers")}
 }
+
+// InCollective gives the suspects of a collective over the links within a node.
+func InCollective(metric string, topic *record.Phrase) Suspects {
+	// Wrong data may come from an accelerator as well as from the links between them.
+	if metric == "" {
+		return Suspects{Area: AreaWrong, Also: SlowGPU | AreaNVLink, Topic: topic}
+	}
+	return Suspects{Area: AreaNVLink, Also: SlowGPU, Topic: topic}
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bench/dram"
 	"github.com/gpu-acceptance/appliance/bench/gemm"
 	"github.com/gpu-acceptance/appliance/bench/gpuburn"
+	"github.com/gpu-acceptance/appliance/bench/hccl"
 	"github.com/gpu-acceptance/appliance/bench/host"
 	"github.com/gpu-acceptance/appliance/bench/hpl"
 	"github.com/gpu-acceptance/appliance/bench/infer"
@@ -53,6 +54,7 @@ func List() []bench.Definition {
 		perftest.Ascend(),
 		congestion.Definition(),
 		dmi.Definition(),
+		hccl.Definition(),
 		train.Definition(),
 		infer.Definition(),
 		layers.Definition(),

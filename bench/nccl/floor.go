@@ -8,13 +8,10 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 )
 
-// leastJudged is the smallest message whose time is set by the links, and not by latency.
-const leastJudged = 128 << 20
-
 // floor is about a third of the links that a collective crosses. Large messages reach 75% of them, or more.
 func (p *Params) floor(m record.Measurement, in bench.Scene) bench.Level {
 	size, collective := bench.NumberOrZero(m.Labels[bench.LabelSize]), m.Labels[labelCollective]
-	if size < leastJudged || len(in.Host.GPUs) == 0 {
+	if size < bench.LeastJudgedMessage || len(in.Host.GPUs) == 0 {
 		return bench.TooSmall()
 	}
 	level := withinNode(collective, in)
@@ -27,10 +24,7 @@ func (p *Params) floor(m record.Measurement, in bench.Scene) bench.Level {
 			level = network
 		}
 	}
-	// Allow 25 µs for each rank, which counts for much where messages are short or links are fast.
-	ranks := float64(len(in.Host.GPUs)) * max(nodes, 1)
-	level.Percent = math.Round(10*level.Percent*size/(size+25e-6*ranks*level.Reference*1e9)) / 10
-	level.NoPeers = true
+	level = level.ForMessage(size, float64(len(in.Host.GPUs))*max(nodes, 1))
 	// Some versions of NCCL give sendrecv only a few channels.
 	return level.UnsureIf(collective == "sendrecv")
 }

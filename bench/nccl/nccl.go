@@ -14,7 +14,7 @@ import (
 
 const (
 	name            = "nccl-tests"
-	labelCollective = "collective"
+	labelCollective = bench.LabelCollective
 	gibibyte        = 1 << 30
 )
 

@@ -125,16 +125,12 @@ type rates struct{ time, algbw, busbw figure }
 
 // factors lists what bus bandwidth may be as a multiple of the algorithm's. It is empty where that is not known.
 func factors(collective string, ranks int) []float64 {
-	share := float64(ranks-1) / float64(ranks)
-	switch collective {
-	case "all_reduce":
-		return []float64{2 * share}
-	case "all_gather", "reduce_scatter", "alltoall", "gather", "scatter":
-		return []float64{share}
-	case "broadcast", "reduce", "sendrecv":
-		return []float64{1}
-	case "":
-		return []float64{2 * share, share, 1}
+	if collective == "" {
+		return []float64{bench.BusFactor("all_reduce", ranks), bench.BusFactor("all_gather", ranks), 1}
+	}
+	// With one rank most factors are 0, so two tell whether the collective is known.
+	if bench.BusFactor(collective, 2) > 0 {
+		return []float64{bench.BusFactor(collective, ranks)}
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ const Rules = 3
 func EntrySince(suite, entry string) int {
 	switch {
 	case entry == "sm", entry == "host-memory-test", entry == "disk-read", entry == "ascend-dmi",
-		entry == "host-gemm" && suite != "auto":
+		entry == "hccl-tests", entry == "host-gemm" && suite != "auto":
 		return 3
 	}
 	return 1

@@ -31,6 +31,7 @@ benchmarks:
         optional: true
         source: "Not calibrated: one published 910B3 reaches 96% of its HBM, and 91% to 93% of a HCCS link."
       - {<<: *link, where: {test: p2p}, share: 70%, share_warn: 80%}
+  - use: hccl-tests
   - use: disk-read
     when: drive
     limits:
@@ -52,6 +53,8 @@ benchmarks:
         source: "Not calibrated, and no figure is published for Ascend: the share is the pass level in Mellanox/ngc_multinode_perf, and only warns."
 cluster:
   - use: tcp
+  - use: hccl-tests
+    with: {collectives: [all_reduce]}
   - use: perftest-ascend
     when: rdma
     with: {skip_uncabled: true}

@@ -56,6 +56,8 @@ benchmarks:
         peers_warn: 15%
         optional: true
         source: Not calibrated. It only warns, since a slower slot or link may be by design.
+  - use: hccl-tests
+    when: npu
   - use: perftest
     when: rdma
     with: {skip_uncabled: true}
@@ -107,6 +109,9 @@ cluster:
     limits: *rail
   - use: nccl-tests
     when: gpu
+    with: {collectives: [all_reduce]}
+  - use: hccl-tests
+    when: npu
     with: {collectives: [all_reduce]}
   - use: hpl-cuda
     when: gpu

@@ -12,6 +12,7 @@ import (
 	dramsim "github.com/gpu-acceptance/appliance/bench/dram/sim"
 	gemmsim "github.com/gpu-acceptance/appliance/bench/gemm/sim"
 	gpuburnsim "github.com/gpu-acceptance/appliance/bench/gpuburn/sim"
+	hcclsim "github.com/gpu-acceptance/appliance/bench/hccl/sim"
 	hostsim "github.com/gpu-acceptance/appliance/bench/host/sim"
 	hplsim "github.com/gpu-acceptance/appliance/bench/hpl/sim"
 	infersim "github.com/gpu-acceptance/appliance/bench/infer/sim"
@@ -36,6 +37,7 @@ func programs() []kit.Program {
 		dramsim.Programs(),
 		gemmsim.Programs(),
 		gpuburnsim.Programs(),
+		hcclsim.Programs(),
 		hostsim.Programs(),
 		hplsim.Programs(),
 		infersim.Programs(),

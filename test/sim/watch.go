@@ -35,7 +35,7 @@ func (m Members) Watch(t testing.TB, across record.Across, from time.Time, fault
 	for i, message := range fault.LogDuring {
 		log = fmt.Appendln(log, kernelLine(*host.UptimeSeconds+float64(i+1), message))
 	}
-	if len(host.GPUs) > 0 {
+	if len(host.GPUs)+len(host.NPUs) > 0 {
 		m[record.SensorsMember(session.Before)] = restAndWork(t, host, *across.Seconds, fault)
 	}
 	if fault.After != nil {
