@@ -29,7 +29,8 @@ images:
 func TestCatalogueIsWellFormedSourcedAndDocumented(t *testing.T) {
 	manual := string(must(os.ReadFile(filepath.Join(tier.Repository(t), "docs/reference/pinning.md")))(t))
 	for _, entry := range Catalogue() {
-		ours := entry.Name == Host || slices.Contains(Buildable(), entry.Name)
+		// Nobody publishes hccl_test: the site builds it from its own CANN, and packs it.
+		ours := entry.Name == Host || entry.Name == "hccl-tests" || slices.Contains(Buildable(), entry.Name)
 		if ours != (len(entry.References) == 0) {
 			t.Errorf("%s has %d references", entry.Name, len(entry.References))
 		}

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -14,6 +15,11 @@ func simulated(name string) bool { return under(name, "bench") && path.Base(name
 
 // What the rest of the appliance knows of a benchmark comes from its Definition and the interfaces in bench.
 func TestOnlyTheListImportsABenchmark(t *testing.T) {
+	buildsOn := map[string][]string{
+		"bench/soak":       {"bench/host", "bench/dram"}, // their programs are its loads on the host
+		"bench/train":      {"bench/nccl"},               // it uses the ports that nccl-tests chooses
+		"bench/congestion": {"bench/perftest"},           // perftest makes its traffic
+	}
 	listing, err := exec.Command("go", "list", "-f",
 		"{{.ImportPath}}{{range .Imports}} {{.}}{{end}}", module+"...").Output()
 	check(t, err)
@@ -26,11 +32,12 @@ func TestOnlyTheListImportsABenchmark(t *testing.T) {
 			if simulated(imported) {
 				importer = "test/sim"
 			}
-			// The soak runs two other benchmarks' programs as its loads on the host.
-			load := fields[0] == "bench/soak" && (imported == "bench/host" || imported == "bench/dram")
-			// Training uses the ports that nccl-tests chooses.
-			fabric := fields[0] == "bench/train" && imported == "bench/nccl"
-			if concrete && !load && !fabric && fields[0] != importer {
+			// A simulation may use its own benchmark, and the simulations of those that it builds on.
+			user, used := strings.TrimSuffix(fields[0], "/sim"), imported
+			if simulated(fields[0]) {
+				used = strings.TrimSuffix(imported, "/sim")
+			}
+			if concrete && fields[0] != importer && user != used && !slices.Contains(buildsOn[user], used) {
 				t.Errorf("only %s may import %s, not %s", importer, imported, fields[0])
 			}
 		}
