@@ -50,8 +50,8 @@ func TestNeedsAreWhatTheStepsCall(t *testing.T) {
 func TestNeedsLeaveOutImagesAndHardware(t *testing.T) {
 	auto, _ := manifests.BuiltIn("auto")
 	for want, without := range map[string][]string{
-		"[host perftest perftest-ascend]":    {" GPU"},
-		"[host cuda nvbandwidth nccl-tests]": {"rdma", "hpl-cuda"},
+		"[host perftest]":                    {" GPU", "npu"},
+		"[host cuda nvbandwidth nccl-tests]": {"rdma", "hpl-cuda", "npu"},
 	} {
 		needs, err := mustLoad(t, string(auto)).Needs(without)
 		var names []string

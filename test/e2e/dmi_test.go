@@ -34,5 +34,5 @@ func TestASiteSuppliesAscendDMI(t *testing.T) {
 	l.Appliance("images", "pack", "ascend-dmi", "./ascend-dmi", "bash").Exits(0)
 	l.Run(order, "--offline", "--retries", "0").Exits(1).Says("NPU 5 (serial", "compute 15.6 TFLOPS")
 	l.Appliance("audit", "out.tgz").Exits(1)
-	l.Appliance("report", "--lang", "zh", "out.tgz").Exits(1).Says("NPU 5")
+	l.Appliance("report", "--lang", "zh", "out.tgz").Exits(0).Says("算力 15.6 TFLOPS")
 }
