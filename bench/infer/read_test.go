@@ -2,7 +2,6 @@ package infer
 
 import (
 	"math"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -14,15 +13,6 @@ import (
 	"github.com/gpu-acceptance/appliance/manifests"
 	"github.com/gpu-acceptance/appliance/test/rig"
 )
-
-func sample(t testing.TB, name string) string {
-	t.Helper()
-	data, err := os.ReadFile("testdata/" + name + ".jsonl")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return strings.ReplaceAll(string(data), "GPU-00000000-0000-0000-0000-000000000000", rig.H100().GPUs[0].UUID)
-}
 
 func read(on torch.On, stdout string) bench.Reading {
 	p := &Params{On: on, Duration: manifests.Duration(100 * time.Millisecond)}
@@ -42,7 +32,7 @@ func TestTheWorkOfLlama3(t *testing.T) {
 
 func TestRatesAreThoseThatThePythonPrinted(t *testing.T) {
 	for name, on := range map[string]torch.On{"h200": torch.OnGPUs(), "cpu": {Device: "cpu", Ranks: 2}} {
-		stdout := sample(t, name)
+		stdout := rig.Sample(t, name)
 		r, printed := read(on, stdout), regexp.MustCompile(`"tokens_per_second":([\d.]+)`).FindAllStringSubmatch(stdout, -1)
 		if len(r.Problems) > 0 || len(r.Measurements) != 6*len(printed) {
 			t.Fatalf("%s: got %+v", name, r)
@@ -74,7 +64,7 @@ func TestWhatDoesNotPass(t *testing.T) {
 		{`.*"batch":32.*\n`, `$0$0`, record.Incomplete, "a result too many"},
 		{`(?s)"result".*`, `"error","code":"does_not_fit","message":"it does not fit"}` + "\n" + `{"event":"end"}`, record.Incomplete, "does not fit"},
 	} {
-		r := read(torch.OnGPUs(), regexp.MustCompile(c.pattern).ReplaceAllString(sample(t, "h200"), c.with))
+		r := read(torch.OnGPUs(), regexp.MustCompile(c.pattern).ReplaceAllString(rig.Sample(t, "h200"), c.with))
 		if r.Status() != c.status || !strings.Contains(r.Problems[0].Message, c.words) || r.Problems[0].Labels[bench.LabelGPU] == "" {
 			t.Errorf("with %s for %s: got %+v", c.with, c.pattern, r.Problems)
 		}
@@ -82,7 +72,7 @@ func TestWhatDoesNotPass(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	f.Add(sample(f, "h200"))
+	f.Add(rig.Sample(f, "h200"))
 	f.Fuzz(func(t *testing.T, stdout string) {
 		if r := read(torch.OnGPUs(), stdout); r.Status() == record.Pass && len(r.Measurements) != 12 {
 			t.Errorf("passed with %+v", r.Measurements)

@@ -2,7 +2,6 @@ package layers
 
 import (
 	"math"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -15,15 +14,6 @@ import (
 	"github.com/gpu-acceptance/appliance/test/rig"
 )
 
-func sample(t testing.TB, name string) string {
-	t.Helper()
-	data, err := os.ReadFile("testdata/" + name + ".jsonl")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return strings.ReplaceAll(string(data), "GPU-00000000-0000-0000-0000-000000000000", rig.H100().GPUs[0].UUID)
-}
-
 func read(on torch.On, stdout string) bench.Reading {
 	p := &Params{On: on, Duration: manifests.Duration(100 * time.Millisecond)}
 	return p.Read(p.Plan(rig.Guest(rig.H100(), 1), 1).Steps[0], []bench.Output{{Stdout: stdout}})
@@ -31,7 +21,7 @@ func read(on torch.On, stdout string) bench.Reading {
 
 func TestRatesAreThoseThatThePythonPrinted(t *testing.T) {
 	for name, on := range map[string]torch.On{"h200": torch.OnGPUs(), "cpu": {Device: "cpu", Ranks: 2}} {
-		stdout := sample(t, name)
+		stdout := rig.Sample(t, name)
 		r, printed := read(on, stdout), regexp.MustCompile(`"tflops":([^,]+)`).FindAllStringSubmatch(stdout, -1)
 		if len(r.Problems) > 0 || len(r.Measurements) != len(printed) {
 			t.Fatalf("%s: got %+v", name, r)
@@ -56,7 +46,7 @@ func TestWhatDoesNotPass(t *testing.T) {
 		{`"seconds":[\d.]+`, `"seconds":0`, "not of the work", record.Incomplete},
 		{`.*"attention".*\n`, ``, "lacks a result", record.Incomplete},
 	} {
-		r := read(torch.OnGPUs(), regexp.MustCompile(c.pattern).ReplaceAllString(sample(t, "h200"), c.with))
+		r := read(torch.OnGPUs(), regexp.MustCompile(c.pattern).ReplaceAllString(rig.Sample(t, "h200"), c.with))
 		if r.Status() != c.status || !strings.Contains(r.Problems[0].Message, c.words) {
 			t.Errorf("with %s for %s: got %+v", c.with, c.pattern, r.Problems)
 		}
@@ -64,7 +54,7 @@ func TestWhatDoesNotPass(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	f.Add(sample(f, "h200"))
+	f.Add(rig.Sample(f, "h200"))
 	f.Fuzz(func(t *testing.T, stdout string) {
 		if r := read(torch.OnGPUs(), stdout); r.Status() == record.Pass && len(r.Measurements) != 4 {
 			t.Errorf("passed with %+v", r.Measurements)

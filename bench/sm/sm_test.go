@@ -2,7 +2,6 @@ package sm
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,17 +12,6 @@ import (
 	"github.com/gpu-acceptance/appliance/manifests"
 	"github.com/gpu-acceptance/appliance/test/rig"
 )
-
-// sample gives what a program printed on an H200, which has as many SMs as an H100.
-// It has the UUID of the rig's first GPU.
-func sample(t testing.TB, name string) string {
-	t.Helper()
-	data, err := os.ReadFile("testdata/" + name + ".jsonl")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return strings.ReplaceAll(string(data), "GPU-00000000-0000-0000-0000-000000000000", rig.H100().GPUs[0].UUID)
-}
 
 func table(t testing.TB) manifests.Hardware {
 	t.Helper()
@@ -49,14 +37,14 @@ func says(r bench.Reading, words string) bool {
 }
 
 func TestHealthyGPU(t *testing.T) {
-	r := read(oneGPU(), table(t), sample(t, "healthy"))
+	r := read(oneGPU(), table(t), rig.Sample(t, "healthy"))
 	if len(r.Problems) != 0 || len(r.Measurements) != 1 || r.Measurements[0].Value != 132 {
 		t.Errorf("got %+v", r)
 	}
 }
 
 func TestWhatDoesNotPass(t *testing.T) {
-	healthy, hardware := sample(t, "healthy"), table(t)
+	healthy, hardware := rig.Sample(t, "healthy"), table(t)
 	edit := func(pattern, with string) string { return regexp.MustCompile(pattern).ReplaceAllString(healthy, with) }
 	wrong := func(sms ...int) (lines string) {
 		for _, sm := range sms {
@@ -72,12 +60,12 @@ func TestWhatDoesNotPass(t *testing.T) {
 		status record.Status
 		says   string
 	}{
-		"planted bit flips": {sample(t, "flipped"), fail, "wrong results on SM 17 (tensor cores), SM 18 (FP32), " +
+		"planted bit flips": {rig.Sample(t, "flipped"), fail, "wrong results on SM 17 (tensor cores), SM 18 (FP32), " +
 			"SM 19 (FP64), SM 20 (integer units), SM 21 (shared memory)"},
 		"a crash after a wrong SM": {wrong(0), fail, "on SM 0 (FP32, shared memory)"},
 		"many wrong SMs":           {wrong(9, 8, 7, 6, 5, 4, 3) + healthy, fail, "on 7 SMs, among them SM 3 "},
 		"no majority":              {edit(`"split_rounds":0`, `"split_rounds":1`), fail, "half of its SMs"},
-		"a planted idle SM":        {sample(t, "absent"), incomplete, "tensor cores reached 131 of its 132 SMs"},
+		"a planted idle SM":        {rig.Sample(t, "absent"), incomplete, "tensor cores reached 131 of its 132 SMs"},
 		"an SM counted twice":      {edit(`,5,`, `,4,`), incomplete, "reached 131 of"},
 		"a unit left out":          {edit(`.*"fp64".*\n`, ""), incomplete, "FP64 reached 0 of"},
 		"no rounds":                {edit(`"rounds":\d+`, `"rounds":0`), incomplete, "reached 0 of"},
@@ -98,7 +86,7 @@ func TestWhatDoesNotPass(t *testing.T) {
 
 // A wrong result stands against its part until that is replaced, whatever a later run shows.
 func TestWrongSMIsAWrongResult(t *testing.T) {
-	r := read(oneGPU(), table(t), sample(t, "flipped"))
+	r := read(oneGPU(), table(t), rig.Sample(t, "flipped"))
 	if len(r.Problems) != 1 || !r.Problems[0].Finding("output", record.Origin{}).IsWrongResult() {
 		t.Errorf("got %+v", r.Problems)
 	}
@@ -107,7 +95,7 @@ func TestWrongSMIsAWrongResult(t *testing.T) {
 func TestMIGInstanceIsNotTheGPU(t *testing.T) {
 	host := oneGPU()
 	host.GPUs[0].MIG = new(true)
-	if r := read(host, manifests.Hardware{}, sample(t, "healthy")); r.Status() != record.Incomplete || !says(r, "MIG") {
+	if r := read(host, manifests.Hardware{}, rig.Sample(t, "healthy")); r.Status() != record.Incomplete || !says(r, "MIG") {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -120,7 +108,7 @@ func TestLocate(t *testing.T) {
 		"absent": "", "../../gemm/testdata/h200-all": "",
 	} {
 		var r bench.Reading
-		bench.LocateWrongSM(&r, sample(t, name))
+		bench.LocateWrongSM(&r, rig.Sample(t, name))
 		if len(r.Problems) != min(len(want), 1) || want != "" && !says(r, want) {
 			t.Errorf("%s: got %+v", name, r.Problems)
 		}
@@ -128,8 +116,8 @@ func TestLocate(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	f.Add(sample(f, "healthy"))
-	f.Add(sample(f, "flipped"))
+	f.Add(rig.Sample(f, "healthy"))
+	f.Add(rig.Sample(f, "flipped"))
 	host, hardware := oneGPU(), table(f)
 	f.Fuzz(func(t *testing.T, stdout string) {
 		bench.LocateWrongSM(new(bench.Reading), stdout)
