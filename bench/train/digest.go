@@ -16,26 +16,81 @@ var digestForm = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 func digestFact(labels record.Labels) string { return "digest " + labels.String() }
 
+func softwareOf(facts map[string]string) string {
+	return facts["torch"] + " " + facts["cuda_runtime"] + " " + facts["cudnn"]
+}
+
 // judgeDigests holds each rank to its own repeat, and then to the like devices of its node.
-// Nodes may differ in their drivers, so a delivery compares them, from the facts of their own runs.
 func (p *Params) judgeDigests(r *bench.Reading, ranks []*rank, across bool) {
-	var kinds []string
-	alike := map[string][]*rank{}
 	for _, k := range ranks {
 		if !p.repeats(r, k) {
 			continue
 		}
-		if !across {
-			r.Fact(digestFact(k.labels), k.digests[0].Digest)
+		if k.digest = k.digests[0].Digest; !across {
+			r.Fact(digestFact(k.labels), k.digest)
 		}
-		kind := k.labels[bench.LabelNode] + " " + k.model
-		if alike[kind] == nil {
-			kinds = append(kinds, kind)
-		}
-		alike[kind] = append(alike[kind], k)
 	}
-	for _, kind := range kinds {
-		compareDigests(r, alike[kind])
+	for _, like := range alike(ranks, func(k *rank) string { return k.node() + " " + k.model }) {
+		compareDigests(r, like)
+	}
+}
+
+// alike gathers the ranks that have a digest by their kind.
+func alike(ranks []*rank, kindOf func(*rank) string) (groups [][]*rank) {
+	places := map[string]int{}
+	for _, k := range ranks {
+		if k.digest == "" {
+			continue
+		}
+		kind := kindOf(k)
+		if _, known := places[kind]; !known {
+			places[kind], groups = len(groups), append(groups, nil)
+		}
+		groups[places[kind]] = append(groups[places[kind]], k)
+	}
+	return groups
+}
+
+func majority(ranks []*rank) (usual string, votes int) {
+	var digests []string
+	for _, k := range ranks {
+		digests = append(digests, k.digest)
+	}
+	return bench.Majority(digests)
+}
+
+// compareNodes holds the like nodes of a group to each other, since a node's only GPU has no other peer.
+// A step does not show whether they had one image, so a difference is INCOMPLETE.
+func (p *Params) compareNodes(r *bench.Reading, nodes []bench.Node, ranks []*rank) {
+	const fix = "Look for what sets these nodes apart, such as a library or firmware. " +
+		"Then test them again in containers of one image."
+	hosts := map[string]string{}
+	for _, node := range nodes {
+		if hosts[node.Name] = node.Host.NVIDIA.Version; p.OnCPU() {
+			hosts[node.Name] = node.Host.CPU.Model
+		}
+	}
+	for _, like := range alike(ranks, func(k *rank) string { return fmt.Sprintln(k.model, k.software, hosts[k.node()]) }) {
+		usual, votes := majority(like)
+		byNode := alike(like, (*rank).node)
+		var tied []string
+		for _, own := range byNode {
+			// A node whose devices disagree has failed for that.
+			switch digest, agree := majority(own); {
+			case agree < len(own):
+			case votes == 0:
+				tied = append(tied, own[0].node())
+			case digest != usual:
+				r.AddFix(record.Incomplete, record.Labels{bench.LabelNode: own[0].node()}, fix,
+					"Its training has the digest %.16s, where %d like devices have %.16s. The cause may be software.",
+					digest, votes, usual)
+			}
+		}
+		if tied != nil {
+			r.AddFix(record.Incomplete, nil, fix,
+				"Like devices disagree on the digest of their training, and no majority says which is wrong: %s.",
+				text.Some(tied))
+		}
 	}
 }
 
@@ -68,14 +123,14 @@ func (p *Params) repeats(r *bench.Reading, k *rank) bool {
 
 // compareDigests names the ranks that differ from the largest group. Without one, it fails the node and names no part.
 func compareDigests(r *bench.Reading, ranks []*rank) {
-	var digests, told []string
-	for _, k := range ranks {
-		digests, told = append(digests, k.digests[0].Digest), append(told, fmt.Sprintf("%s %.16s", k, k.digests[0].Digest))
-	}
-	usual, votes := bench.Majority(digests)
+	usual, votes := majority(ranks)
 	if votes == 0 {
+		var told []string
+		for _, k := range ranks {
+			told = append(told, fmt.Sprintf("%s %.16s", k, k.digest))
+		}
 		var node record.Labels
-		if name := ranks[0].labels[bench.LabelNode]; name != "" {
+		if name := ranks[0].node(); name != "" {
 			node = record.Labels{bench.LabelNode: name}
 		}
 		r.AddCoded(record.Fail, record.ReasonWrongResult, node,
@@ -83,10 +138,10 @@ func compareDigests(r *bench.Reading, ranks []*rank) {
 			"silent corruption: like devices disagree, and no majority says which is wrong: %s", text.Some(told))
 		return
 	}
-	for i, k := range ranks {
-		if digests[i] != usual {
+	for _, k := range ranks {
+		if k.digest != usual {
 			r.AddWrong(k.labels, "silent corruption: its training has the digest %.16s, where %d like devices have %.16s",
-				digests[i], votes, usual)
+				k.digest, votes, usual)
 		}
 	}
 }
@@ -98,7 +153,7 @@ func (p *Params) Exacts(step record.Step, facts map[string]string) (exacts []ben
 		if digest := facts[digestFact(d.Labels)]; digest != "" {
 			exacts = append(exacts, bench.Exact{
 				Labels: d.Labels, Digest: digest, Work: fmt.Sprint(name, " ", p.Seed, " ", p.DigestSteps),
-				Software: facts["torch"] + " " + facts["cuda_runtime"] + " " + facts["cudnn"],
+				Software: softwareOf(facts),
 			})
 		}
 	}

@@ -60,8 +60,9 @@ func (p *Params) PlanGroup(nodes []bench.Node, _ manifests.Hardware, _ uint64) b
 }
 
 // ReadGroup implements bench.Collective.
-func (p *Params) ReadGroup(_ []bench.Node, step record.Step, outputs []bench.Output) bench.Reading {
-	r := p.Read(step, outputs)
+func (p *Params) ReadGroup(nodes []bench.Node, step record.Step, outputs []bench.Output) bench.Reading {
+	r, ranks := p.read(step, outputs)
+	p.compareNodes(&r, nodes, ranks)
 	for i, process := range step.Processes {
 		if nccl.FellBack(process, outputs[i].Stderr) {
 			// No label names the node, since the image is the likely cause. nccl-tests judges the adapters.

@@ -31,6 +31,8 @@ type rank struct {
 	// labels name its device, and in a group its node.
 	labels record.Labels
 	model  string
+	// software is what it said of its libraries, and digest the one that it repeated, if it did.
+	software, digest string
 	// whole is false if its process has a problem that explains whatever is lacking.
 	whole   bool
 	digests []line
@@ -42,9 +44,17 @@ type test struct{ phase, model string }
 // String names the rank in a message.
 func (k *rank) String() string { return k.labels.String() }
 
-// Read implements bench.Benchmark, for one node or a group.
-func (p *Params) Read(step record.Step, outputs []bench.Output) (r bench.Reading) {
-	var ranks []*rank
+// node is "" outside a group.
+func (k *rank) node() string { return k.labels[bench.LabelNode] }
+
+// Read implements bench.Benchmark.
+func (p *Params) Read(step record.Step, outputs []bench.Output) bench.Reading {
+	r, _ := p.read(step, outputs)
+	return r
+}
+
+// read is for one node or a group.
+func (p *Params) read(step record.Step, outputs []bench.Output) (r bench.Reading, ranks []*rank) {
 	for i, process := range step.Processes {
 		ranks = append(ranks, readRanks(&r, process, outputs[i])...)
 	}
@@ -69,7 +79,7 @@ func (p *Params) Read(step record.Step, outputs []bench.Output) (r bench.Reading
 			p.measureSharded(&r, alone, sharded)
 		}
 	}
-	return r
+	return r, ranks
 }
 
 func readRanks(r *bench.Reading, process record.Process, output bench.Output) (ranks []*rank) {
@@ -96,7 +106,7 @@ func readRanks(r *bench.Reading, process record.Process, output bench.Output) (r
 		}
 	})
 	for _, k := range ranks {
-		k.whole = whole
+		k.whole, k.software = whole, softwareOf(own.Facts)
 	}
 	if node != nil {
 		// When one node breaks off, all do. So the message names the node, and no label blames it.

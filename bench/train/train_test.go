@@ -3,6 +3,7 @@ package train
 import (
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -52,6 +53,43 @@ func TestNoLineCanBeLeftOut(t *testing.T) {
 		r := p.Read(step, []bench.Output{{Stdout: strings.Join(slices.Delete(slices.Clone(lines), i, i+1), "")}})
 		if r.Status() != record.Incomplete {
 			t.Errorf("without line %d it is %s", i+1, r.Status())
+		}
+	}
+}
+
+func TestNodesOfOneGPUAreHeldToEachOthersDigests(t *testing.T) {
+	p, one, log := recorded(t)
+	one.Processes[0], _ = p.process(&record.Fingerprint{GPUs: []record.GPU{{UUID: one.Processes[0].Devices.GPUs[0].UUID}}},
+		[]string{phaseDigest})
+	odd := strings.ReplaceAll(log, "d7fbd31c", "00000000")
+	for name, c := range map[string]struct {
+		logs       []string
+		lastDriver string
+		named      []string
+	}{
+		"all agree":         {logs: []string{log, log, log}},
+		"one is odd":        {logs: []string{log, odd, log}, named: []string{"1"}},
+		"two that differ":   {logs: []string{log, odd}, named: []string{""}},
+		"a driver differs":  {logs: []string{log, log, odd}, lastDriver: "595.10.01"},
+		"a PyTorch differs": {logs: []string{log, log, strings.ReplaceAll(odd, `"torch":"2.`, `"torch":"3.`)}},
+	} {
+		var step record.Step
+		var nodes []bench.Node
+		var outputs []bench.Output
+		for i, log := range c.logs {
+			process := one.Processes[0]
+			process.Node = strconv.Itoa(i)
+			step.Processes, outputs = append(step.Processes, process), append(outputs, bench.Output{Stdout: log})
+			nodes = append(nodes, bench.Node{Name: process.Node, Host: &record.Fingerprint{}})
+		}
+		nodes[len(nodes)-1].Host.NVIDIA.Version = c.lastDriver
+		r := p.ReadGroup(nodes, step, outputs)
+		var named []string
+		for _, problem := range r.Problems {
+			named = append(named, problem.Labels[bench.LabelNode])
+		}
+		if !slices.Equal(named, c.named) || named != nil && r.Status() != record.Incomplete {
+			t.Errorf("%s: the problems are %+v", name, r.Problems)
 		}
 	}
 }
