@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// ImageName is the image of all the workloads, and Program what they call in it.
+	// ImageName is the image of all the workloads.
 	ImageName = "pytorch"
-	Program   = "python3"
+	// Program is what they call in it.
+	Program = "python3"
 	// StartSeconds is about what it takes to load PyTorch and open a device.
 	StartSeconds = 12
 )
