@@ -32,20 +32,23 @@ func (p *Params) rate(name, unit string, of func(bench.Scene, string, float64) b
 		if m.Labels[labelBatch] == "1" {
 			percent = one
 		}
-		return of(in, m.Labels[bench.LabelGPU], percent).UnsureIf(p.Work().Layers < leastLayers)
+		return of(in, m.Labels[p.Label()], percent).UnsureIf(p.Work().Layers < leastLayers)
 	})
 }
 
 // A large batch also reads a large cache, which this rate leaves out.
 func (p *Params) weights() bench.Metric {
-	m := p.rate(metricWeights, manifests.GBps, torch.OfHBM, 35, 25)
+	m := p.rate(metricWeights, manifests.GBps, p.OfMemory, 35, 25)
+	if p.OnNPU() {
+		m = metric(m.Name, m.Unit, bench.Advisory(bench.Higher, 25, 0), "without graphs, the host sets the pace of an NPU's decoding")
+	}
 	m.Rated = record.BasisSameRunMemory
 	return m
 }
 
 // One prompt is too little to fill a large GPU.
 func (p *Params) prefill() bench.Metric {
-	m := p.rate(metricPrefill, manifests.TFLOPS, torch.OfGEMM, 30, 40)
+	m := p.rate(metricPrefill, manifests.TFLOPS, p.OfCompute, 30, 40)
 	m.Rated = record.BasisSameRun
 	return m
 }
@@ -73,6 +76,9 @@ func betweenTokens() bench.Metric {
 func betweenTokensP95() bench.Metric {
 	return latency("between_tokens_p95", betweenTokens().Informational)
 }
+
+// MeasuresNPUCompute implements bench.NPUCompute.
+func (p *Params) MeasuresNPUCompute() bool { return p.OnNPU() }
 
 // Metrics implements bench.Benchmark.
 func (p *Params) Metrics() []bench.Metric {

@@ -49,7 +49,16 @@ func (l line) prefillRate() float64 {
 // Read implements bench.Benchmark.
 func (p *Params) Read(step record.Step, outputs []bench.Output) bench.Reading {
 	tests := []record.Labels{line{Work: p.Work(), Batch: 1}.Test(), line{Work: p.Work(), Batch: 32}.Test()}
-	return torch.ReadEach(step, outputs, tests, p.judge)
+	var finished []record.Labels
+	r := torch.ReadEach(step, outputs, tests, func(r *bench.Reading, labels record.Labels, l line) {
+		if l.Batch == 32 {
+			finished = append(finished, labels)
+		}
+		p.judge(r, labels, l)
+	})
+	p.HoldToPeers(&r, finished)
+	torch.ReadFallback(&r, outputs)
+	return r
 }
 
 func (p *Params) judge(r *bench.Reading, labels record.Labels, l line) {
@@ -75,6 +84,7 @@ func (p *Params) judge(r *bench.Reading, labels record.Labels, l line) {
 
 // Examine implements bench.Examiner.
 func (p *Params) Examine(a bench.Auditor, ran bench.Ran) {
+	torch.ExamineNPUs(a, ran, metricPrefill, "prefill")
 	torch.Examine(a, ran, func(gpu string, l line) float64 {
 		if gpu != "" && l.Work == p.Work() && l.step() > 0 && l.prefill() > 0 {
 			a.Under(gpu, "decoding", l.weightRate(), a.Memory(gpu, l.WeightBytes()))

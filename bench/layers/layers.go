@@ -2,7 +2,6 @@
 package layers
 
 import (
-	"cmp"
 	_ "embed"
 	"time"
 
@@ -52,8 +51,13 @@ type Params struct {
 
 // Check implements bench.Benchmark.
 func (p *Params) Check() error {
-	return cmp.Or(p.CheckDevice(),
-		bench.InRange("duration", p.Duration, manifests.Duration(100*time.Millisecond), manifests.Duration(time.Hour)))
+	if err := p.CheckDevice(); err != nil {
+		return err
+	}
+	if p.OnNPU() {
+		return bench.Invalid("device", "layers tests cuDNN, which an NPU does not have: use train or infer")
+	}
+	return bench.InRange("duration", p.Duration, manifests.Duration(100*time.Millisecond), manifests.Duration(time.Hour))
 }
 
 // Plan implements bench.Benchmark.

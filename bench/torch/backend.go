@@ -43,7 +43,7 @@ type backend struct {
 	asked func(record.Process) []Device
 }
 
-func backends() []backend { return []backend{onGPUs(), onCPU()} }
+func backends() []backend { return []backend{onGPUs(), onNPUs(), onCPU()} }
 
 func backendOf(name string) backend {
 	all := backends()

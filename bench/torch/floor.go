@@ -26,3 +26,22 @@ func ofSameRun(measured, percent float64, basis record.Basis, rated bench.Level)
 	}
 	return rated
 }
+
+// Label is the key that names one of its devices.
+func (o *On) Label() string { return backendOf(o.Device).label }
+
+// OfCompute is OfGEMM for the device that has this value of Label. No healthy figure of an NPU is known, so its level is unsure.
+func (o *On) OfCompute(in bench.Scene, device string, percent float64) bench.Level {
+	if o.OnNPU() {
+		return in.NPUCompute(device, "bf16", sustained*percent).UnsureIf(true)
+	}
+	return OfGEMM(in, device, percent)
+}
+
+// OfMemory is the same for OfHBM.
+func (o *On) OfMemory(in bench.Scene, device string, percent float64) bench.Level {
+	if o.OnNPU() {
+		return in.NPUMemory(device, sustained*percent).UnsureIf(true)
+	}
+	return OfHBM(in, device, percent)
+}

@@ -14,6 +14,7 @@ type head struct {
 	Event, UUID, Code, Message, Name, Torch, CuDNN string
 	SMs                                            int
 	CUDARuntime                                    string `json:"cuda_runtime"`
+	TorchNPU                                       string `json:"torch_npu"`
 }
 
 // Read reads the output of one process into r. It deals with "device", "error" and "end", and hands every other
@@ -30,7 +31,7 @@ func Read[T any](
 	for text := range strings.Lines(output.Stdout) {
 		var h head
 		if record.Unmarshal([]byte(text), &h) == nil && h.Event == "error" {
-			own.AddFix(record.Incomplete, deviceOf(devices, h.UUID).Labels, fixOf(h.Code), "%s", h.Message)
+			own.AddFix(record.Incomplete, deviceOf(devices, h.UUID).Labels, fixOf(h.Code, process), "%s", h.Message)
 			text = "\n"
 		}
 		rest.WriteString(text)
@@ -52,7 +53,9 @@ func Read[T any](
 	})
 	whole = own.Status() == record.Pass
 	for _, h := range heads {
-		for key, value := range map[string]string{"torch": h.Torch, "cuda_runtime": h.CUDARuntime, "cudnn": h.CuDNN} {
+		for key, value := range map[string]string{
+			"torch": h.Torch, "cuda_runtime": h.CUDARuntime, "cudnn": h.CuDNN, "torch_npu": h.TorchNPU,
+		} {
 			if value != "" {
 				own.Fact(key, value)
 			}
@@ -83,13 +86,16 @@ func deviceOf(devices []Device, id string) Device {
 	return Device{}
 }
 
-func fixOf(code string) string {
+func fixOf(code string, process record.Process) string {
+	if len(process.Devices.NPUs) > 0 && slices.Contains([]string{"no_torch", "old_torch", "no_torch_npu", "failed"}, code) {
+		return fixNPUImage
+	}
 	switch code {
 	case "no_torch", "old_torch":
 		return "Run `appliance images pull pytorch`, or pack a Python that has PyTorch 2.9 or later: " +
 			"`appliance images pack pytorch python3`."
 	case "does_not_fit":
-		return "Stop whatever else uses the GPU, or give the entry smaller models or sizes."
+		return "Stop whatever else uses the device, or give the entry smaller models or sizes."
 	}
 	return ""
 }

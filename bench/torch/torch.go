@@ -67,7 +67,12 @@ func (o *On) CheckDevice() error {
 }
 
 // Needs implements bench.Benchmark.
-func (o *On) Needs() bench.Needs { return bench.Needs{Image: ImageName, Programs: []string{Program}} }
+func (o *On) Needs() bench.Needs {
+	if o.OnNPU() {
+		return bench.Needs{Image: ImageName, Programs: []string{Program, "bash"}}
+	}
+	return bench.Needs{Image: ImageName, Programs: []string{Program}}
+}
 
 // DevicesIn lists those that it would use on a host.
 func (o *On) DevicesIn(host *record.Fingerprint) []Device { return backendOf(o.Device).find(o, host) }

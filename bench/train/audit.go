@@ -17,6 +17,7 @@ func (*Params) Suspects(metric string, labels record.Labels) bench.Suspects {
 
 // Examine implements bench.Examiner. Read has held each rate to its steps and seconds.
 func (*Params) Examine(a bench.Auditor, p bench.Ran) {
+	torch.ExamineNPUs(a, p, "rate", "training")
 	torch.Examine(a, p, func(gpu string, l line) float64 {
 		if l.Event != "result" {
 			return 0
@@ -34,7 +35,11 @@ func (*Params) Examine(a bench.Auditor, p bench.Ran) {
 
 // ExamineAcross implements bench.ClusterExaminer.
 func (p *Params) ExamineAcross(a bench.ClusterAuditor, m record.Measurement) {
-	if node := a.Largest(); m.Metric == "rate" && !p.OnCPU() && len(node.Host().GPUs) > 0 {
+	switch node := a.Largest(); {
+	case m.Metric != "rate" || len(p.DevicesIn(node.Host())) == 0 || p.OnCPU():
+	case p.OnNPU():
+		torch.UnderNPU(node, node.Host().NPUs[0].ID, "training", m.Value)
+	default:
 		node.Compute(node.Host().GPUs[0].PCI.Address, claim(m.Labels[labelModel], m.Value))
 	}
 }

@@ -17,7 +17,7 @@ var digestForm = regexp.MustCompile(`^[0-9a-f]{64}$`)
 func digestFact(labels record.Labels) string { return "digest " + labels.String() }
 
 func softwareOf(facts map[string]string) string {
-	return facts["torch"] + " " + facts["cuda_runtime"] + " " + facts["cudnn"]
+	return facts["torch"] + " " + facts["cuda_runtime"] + " " + facts["cudnn"] + facts["torch_npu"]
 }
 
 // judgeDigests holds each rank to its own repeat, and then to the like devices of its node.
@@ -30,7 +30,7 @@ func (p *Params) judgeDigests(r *bench.Reading, ranks []*rank, across bool) {
 			r.Fact(digestFact(k.labels), k.digest)
 		}
 	}
-	for _, like := range alike(ranks, func(k *rank) string { return k.node() + " " + k.model }) {
+	for _, like := range alike(ranks, (*rank).kind) {
 		compareDigests(r, like)
 	}
 }
@@ -68,6 +68,8 @@ func (p *Params) compareNodes(r *bench.Reading, nodes []bench.Node, ranks []*ran
 	for _, node := range nodes {
 		if hosts[node.Name] = node.Host.NVIDIA.Version; p.OnCPU() {
 			hosts[node.Name] = node.Host.CPU.Model
+		} else if p.OnNPU() {
+			hosts[node.Name] = node.Host.Ascend.Version
 		}
 	}
 	for _, like := range alike(ranks, func(k *rank) string { return fmt.Sprintln(k.model, k.software, hosts[k.node()]) }) {

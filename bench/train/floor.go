@@ -41,17 +41,21 @@ func (p *Params) costOf(m record.Measurement, in bench.Scene) (c cost, known boo
 		c.unsure = c.unsure || level.Unsure
 		return work / level.Value()
 	}
-	for _, gpu := range gpusOf(m, in) {
-		gemm := torch.OfGEMM(in, gpu, gemmPercent)
-		if own := seconds(1, gemm) + seconds(updateBytes*perByte, torch.OfHBM(in, gpu, memoryPercent)); own > c.own {
+	for _, device := range p.devicesOf(m, in) {
+		gemm := p.OfCompute(in, device, gemmPercent)
+		if own := seconds(1, gemm) + seconds(updateBytes*perByte, p.OfMemory(in, device, memoryPercent)); own > c.own {
 			c.gemm, c.own = gemm, own
 		}
 	}
-	if m.Labels[labelPhase] == phaseSharded && len(in.Host.GPUs) > 1 {
-		c.links += seconds(shardedBytes*perByte, nccl.WithinNode(in))
+	within, between := nccl.WithinNode, p.fabric.BetweenNodes
+	if p.OnNPU() {
+		within, between = npuLinks, npuLinks
+	}
+	if m.Labels[labelPhase] == phaseSharded && len(p.DevicesIn(in.Host)) > 1 {
+		c.links += seconds(shardedBytes*perByte, within(in))
 	}
 	if m.Labels[labelPhase] == phaseSharded && m.Labels[bench.LabelNodes] != "" {
-		c.links += seconds(shardedBytes*perByte, p.fabric.BetweenNodes(in))
+		c.links += seconds(shardedBytes*perByte, between(in))
 	}
 	return c, c.own > 0 && !math.IsInf(c.own+c.links, 0)
 }
@@ -83,6 +87,9 @@ func rankFloor(_ record.Measurement, in bench.Scene) bench.Level {
 	level := leastPercent(50)
 	for i, gpu := range in.Host.GPUs {
 		level = level.UnsureIf(gpu.Name != in.Host.GPUs[0].Name || bench.Shared(&in.Host.GPUs[i]))
+	}
+	for _, npu := range in.Host.NPUs {
+		level = level.UnsureIf(npu.Name != in.Host.NPUs[0].Name)
 	}
 	return level
 }

@@ -28,7 +28,7 @@ func (p *Params) PlanGroup(nodes []bench.Node, _ manifests.Hardware, _ uint64) b
 	shares, problems := bench.PlanShares(nodes, func(host *record.Fingerprint) (bench.Share, []bench.Problem) {
 		process, problems := p.process(host, p.Phases)
 		usable := problems == nil
-		if usable && !p.OnCPU() {
+		if usable && !p.OnCPU() && !p.OnNPU() {
 			usable, problems = p.fabric.Connect(&process, host, nodes)
 		}
 		if !usable {
@@ -53,6 +53,9 @@ func (p *Params) PlanGroup(nodes []bench.Node, _ manifests.Hardware, _ uint64) b
 			"--master", netip.AddrPortFrom(master.Addr(), masterPort).String())
 		face, _ := node.Host.Address()
 		process.Env["NCCL_SOCKET_IFNAME"], process.Env["GLOO_SOCKET_IFNAME"] = "="+face, face
+		if p.OnNPU() {
+			process.Env["HCCL_SOCKET_IFNAME"] = face
+		}
 		processes[i] = process
 	}
 	title := "Model training on " + text.Count(len(nodes), "node")

@@ -75,21 +75,21 @@ func (p *Params) LabelValues() map[string][]string {
 	return map[string][]string{labelModel: p.models(), labelPhase: {phaseAlone, phaseSharded}}
 }
 
-// gpusOf gives the GPU that a figure names, or else all that took part.
-func gpusOf(m record.Measurement, in bench.Scene) (addresses []string) {
-	if gpu := m.Labels[bench.LabelGPU]; gpu != "" {
-		return []string{gpu}
+// devicesOf gives the device that a figure names, or else all that took part.
+func (p *Params) devicesOf(m record.Measurement, in bench.Scene) (names []string) {
+	if name := m.Labels[p.Label()]; name != "" {
+		return []string{name}
 	}
-	for _, gpu := range in.Host.GPUs {
-		addresses = append(addresses, gpu.PCI.Address)
+	for _, d := range p.DevicesIn(in.Host) {
+		names = append(names, d.Labels[p.Label()])
 	}
-	return addresses
+	return names
 }
 
 // Rating implements bench.Rater. Ranks that train together go at the pace of the slowest.
 func (p *Params) Rating(m record.Measurement, in bench.Scene) *bench.Rating {
 	var rates []float64
-	for _, gpu := range gpusOf(m, in) {
+	for _, gpu := range p.devicesOf(m, in) {
 		rates = append(rates, in.Product(gpu, "bf16"))
 	}
 	if p.OnCPU() || len(rates) == 0 {

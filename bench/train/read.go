@@ -47,6 +47,9 @@ func (k *rank) String() string { return k.labels.String() }
 // node is "" outside a group.
 func (k *rank) node() string { return k.labels[bench.LabelNode] }
 
+// kind is equal for the like devices of one node.
+func (k *rank) kind() string { return k.node() + " " + k.model }
+
 // Read implements bench.Benchmark.
 func (p *Params) Read(step record.Step, outputs []bench.Output) bench.Reading {
 	r, _ := p.read(step, outputs)
@@ -60,16 +63,20 @@ func (p *Params) read(step record.Step, outputs []bench.Output) (r bench.Reading
 	}
 	across := len(step.Processes) > 1
 	phases := strings.Split(torch.Flag(step.Processes[0], "--phases"), ",")
-	if slices.Contains(phases, phaseDigest) {
+	switch {
+	case !slices.Contains(phases, phaseDigest):
+	case p.OnNPU():
+		p.judgeNPUDigests(&r, ranks, across)
+	default:
 		p.judgeDigests(&r, ranks, across)
 	}
 	for _, model := range p.models() {
 		var alone, sharded []result
 		if slices.Contains(phases, phaseAlone) {
-			alone = p.resultsOf(&r, ranks, test{phaseAlone, model})
+			alone = p.soundResults(&r, ranks, test{phaseAlone, model})
 		}
 		if slices.Contains(phases, phaseSharded) {
-			sharded = p.resultsOf(&r, ranks, test{phaseSharded, model})
+			sharded = p.soundResults(&r, ranks, test{phaseSharded, model})
 		}
 		// Each node's own suite has its GPUs' figures.
 		for i := 0; i < len(alone) && !across; i++ {
@@ -79,6 +86,7 @@ func (p *Params) read(step record.Step, outputs []bench.Output) (r bench.Reading
 			p.measureSharded(&r, alone, sharded)
 		}
 	}
+	torch.ReadFallback(&r, outputs)
 	return r, ranks
 }
 

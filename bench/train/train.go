@@ -112,6 +112,9 @@ func (p *Params) sequence() int {
 	if p.OnCPU() {
 		return cmp.Or(p.Sequence, 32)
 	}
+	if p.OnNPU() {
+		return cmp.Or(p.Sequence, npuSequence)
+	}
 	return cmp.Or(p.Sequence, 8192)
 }
 

@@ -78,8 +78,18 @@ func figures(a, b Run, hardware Hardware) []Figure {
 type Digest struct {
 	Step string `json:"step"`
 	GPU  string `json:"gpu"`
-	A    string `json:"a"`
-	B    string `json:"b"`
+	// NPU is a physical ID. GPU is then empty.
+	NPU string `json:"npu,omitempty"`
+	A   string `json:"a"`
+	B   string `json:"b"`
+}
+
+// Device names the GPU or the NPU.
+func (d Digest) Device() string {
+	if d.NPU != "" {
+		return "NPU " + d.NPU
+	}
+	return bench.GPUName(d.GPU)
 }
 
 // Digests pairs the digests of a's GPUs with b's. They must be equal if the runs have one suite and seed.
@@ -124,6 +134,9 @@ func LikeDigests(a, b Run, hardware Hardware) (digests []Digest, unlike int) {
 			labels = record.Labels{bench.LabelGPU: places[gpu]}
 		}
 		d := Digest{Step: exact.Step, GPU: cmp.Or(gpu, labels.String()), A: exact.Digest}
+		if d.NPU = labels[bench.LabelNPU]; d.NPU != "" {
+			d.GPU = ""
+		}
 		i := slices.IndexFunc(again, func(other evidence.Exact) bool {
 			return other.Step == exact.Step && maps.Equal(other.Labels, labels)
 		})

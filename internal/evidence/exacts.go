@@ -44,6 +44,8 @@ func (e *Node) Exacts(graded []record.StepResult) (exacts []Exact) {
 			model := host.CPU.Model
 			if gpu := host.GPU(exact.Labels[bench.LabelGPU]); gpu != nil {
 				model = fmt.Sprint(gpu.Name, gpu.PCI.Device, bench.Shared(gpu), host.NVIDIA.Version)
+			} else if npu := bench.NPUOf(host, exact.Labels[bench.LabelNPU]); npu != nil {
+				model = fmt.Sprintln(npu.Name, npu.PCI.Device, npu.Firmware, host.Ascend.Version)
 			}
 			exacts = append(exacts, Exact{
 				Exact: exact, Origin: record.Origin{Benchmark: step.Benchmark, Step: step.ID, Attempt: last.Number},

@@ -28,7 +28,7 @@ func Print(j kit.Job) kit.Output {
 		for _, b := range []struct{ batch, gemm, triad float64 }{{1, 0.89, 0.79}, {32, 0.91, 0.55}} {
 			longest := 0.0
 			for _, r := range ranks {
-				prefill, decode := j.Work("prefill", kit.Compute, r.GPUs...), j.Work("decode", kit.HBM, r.GPUs...)
+				prefill, decode := r.Work(j, "prefill", kit.Compute), r.Work(j, "decode", kit.HBM)
 				first := b.batch * work.PrefillOperations() / 1e12 / (b.gemm * cmp.Or(r.Model.TFLOPS["bf16"], 720) * j.Speed(prefill))
 				step := work.WeightBytes() / 1e9 / (b.triad * r.Model.Triad * j.Speed(decode))
 				decoding := step * float64(work.NewTokens-1)

@@ -49,10 +49,10 @@ func digests(j kit.Job, r torchsim.Rank) (repeats bool) {
 		losses[i] = 11 / float64(1+i)
 	}
 	work := fmt.Sprint(r.Model.Name, j.Flag("--seed"), len(losses))
-	if j.Wrong(j.Work("digest", kit.Compute|kit.HBM, r.GPUs...)) > 0 {
-		work += fmt.Sprint(r.GPUs)
+	if j.Wrong(r.Work(j, "digest", kit.Compute|kit.HBM)) > 0 {
+		work += r.Device()
 	}
-	flipped := j.Wrong(j.Work("repeat", kit.Compute|kit.HBM, r.GPUs...))
+	flipped := j.Wrong(r.Work(j, "repeat", kit.Compute|kit.HBM))
 	for repeat := range 2 {
 		r.Print("digest", torchsim.Fields{
 			"repeat": repeat + 1, "model": "digest", "steps": len(losses), "seed": j.Flag("--seed"), "losses": losses,
@@ -68,7 +68,7 @@ func timed(j kit.Job, ranks []torchsim.Rank, model, phase string) (took float64,
 	operations := torch.ShapeOf(model).Operations(layers, sequence)
 	own := make([]float64, len(ranks))
 	for i, r := range ranks {
-		tflops := 0.72 * cmp.Or(r.Model.TFLOPS["bf16"], 720) * j.Speed(j.Work(phase, kit.Compute|kit.HBM, r.GPUs...))
+		tflops := 0.72 * cmp.Or(r.Model.TFLOPS["bf16"], 720) * j.Speed(r.Work(j, phase, kit.Compute|kit.HBM))
 		own[i] = operations * sequence / 1e12 / tflops
 	}
 	// Each weight crosses the links three times, which mostly overlaps with the work.
@@ -95,7 +95,7 @@ func timed(j kit.Job, ranks []torchsim.Rank, model, phase string) (took float64,
 			"tflops": steps * sequence / seconds * operations / 1e12, "step_seconds": around(step),
 			"compute_seconds": around(own[i]), "last_loss": 11.9, "not_finite": 0,
 		}
-		if j.Wrong(j.Work(phase, kit.Compute, r.GPUs...)) > 0 {
+		if j.Wrong(r.Work(j, phase, kit.Compute)) > 0 {
 			fields["last_loss"], fields["not_finite"], finite = nil, 1, false
 		}
 		r.Print("result", fields)

@@ -50,8 +50,8 @@ func (p *Plan) Judge(theirs, ours compare.Run, audited record.Verdict) Outcome {
 	}
 	for _, d := range o.Digests {
 		if d.A != d.B {
-			o.fallsShort(stopped && d.B == "", "the digest of GPU %s in %s is %s in the bundle, and %s here",
-				d.GPU, d.Step, d.A, cmp.Or(d.B, "missing"))
+			o.fallsShort(stopped && d.B == "", "the digest of %s in %s is %s in the bundle, and %s here",
+				d.Device(), d.Step, d.A, cmp.Or(d.B, "missing"))
 		}
 	}
 	for _, part := range o.Hardware.Parts {

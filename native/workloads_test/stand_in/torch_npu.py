@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import ExitStack
 from types import SimpleNamespace
 from typing import Any
 
@@ -52,4 +53,4 @@ npu = SimpleNamespace(
     synchronize=lambda: None,
 )
 dist.Backend.register_backend("hccl", lambda store, rank, size, timeout: dist.ProcessGroupGloo(store, rank, size, timeout), devices=["cpu"])
-Operators().__enter__()
+ExitStack().enter_context(Operators())

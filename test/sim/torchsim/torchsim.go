@@ -3,6 +3,7 @@ package torchsim
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/bench"
@@ -14,6 +15,7 @@ import (
 // Is recognises one of the workloads.
 func Is(workload string) func([]string) bool {
 	return func(command []string) bool {
+		command = command[max(slices.Index(command, torch.Program), 0):]
 		return len(command) > 3 && command[0] == torch.Program && command[2] == "workloads" && command[3] == workload
 	}
 }
@@ -27,10 +29,22 @@ type Rank struct {
 	GPUs  []record.GPURef
 	Model kit.Model
 
+	npus   []int
 	id     string
 	number int
 	out    *strings.Builder
 }
+
+// Work is a piece of its work, on its GPU or NPU.
+func (r Rank) Work(j kit.Job, test string, uses kit.Resource) kit.Work {
+	if r.npus != nil {
+		return j.NPUWork(test, uses, r.npus...)
+	}
+	return j.Work(test, uses, r.GPUs...)
+}
+
+// Device tells it from the other ranks of its node.
+func (r Rank) Device() string { return r.id }
 
 // Print adds a line.
 func (r Rank) Print(event string, fields Fields) {
@@ -52,6 +66,12 @@ func Run(j kit.Job, body func(ranks []Rank) (seconds float64, right bool)) kit.O
 			r.GPUs, r.Model = bench.GPUs(*gpu), kit.ModelNamed(gpu.Name)
 			fields["name"], fields["sms"], fields["memory_bytes"] = gpu.Name, r.Model.SMs, r.Model.MiB<<20
 			fields["cuda_runtime"], fields["cudnn"] = "13.0", "91900"
+		}
+		if npu := bench.NPUOf(j.Host, d.Labels[bench.LabelNPU]); npu != nil {
+			// Plain PyTorch is taken to reach 60% of what the cube cores can do.
+			bf16 := 0.6 * float64(*npu.Cores**npu.MaxClockMHz) * 8192 / 1e6
+			r.npus, r.Model = []int{npu.ID}, kit.Model{Name: npu.Name, TFLOPS: map[string]float64{"bf16": bf16}, Triad: 800, AllGather: 140}
+			fields["name"], fields["torch"], fields["torch_npu"] = "Ascend"+npu.Name, "2.9.0+cpu", "2.9.0"
 		}
 		r.Print("device", fields)
 		ranks = append(ranks, r)
