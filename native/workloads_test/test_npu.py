@@ -2,12 +2,15 @@
 
 import unittest
 from dataclasses import replace
+from unittest import mock
 
 import torch
 from test_train import HERE, Lines, finish, pick, start
 from workloads import fit
+from workloads.clock import Clock
 from workloads.npu import NPUOps
 from workloads.ops import Ops, rotary_turns
+from workloads.rank import Rank
 from workloads.seeding import Seeded
 from workloads.shapes import SHAPES
 
@@ -49,6 +52,21 @@ class CommandTest(unittest.TestCase):
                 code, lines = on_npus(TRAIN + " --phases digest", ids, **environment)
                 self.assertEqual((code, lines[-1]["code"]), (2, cause))
                 self.assertIn(words, lines[-1]["message"])
+
+
+class GPUTest(unittest.TestCase):
+    def test_a_gpu_makes_the_same_calls_on_cuda(self) -> None:
+        rank = Rank(0, 1, 1, "GPU-0", torch.device("cuda", 0), print)
+        with mock.patch.object(torch, "cuda") as cuda:
+            cuda.mem_get_info.return_value = 1, 2
+            cuda.current_stream().record_event().elapsed_time.return_value = 250
+            clock = Clock(rank)
+            clock.mark()
+            clock.mark()
+            self.assertEqual((clock.take(), rank.memory()), (0.25, (1, 2)))
+        cuda.Event.assert_called_with(enable_timing=True)
+        cuda.synchronize.assert_called_once_with()
+        cuda.empty_cache.assert_called_once_with()
 
 
 class OpsTest(unittest.TestCase):
