@@ -1,5 +1,5 @@
 name: cluster-burn-in
-description: Loads all nodes together for 24 hours, with collectives and then with training, and watches their health. It checks no order.
+description: Loads all nodes together for 24 hours, with training and then with collectives, and watches their health. It checks no order.
 benchmarks:
   # A node that is plainly bad shows here, before it can cost the others a slice.
   - use: gemm
@@ -10,23 +10,24 @@ benchmarks:
     with: {duration: 5m}
 cluster:
   - use: tcp
-  - use: nccl-tests
-    name: burn-in-nccl
-    duration: 4h
-    with: {collectives: [all_reduce], min_size: 1 GiB}
-    limits:
-      - &steady
-        metric: busbw
-        peers: 20%
-        peers_warn: 10%
-        source: Not calibrated. It holds each slice to the slices before it.
+  # Training has the most to set up, so it goes first: a wrong image then shows in minutes.
   - use: train
     name: burn-in-train
     duration: 20h
     with: {phases: [digest, sharded], models: [llama3-8b, moe-8x7b]}
     limits:
-      - {<<: *steady, metric: rate}
+      - &steady
+        metric: rate
+        peers: 20%
+        peers_warn: 10%
+        source: Not calibrated. It holds each slice to the slices before it.
       - metric: rank_speed
         min: 80%
         warn: 90%
         source: Not calibrated. All ranks wait for the slowest.
+  - use: nccl-tests
+    name: burn-in-nccl
+    duration: 4h
+    with: {collectives: [all_reduce], min_size: 1 GiB}
+    limits:
+      - {<<: *steady, metric: busbw}
