@@ -48,7 +48,10 @@ func TestWorkloadsPassOnHealthyNPUs(t *testing.T) {
 func TestWorkloadsBlameAnNPUOnlyIfItsPeersShowIt(t *testing.T) {
 	npu, fail, open := broken("npu", "5"), record.VerdictFail, record.VerdictIncomplete
 	few := func(n int, f Fault) Fault {
-		f.Host = func(h *host) { h.NPUs = h.NPUs[:n] }
+		f.Host = func(h *host) {
+			h.NPUs = h.NPUs[:n]
+			rig.OnBus(h)
+		}
 		return f
 	}
 	refuses := func(code, message string) Fault {
