@@ -126,7 +126,7 @@ func TestAStepTakesOnlyWhatItAskedFor(t *testing.T) {
 		{"d803", "fp16-0", strings.Replace(table, "\n0 ", "\n0/1 ", 1), record.Pass},
 		{"d802", "h2d-3", host, record.Pass},
 		{"d802", "d2h-3", host, record.Incomplete},
-		{"d802", "h2d-3", host[:strings.Index(host, "33554432")], record.Incomplete},
+		{"d802", "h2d-3", strings.Split(host, "33554432")[0], record.Incomplete},
 		{"d802", "p2p-0-1", peer, record.Pass},
 		{"d802", "p2p-0-2", peer, record.Incomplete},
 		{"d802", "p2p-0-1", strings.Replace(peer, "Bidirectional", "Other", 1), record.Incomplete},
