@@ -173,13 +173,13 @@ func TestAKitThatCouldNotWorkIsRefusedBeforeTheTrip(t *testing.T) {
 	if runtime.GOARCH == other {
 		other, machine = "amd64", elf.EM_X86_64
 	}
-	foreign := []string{"kit", "create", "--offline", "--without", "gpu,rdma", "--platform", other, "kit.tar"}
+	foreign := []string{"kit", "create", "--offline", "--without", "gpu,npu,rdma", "--platform", other, "kit.tar"}
 	l.Appliance(foreign...).Exits(2).Says("--binary")
 	l.Appliance(append(foreign, "--binary", lab.Binary())...).Exits(2).Says("the kit is for linux/" + other)
 	program, _ := os.ReadFile("/bin/true")
 	binary.LittleEndian.PutUint16(program[18:], uint16(machine))
 	foreign = append(foreign, "--binary", l.Write("foreign", string(program)))
-	l.Appliance(foreign...).Exits(0).Says("gpu, rdma")
+	l.Appliance(foreign...).Exits(0).Says("gpu, npu, rdma")
 	l.Appliance(foreign...).Exits(2).Says("--force")
 	l.Appliance(kitRun()...).Exits(2).Says("the kit is for linux/" + other)
 }

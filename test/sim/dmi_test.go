@@ -123,6 +123,15 @@ func TestOrderedNPUsNeedATestOfCompute(t *testing.T) {
 	}
 }
 
+// The floor of train on NPUs is unsure, so NPUs that are all slow are INCOMPLETE.
+func TestTrainStandsInForAscendDMI(t *testing.T) {
+	suite := extending(t, "ascend-910b", "drop: [ascend-dmi]\nbenchmarks: [{use: train, with: {device: npu}}]")
+	for want, fault := range map[record.Verdict]Fault{record.VerdictPass: {}, record.VerdictIncomplete: allSlow(Compute, 0.05)} {
+		_, results := Run(t, Config{Suite: string(suite.Resolved()), Host: rig.Ascend(), SampleSeconds: 8, Fault: fault}).Grade(t)
+		wantVerdict(t, results, want)
+	}
+}
+
 func TestAnOldAscendBundleIsIncompleteUnderTodaysSuite(t *testing.T) {
 	const old = "name: ascend-910b\nexpect: {npu: {model: Ascend 910B, count: 8, rate: 200 Gb/s}}\nbenchmarks: [{use: host-memory}]"
 	m := Run(t, Config{Suite: old, Host: rig.Ascend()})

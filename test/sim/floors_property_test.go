@@ -101,6 +101,10 @@ func TestNoFigureAtThirtyPercentPasses(t *testing.T) {
 			t.Run(name+" "+entry.Name, func(t *testing.T) {
 				t.Parallel()
 				config := Config{Suite: only(t, suite, entry.Name), Host: build(), SampleSeconds: 8}
+				if config.Host.CPU.MaxMHz == nil && len(config.Host.NPUs) > 0 {
+					// The floor of host-gemm needs the clock. This server has the processors of rig.H100.
+					config.Host.CPU.MaxMHz = rig.H100().CPU.MaxMHz
+				}
 				if config.Host.Disks[0].PCI == nil {
 					rig.WithDrives(config.Host)
 				}
