@@ -1,11 +1,15 @@
 package delivery
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
+	"github.com/gpu-acceptance/appliance/internal/grade"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
@@ -60,7 +64,8 @@ func (s *Summary) compareDigests(current, replaced []named) (faults []fault) {
 					s.Findings = append(s.Findings, f)
 					continue
 				}
-				earlier := Tested{faults: []fault{faultOf(f, "", b.host, b.Labels[bench.LabelGPU] != "")}}
+				_, onDevice := vendors.Named(b.host, b.Labels)
+				earlier := Tested{faults: []fault{faultOf(f, "", b.host, onDevice)}}
 				faults = append(faults, earlier.faultsOn(b.node)...)
 			case isCurrent && !apart[b.node]:
 				// Broken devices would each be wrong in a way of their own, so this may be software.
@@ -82,8 +87,9 @@ func count(ballots []ballot) (usual string, votes int, shared map[string]int) {
 	shared, voted := map[string]int{}, map[string]bool{}
 	for _, b := range ballots {
 		device := b.node + " " + b.Labels.String()
-		if gpu := b.host.GPU(b.Labels[bench.LabelGPU]); gpu != nil {
-			device = gpu.UUID
+		part, _ := vendors.Named(b.host, b.Labels)
+		if id := strings.ToLower(cmp.Or(part.UUID, part.Serial)); part.UUID != "" || grade.Identifies(id) {
+			device = id
 		}
 		if !voted[device+b.Digest] {
 			voted[device+b.Digest], digests = true, append(digests, b.Digest)

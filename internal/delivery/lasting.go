@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/schedule"
 	"github.com/gpu-acceptance/appliance/internal/text"
@@ -123,8 +124,10 @@ func faultsAcross(result schedule.Result, nodes []schedule.Node) (faults []fault
 	}
 	for _, f := range result.Findings {
 		at := slices.IndexFunc(nodes, func(n schedule.Node) bool { return n.Name == f.Labels[bench.LabelNode] })
-		if f.IsWrongResult() && at >= 0 && f.Labels[bench.LabelGPU] != "" {
-			faults = append(faults, faultOf(f, nodes[at].Name, nodes[at].Host, true))
+		if f.IsWrongResult() && at >= 0 {
+			if _, named := vendors.Named(nodes[at].Host, f.Labels); named {
+				faults = append(faults, faultOf(f, nodes[at].Name, nodes[at].Host, true))
+			}
 		}
 		if f.IsWrongResult() && (!explained[f.Benchmark] || result.LeavesOpen(f)) {
 			faults, explained[f.Benchmark] = append(faults, of(f.Message, result.Suspects...)), true

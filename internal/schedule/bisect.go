@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
 )
 
 // progress is how far a search has come. It follows from the trials alone, so a resumed run finds its place.
@@ -74,8 +75,8 @@ func (s *search) named(t *trial, p *progress) (nodes group) {
 		if at >= 0 {
 			blame := Blame{Node: s.nodes[i].Name, Status: record.Fail, Origin: t.origin, Wrong: true}
 			where := s.entry.Name
-			if gpu := t.findings[at].Labels[bench.LabelGPU]; gpu != "" {
-				where += ", " + bench.GPUName(gpu)
+			if part, found := vendors.Named(s.nodes[i].Host, t.findings[at].Labels); found {
+				where += ", " + part.Kind + " " + part.ID
 			}
 			blame.because("it gave a wrong result in %s: %s", where, MessageOf(t.findings[at]))
 			nodes, blamed = append(nodes, i), append(blamed, blame)

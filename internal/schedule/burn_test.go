@@ -262,3 +262,14 @@ func TestClusterBurnInSuite(t *testing.T) {
 		t.Errorf("a straggler:\n%s", told(r))
 	}
 }
+
+func TestAWrongResultInABurnInNamesItsNPU(t *testing.T) {
+	b := newBurn(t, 4, burning("{use: train, with: {device: npu, models: [llama3-8b]}}"))
+	b.Nodes = sim.Nodes(rig.Ascend(), 4)
+	b.Machine, b.WrongNodes = schedule.New(b.suite, 1, b.Nodes), map[string]bool{"gpu0003": true}
+	b.run(1, nil).WrongNodes = nil
+	r := b.finish(t)
+	if want(t, r, record.Fail, "gpu0003"); len(r.Blamed) == 1 && !strings.Contains(r.Blamed[0].Why, "in train, NPU 0:") {
+		t.Errorf("it says %s", r.Blamed[0].Why)
+	}
+}

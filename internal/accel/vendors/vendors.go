@@ -38,6 +38,21 @@ func Parts(host *record.Fingerprint) []collect.Part {
 	return parts
 }
 
+// Named finds the accelerator that the labels of a finding or a figure name.
+func Named(host *record.Fingerprint, labels record.Labels) (collect.Part, bool) {
+	for _, part := range Parts(host) {
+		if id, has := labels[part.Label]; has && id == part.ID {
+			return part, true
+		}
+	}
+	return collect.Part{}, false
+}
+
+// Asked reports whether a process has an accelerator.
+func Asked(process record.Process) bool {
+	return slices.ContainsFunc(All(), func(v accel.Vendor) bool { return v.Asked(process.Devices) })
+}
+
 // Peers lists the accelerators that send data straight over PCIe.
 func Peers(host *record.Fingerprint) []record.PCIDevice {
 	var devices []record.PCIDevice
