@@ -30,8 +30,17 @@ func setCounter(t *testing.T, f *record.Fingerprint, row rule.Row, name string, 
 	case row.Code == "port-errors":
 		adapter.Ports[0].Counters[name] = n
 		return "port " + adapter.Name + ":1"
-	case strings.HasPrefix(name, "edac."), name == "media_errors":
-		return "" // the tests of DIMMs and of drives raise these
+	case name == "media_errors":
+		own := len(f.Disks)
+		f.Disks = rig.WithDrives(f).Disks[:own]
+		disk := &f.Disks[pick%own]
+		disk.Health.MediaErrors = n
+		return "disk " + disk.Name
+	case strings.HasPrefix(name, "edac."):
+		dimm := pick % 16
+		withEDAC(f)
+		map[string]edit{"edac.corrected": dimmErrors(n, 0, dimm), "edac.uncorrected": dimmErrors(0, n, dimm)}[name](f)
+		return "component DIMM " + f.Memory.DIMMs[dimm].Slot
 	case row.Code == "host-memory":
 		*map[string]**uint64{
 			"memory.corrected_errors":   &f.Memory.CorrectedErrors,
