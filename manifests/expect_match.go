@@ -100,7 +100,10 @@ func (h Hardware) Identify(
 	if allAmong(words, known) && (chip >= 0 || slices.Equal(words, modelWords(model))) {
 		return model, record.Pass
 	}
-	return model, record.Fail
+	if len(words) == 0 {
+		return model, record.Fail
+	}
+	return h.otherBin(words, told, device, model)
 }
 
 // AdapterModel names an adapter by its PCI ID, or else as its driver does.

@@ -854,6 +854,9 @@ gpus:
       - {benchmark: gemm, metric: sustained, share_warn: 50%, optional: true, source: *rated}
       - {benchmark: memory, metric: bandwidth, share_warn: 75%, source: *rated}
 npus:
+  - id: 19e5:d500
+    model: Ascend 310P
+    source: "ID: Huawei's hicann/driver. No rate is confirmed."
   - id: 19e5:d802
     model: Ascend 910B
     fp16_tflops: 320

@@ -2,9 +2,11 @@ package manifests
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 // bin tells the row from the others with its PCI ID. It is empty for the family's row.
@@ -34,6 +36,35 @@ func (h Hardware) NPU(npu record.NPU) *NPU {
 		}
 	}
 	return nil
+}
+
+// NameOf is the driver's name for a device, with its bin where the driver does not tell that, as on an A3.
+func (h Hardware) NameOf(host *record.Fingerprint, device record.PCIDevice, name string) string {
+	for _, npu := range host.NPUs {
+		if row := h.NPU(npu); row != nil && row.Chip == "" && npu.PCI.Address == device.Address {
+			return name + " " + row.Model
+		}
+	}
+	return name
+}
+
+// otherBin judges an order that a device's name and family do not meet, and names the bin that was delivered.
+// An NPU of the ordered family whose bin is unknown may yet be the right one.
+func (h Hardware) otherBin(ordered, told []string, device record.PCIDevice, family string) (string, record.Status) {
+	status := record.Fail
+	isSize := func(word string) bool { return strings.HasSuffix(word, "gb") }
+	for _, row := range h.NPUs {
+		switch own := modelWords(row.Model); {
+		case row.ID != pciID(device):
+		case row.bin() != "" && allAmong(own, told):
+			_, size, _ := strings.Cut(family, " (")
+			return text.Join(" (", row.Model, size), record.Fail
+		case row.bin() == "" && !slices.ContainsFunc(ordered, isSize) &&
+			slices.ContainsFunc(ordered, func(word string) bool { return slices.Contains(own, word) }):
+			status = record.Incomplete
+		}
+	}
+	return family, status
 }
 
 // Theoretical is one die's rate for a kind of matrix product, in TFLOPS or TOPS. The row may be nil.

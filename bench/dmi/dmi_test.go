@@ -74,6 +74,7 @@ func TestLogs(t *testing.T) {
 		{"hbm:\n  SKIP\n", "", record.Incomplete},
 		{"hbm:\n  SPLENDID\n", "", record.Incomplete},
 		{"cann:\n  FAIL\n", "", record.Incomplete},
+		{"CANN:\n  FAIL\n", "", record.Incomplete},
 		{"aiflops:\n  FAIL\n  *** Read AI flops threshold failed from configuration file!\n", "", record.Incomplete},
 		{`{"error": {"code": 2, "description": "internal error"}}`, "", record.Incomplete},
 		{"Error code [0x13] is displayed.\n", "", record.Incomplete},

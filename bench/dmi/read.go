@@ -182,7 +182,7 @@ func (i item) judge(r *bench.Reading) {
 	case "FAIL", "IMPORTANT_WARN", "EMERGENCY_WARN":
 		// The tool also says FAIL when it has no threshold for this model.
 		noThreshold := strings.Contains(said, "threshold failed from configuration file")
-		if noThreshold || ofSoftware(i.name) || i.name == "network" || i.name == "signalQuality" {
+		if name := strings.ToLower(i.name); noThreshold || ofSoftware(name) || name == "network" || name == "signalquality" {
 			r.AddFix(record.Incomplete, labels, "Run the same item on the host, outside any container.",
 				"the diagnosis of %s did not pass, which may be no fault of an NPU: %s", labels[labelItem], said)
 			return

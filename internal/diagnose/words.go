@@ -311,6 +311,10 @@ func (d *diagnoser) fix(b *blame, status record.Status) *record.Phrase {
 	}
 	slices.SortStableFunc(own, func(x, y *symptom) int { return cmp.Compare(rank(x), rank(y)) })
 	lead := own[0]
+	// No new cable cures a device whose memory has failed.
+	if i := slices.IndexFunc(own, func(s *symptom) bool { return s.IsUncorrectable() }); i >= 0 && lead.area == bench.AreaCable {
+		lead = own[i]
+	}
 	switch {
 	case lead.eitherEnd:
 		return record.Say("The fault is here, at %s, or on the way between. "+

@@ -6,8 +6,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 )
@@ -97,10 +97,11 @@ func (e node) coverage(results record.Results) []record.Finding {
 	if len(e.Plan.Steps) == 0 {
 		add(record.Incomplete, "nothing-run", "No benchmark of the suite fits this host.")
 	}
-	if !e.testedGPU(results) {
+	npusUntested := len(e.Hosts[0].NPUs) > 0 && !e.Suite.MeasuresNPUCompute()
+	if !e.testedAccelerator(results) || npusUntested && len(e.Hosts[0].GPUs) == 0 {
 		add(record.Note, "no-gpu-tested", "No GPU was tested.")
 	}
-	if len(e.Hosts[0].NPUs) > 0 && !e.Suite.MeasuresNPUCompute() {
+	if npusUntested {
 		add(record.Note, "npu-compute", "No entry of the suite tests NPU compute.")
 	}
 	if e.Suite.Expect() == nil {
@@ -109,14 +110,14 @@ func (e node) coverage(results record.Results) []record.Finding {
 	return findings
 }
 
-func (e node) testedGPU(results record.Results) bool {
-	usesGPU := func(p record.Process) bool { return len(p.Devices.GPUs) > 0 }
+func (e node) testedAccelerator(results record.Results) bool {
 	for i, step := range e.Plan.Steps {
-		if results.Steps[i].Finished && slices.ContainsFunc(step.Processes, usesGPU) {
+		if results.Steps[i].Finished && slices.ContainsFunc(step.Processes, vendors.Asked) {
 			return true
 		}
 	}
 	return slices.ContainsFunc(results.Measurements, func(m record.Measurement) bool {
-		return m.Labels[bench.LabelGPU] != ""
+		_, named := vendors.Named(e.Hosts[0], m.Labels)
+		return named
 	})
 }

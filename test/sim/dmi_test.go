@@ -11,6 +11,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/audit/plausible"
+	"github.com/gpu-acceptance/appliance/internal/report"
 	"github.com/gpu-acceptance/appliance/manifests"
 	"github.com/gpu-acceptance/appliance/test/rig"
 )
@@ -52,8 +53,8 @@ func TestHealthyAscendServersPass(t *testing.T) {
 			t.Parallel()
 			c.SampleSeconds = 8
 			a := Assess(t, Run(t, c).Seal(t, newKey(t)), audit.Options{})
-			if a.Verdict != record.VerdictPass || len(a.Results.Parts) > 0 {
-				t.Errorf("it is %s, with the parts %v", a.Verdict, a.Results.Parts)
+			if a.Verdict != record.VerdictPass || len(a.Results.Parts) > 0 || report.Caveat(a) != "" {
+				t.Errorf("it is %s (%s), with the parts %v", a.Verdict, report.Caveat(a), a.Results.Parts)
 				logFindings(t, a.Results)
 			}
 		})

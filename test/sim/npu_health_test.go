@@ -96,6 +96,9 @@ func npuHealthFaults() []planted {
 		{"fault code", fail, five, words("80E18402", "64 rows"), Fault{
 			After: on5(func(s *ascend.Status) { s.Faults = []string{"80E18402"} }),
 		}},
+		{"bad memory and a flapping port", fail, five, words("64 rows", "Replace the NPU"), Fault{
+			After: on5(func(s *ascend.Status) { s.Faults, s.Port["link_up_count"] = []string{"80E18402"}, 3 }),
+		}},
 		{"narrow PCIe link", fail, five, words("x8"), Fault{Host: func(f *host) {
 			f.NPUs[5].PCI.Link.Width = new(8)
 			rig.OnBus(f)

@@ -4,6 +4,7 @@ package ascend
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
@@ -61,9 +62,12 @@ func parts(f *record.Fingerprint) []collect.Part {
 	all := make([]collect.Part, len(f.NPUs))
 	for i := range f.NPUs {
 		npu := &f.NPUs[i]
-		id := strconv.Itoa(npu.ID)
+		id, brand := strconv.Itoa(npu.ID), "Ascend"
+		if strings.HasPrefix(npu.Name, brand) { // an A3 is an "Ascend910"
+			brand = ""
+		}
 		all[i] = collect.Part{
-			Kind: "NPU", Label: bench.LabelNPU, ID: id, Number: id, Brand: "Ascend",
+			Kind: "NPU", Label: bench.LabelNPU, ID: id, Number: id, Brand: brand,
 			Slot: npu.Slot, SensorKey: npu.SensorKey(),
 			Model: npu.Name, Serial: npu.Serial, PCI: npu.PCI, MemoryBytes: npu.MemoryBytes, LinkGbps: npu.LinkGbps,
 			Firmware: []collect.Version{{Name: "firmware", Value: npu.Firmware}},

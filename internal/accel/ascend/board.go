@@ -52,6 +52,9 @@ func boardComplete(c *rule.Check) {
 	}
 }
 
+// is310 is true of the chips for inference. They have no network port, and npu-smi does not count their cores.
+func is310(npu record.NPU) bool { return npu.PCI.Device == "d100" || npu.PCI.Device == "d500" }
+
 // onBoard is true of the 910 series. The 310 series comes only on cards.
 func onBoard(npu record.PCIDevice) bool {
 	return slices.Contains([]string{"d801", "d802", "d803"}, npu.Device)

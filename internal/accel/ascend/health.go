@@ -70,6 +70,7 @@ func port(c *rule.Check, npu record.NPU) {
 	cabled := slices.ContainsFunc(c.Host.NPUs, func(npu record.NPU) bool { return rule.Is(npu.LinkUp, true) })
 	down := rule.Ever(c, find, func(n *record.NPU) bool { return rule.Is(n.LinkUp, false) }) != nil
 	switch {
+	case is310(npu):
 	case down && rule.Is(npu.LinkUp, true):
 		c.Fault(record.Fail, "npu-link", part, record.Say("it lost its link during the run"), rule.FixCable)
 	case down && (ordered || cabled):

@@ -22,6 +22,7 @@ func statusRules(c *rule.Check) {
 		h[look.Fingerprint] = StatusesOf(look.Fingerprint)
 	}
 	eachNPU(h.faults, h.memory, h.hccsLinks, h.hccsErrors, h.portErrors, h.optics)(c)
+	h.unjudgedOptics(c)
 }
 
 // needs reports a reading that the NPU lacked at any time.
@@ -75,6 +76,22 @@ func (h history) optics(c *rule.Check, npu record.NPU) {
 	}
 	c.Report(ofNPU(npu), worst)
 	h.needs(c, npu, record.Say("NPU optics"), func(s *Status) bool { return s.Module == nil })
+}
+
+// unjudgedOptics only notes them, since hccn_tool tells no copper cable from an optic that gives no readings.
+func (h history) unjudgedOptics(c *rule.Check) {
+	var ids []string
+	for _, npu := range c.Host.NPUs {
+		unjudged := func(s *Status) bool { return s.Module != nil && !s.Module.Judged() }
+		if rule.Is(npu.LinkUp, true) && rule.Ever(c, h.of(npu), unjudged) != nil {
+			ids = append(ids, strconv.Itoa(npu.ID))
+		}
+	}
+	if ids != nil {
+		c.Add(record.Note, "", "cable-unread", nil, record.Say(
+			"The light at the ports of these NPUs was not judged: %s. Their modules are copper, or give no power or no limits for it.",
+			rule.Brief(ids)), "")
+	}
 }
 
 // heat goes by the samples, of which an older bundle has none.

@@ -94,7 +94,7 @@ func readBin(raw collect.Raw, npu *record.NPU) (gaps []record.Gap) {
 		chip := commonOf(out.Text, npu.Chip)
 		npu.Cores = collect.Positive(rule.Value(collect.Whole(chip["aicore count"])))
 		npu.MaxClockMHz = collect.Positive(rule.Value(collect.Whole(chip["aicore freq(mhz)"])))
-		if npu.Cores == nil || npu.MaxClockMHz == nil {
+		if (npu.Cores == nil || npu.MaxClockMHz == nil) && !is310(*npu) {
 			gaps = append(gaps, record.Gap{What: fmt.Sprintf("NPU %d cores", npu.ID), Why: "npu-smi: " + whyUnread(out)})
 		}
 	}
@@ -102,6 +102,9 @@ func readBin(raw collect.Raw, npu *record.NPU) (gaps []record.Gap) {
 }
 
 func readPort(raw collect.Raw, npu *record.NPU) (gaps []record.Gap) {
+	if is310(*npu) {
+		return nil
+	}
 	if _, installed := raw[chipOutput("link", npu.ID)]; !installed {
 		return []record.Gap{{What: "NPU network ports", Why: "hccn_tool is not installed"}}
 	}

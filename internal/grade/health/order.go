@@ -80,7 +80,7 @@ func (c *orderCheck) orderedAccelerators(vendor accel.Vendor) {
 		c.Item(item+"count", ">= 1", count(new(1), 0, driver))
 	}
 	c.Item(item+"model", want.Model, rule.Each(parts, func(p collect.Part) rule.Delivered {
-		model, status := c.Hardware.Identify(want.Model, p.PCI, p.Model, p.MemoryBytes)
+		model, status := c.Hardware.Identify(want.Model, p.PCI, c.Hardware.NameOf(c.Host, p.PCI, p.Model), p.MemoryBytes)
 		return rule.Delivered{Part: p.Labels(), Value: model, Status: status}
 	})...)
 	c.Item(item+"driver", want.Driver, rule.HeldVersion(nil, want.Driver, driver.Version))

@@ -50,7 +50,7 @@ func oneModel(c *rule.Check) {
 			if p.Model != "" {
 				models = append(models, p.Model)
 			}
-			_, status := c.Hardware.Identify(ordered, p.PCI, p.Model, p.MemoryBytes)
+			_, status := c.Hardware.Identify(ordered, p.PCI, c.Hardware.NameOf(c.Host, p.PCI, p.Model), p.MemoryBytes)
 			refused = refused || ordered != "" && status == record.Fail
 		}
 		distinct := slices.Compact(slices.Sorted(slices.Values(models)))
