@@ -174,7 +174,7 @@ func (d rack) resumed(place, sessions int) {
 	var cluster record.Cluster
 	d.decode(d.Member(record.ClusterMember), &cluster)
 	d.Shell("tar -xOf out.tgz " + cluster.Nodes[place].Bundle.Member + " >node.bundle")
-	d.Appliance("audit", "node.bundle").Exits(0)
+	d.Appliance("audit", "node.bundle").Exits(3).Says("tested as part of delivery", "worked out again, as claimed")
 	var run record.Run
 	d.decode(d.Shell("tar -xOf node.bundle "+record.RunMember), &run)
 	if run.LastOfSuite() != sessions || len(run.Sessions) != sessions+1 || run.Sessions[1].Engine.Kind != record.EngineDocker {

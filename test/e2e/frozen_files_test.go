@@ -58,11 +58,12 @@ func TestFrozenStoreIsStillServed(t *testing.T) {
 
 	var list struct {
 		Bundles []struct{ ID, Verdict, SHA256 string }
+		Pending int
 	}
 	// Another release made the index, so the server audits each bundle again in the background.
-	l.Until("all bundles are listed", func() bool {
+	l.Until("all bundles are audited", func() bool {
 		get("/v1/bundles", &list)
-		return len(list.Bundles) == 3
+		return len(list.Bundles) == 3 && list.Pending == 0
 	})
 	verdicts := map[string]string{}
 	for _, bundle := range list.Bundles {
