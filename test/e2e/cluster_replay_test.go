@@ -14,6 +14,7 @@ import (
 	gemm "github.com/gpu-acceptance/appliance/bench/gemm/sim"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/compare/replay"
+	"github.com/gpu-acceptance/appliance/native"
 	"github.com/gpu-acceptance/appliance/test/lab"
 	"github.com/gpu-acceptance/appliance/test/rig"
 	"github.com/gpu-acceptance/appliance/test/sim/cuda"
@@ -239,8 +240,8 @@ func TestNodeOfAReplayGetsItsOriginalsShapes(t *testing.T) {
 			"gemm", "--gpu", host.GPUs[0].UUID, "--types", "int8", "--warmup", "0", "--seconds", "1", "--seed", "1",
 		},
 	}, cuda.Faults{})
-	l.Write("gemm", fmt.Sprintf("#!/bin/sh\nsleep %.0f; echo '%s'\n", printed.Seconds+1,
-		strings.TrimSpace(printed.Stdout)))
+	l.Write("gemm", standIn(native.Revision,
+		fmt.Sprintf("sleep %.0f; echo '%s'", printed.Seconds+1, strings.TrimSpace(printed.Stdout))))
 	l.Appliance("images", "pack", "cuda", l.Path("gemm"), "sh", "sleep").Exits(0)
 	l.Appliance("images", "lock", "--stored", "cuda", "--lock", "own.lock").Exits(0)
 	l.Run("name: one\nbenchmarks: [{use: gemm, with: {types: [int8], warmup: 0s, duration: 1s}}]",

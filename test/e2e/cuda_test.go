@@ -59,8 +59,10 @@ func TestCUDAProgramsWithoutAFitDriver(t *testing.T) {
 	}
 }
 
-// standInGEMM plays a real run back. Its second line is the stamp that the linker gives to the real program.
-const standInGEMM = "#!/bin/sh\n# appliance.revision.%d\necho '%s'\n"
+// standIn is a script in place of one of our CUDA programs, with the stamp that the linker gives to the real one.
+func standIn(revision int, script string) string {
+	return fmt.Sprintf("#!/bin/sh\n# appliance.revision.%d\n%s\n", revision, script)
+}
 
 func TestCUDAImageThatDoesNotFitThePlan(t *testing.T) {
 	frozen, err := filepath.Abs("testdata/h200.tgz")
@@ -72,7 +74,7 @@ func TestCUDAImageThatDoesNotFitThePlan(t *testing.T) {
 	output := l.Shell(fmt.Sprintf(`tar -xOf %s --wildcards 'steps/gemm/1/*.stdout' | sed 's/GPU-[0-9a-f-]*/%s/'`,
 		frozen, host.GPUs[0].UUID))
 	pack := func(revision int) {
-		l.Appliance("images", "pack", "cuda", l.Write("own/gemm", fmt.Sprintf(standInGEMM, revision, output))).Exits(0)
+		l.Appliance("images", "pack", "cuda", l.Write("own/gemm", standIn(revision, "echo '"+output+"'"))).Exits(0)
 	}
 
 	pack(native.Revision)

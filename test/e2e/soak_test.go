@@ -8,12 +8,13 @@ import (
 	"testing"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/native"
 	"github.com/gpu-acceptance/appliance/test/lab"
 )
 
 // endlessSoak stands in for the program.
 // It works at 600 TFLOPS, gets a product wrong in bf16, and runs until it is stopped.
-const endlessSoak = `#!/bin/sh
+const endlessSoak = `
 echo '{"event":"device","uuid":"'$2'"}'
 echo '{"event":"start","type":"'$4'","m":10000,"n":10000,"k":5000,"checked":100000000,"wrong":0}'
 echo '{"event":"progress","seconds":1,"products":600,"compared":600,"wrong_products":0,"wrong":0}'
@@ -24,7 +25,7 @@ exec sleep 100
 func withEndlessSoak(t *testing.T, numberType string) (l *lab.Lab, args []string) {
 	t.Helper()
 	l = withGPUs(t, smallHost()).StartDocker()
-	l.Appliance("images", "pack", "cuda", l.Write("bin/soak", endlessSoak), "sleep").Exits(0)
+	l.Appliance("images", "pack", "cuda", l.Write("bin/soak", standIn(native.Revision, endlessSoak)), "sleep").Exits(0)
 	return l, l.RunArgs("name: test\nbenchmarks: [{use: soak, with: {duration: 72h, type: " + numberType + "}}]")
 }
 
