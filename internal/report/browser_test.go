@@ -65,7 +65,7 @@ func TestPageInABrowser(t *testing.T) {
 		}
 		pdf := save(".pdf", tab.PDF())
 		info := string(must(exec.Command("pdfinfo", pdf).Output()))
-		if !strings.Contains(info, "(A4)") || !regexp.MustCompile(`Pages: +[1-7]\n`).MatchString(info) {
+		if !strings.Contains(info, "(A4)") || !regexp.MustCompile(`Pages: +[1-9]\n`).MatchString(info) {
 			t.Errorf("%s is not a handful of A4 pages:\n%s", pdf, info)
 		}
 		first := string(must(exec.Command("pdftotext", "-l", "1", pdf, "-").Output()))

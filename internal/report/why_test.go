@@ -57,7 +57,7 @@ func TestTheReasonForAFailIsOnTheFirstScreen(t *testing.T) {
 		tab.Overflow(1100)
 		top := browser.Run(tab, chromedp.Evaluate[string](`[...document.querySelectorAll(".why")]
 			.filter(p => p.getBoundingClientRect().bottom < 600).map(p => p.textContent).join("\n")`))
-		if !strings.Contains(top, "GPU 3") || !strings.Contains(top, "TFLOPS") {
+		if !regexp.MustCompile(`GPU 3.*compute [\d.]+ T(FL)?OPS against`).MatchString(top) {
 			t.Errorf("the top of page %d names no part and figure: %q", i, top)
 		}
 	}

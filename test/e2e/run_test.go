@@ -25,7 +25,7 @@ benchmarks:
 
 func TestDefaultRunInContainers(t *testing.T) {
 	l := lab.New(t).PlugIn(rig.Plain()).StartDocker()
-	l.Appliance("run", "--offline", "--bundle", "out.tgz").Exits(0).Says("Made a signing key", "[1/3]",
+	l.Appliance("run", "--offline", "--bundle", "out.tgz").Exits(0).Says("Made a signing key", "[1/4]",
 		"PASS (no GPU was tested")
 
 	report := l.Report()
