@@ -36,7 +36,7 @@ func TestKernelLinesBlameTheirPart(t *testing.T) {
 		{"an error in the previous boot", pass, broken("host", ""), words("previous boot"), Fault{Log: words(
 			"<6>BERT: Error records from previous boot:", "<6>[Hardware Error]: event severity: fatal")}},
 		{"a hung drive", fail, broken("disk", "nvme1n1"),
-			words("Drive nvme1n1 (serial EN76A00208)", "replace the drive"),
+			words("Drive nvme1n1 (serial EN76A00208, slot 11)", "replace the drive"),
 			during("nvme nvme1: controller is down; will reset: CSTS=0xffffffff, PCI_STATUS=0x10")},
 		{"a bad block", fail, broken("disk", "nvme0n1"), words("medium"),
 			during("<3>critical medium error, dev nvme0n1, sector 2048 op 0x0:(READ) flags 0x0")},

@@ -239,7 +239,7 @@ func TestSoundHostsWithOddPortsPass(t *testing.T) {
 		"ordered ConnectX-8": {"hgx-h100", rig.H100, multiPlane, pass, false},
 		"a bridge with two marked functions": {"auto", rig.B200,
 			func(h *host) { h.RDMA[2].Management, h.RDMA[3].Management = false, false }, pass, false},
-		"NPUs with only their own ports": {"ascend-910b", rig.Ascend, func(h *host) { h.RDMA = nil }, pass, true},
+		"NPUs with only their own ports": {"ascend-910b", rig.Ascend, func(h *host) { h.RDMA = nil }, pass, false},
 		"storage with no address":        {"auto", rig.HGX, func(h *host) { noAddress(&h.RDMA[4]) }, pass, true},
 		"no address at all": {"auto", rig.H100, func(h *host) {
 			for i := range h.RDMA {

@@ -59,7 +59,9 @@ func TestRunsRepeatAndServersDiffer(t *testing.T) {
 		t.Error("the same seed and server gave another run")
 	}
 	for name, data := range one {
-		if bytes.Equal(data, other[name]) && name != record.SuiteMember && !strings.HasSuffix(name, "kernel.log") {
+		// Two servers may hang on the same switches, and ask them the same questions.
+		ofSwitches := strings.Contains(name, "/cables/name_") || strings.HasSuffix(name, "/cables/index.json")
+		if bytes.Equal(data, other[name]) && name != record.SuiteMember && !strings.HasSuffix(name, "kernel.log") && !ofSwitches {
 			t.Errorf("two servers have the same %s", name)
 		}
 	}
