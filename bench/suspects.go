@@ -65,11 +65,11 @@ func SlowTransfers() Suspects {
 	return Suspects{Area: AreaPCIe, Also: DeadGPU | AreaHostMemory, Topic: record.Say("host transfers")}
 }
 
-// InCollective gives the suspects of a collective over the links within a node.
-func InCollective(metric string, topic *record.Phrase) Suspects {
-	// Wrong data may come from an accelerator as well as from the links between them.
+// InCollective gives the suspects of a collective, from those of its rate. The metric is empty for wrong data,
+// which may come from an accelerator as well as from the links between them.
+func (s Suspects) InCollective(metric string) Suspects {
 	if metric == "" {
-		return Suspects{Area: AreaWrong, Also: SlowGPU | AreaNVLink, Topic: topic}
+		s.Area, s.Also = AreaWrong, s.Also|s.Area
 	}
-	return Suspects{Area: AreaNVLink, Also: SlowGPU, Topic: topic}
+	return s
 }

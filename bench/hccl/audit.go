@@ -8,7 +8,9 @@ import (
 
 // Suspects implements bench.Diagnoser.
 func (*Params) Suspects(metric string, labels record.Labels) bench.Suspects {
-	return bench.InCollective(metric, record.Say("HCCL %s", labels[bench.LabelCollective]))
+	return bench.Suspects{
+		Area: bench.AreaNVLink, Also: bench.SlowGPU, Topic: record.Say("HCCL %s", labels[bench.LabelCollective]),
+	}.InCollective(metric)
 }
 
 // Examine implements bench.Examiner.

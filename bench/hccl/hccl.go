@@ -5,10 +5,8 @@ package hccl
 import (
 	"cmp"
 	_ "embed"
-	"strconv"
 
 	"github.com/gpu-acceptance/appliance/bench"
-	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/manifests"
 )
 
@@ -130,18 +128,10 @@ func (p *Params) LabelValues() map[string][]string {
 }
 
 // Figures implements bench.Listed.
-func (p *Params) Figures(across bool) (figures []bench.Figure) {
+func (p *Params) Figures(across bool) []bench.Figure {
 	run := p.Collectives
 	if across {
 		run = run[:1]
 	}
-	for _, collective := range run {
-		for _, size := range p.sizes() {
-			labels := record.Labels{bench.LabelCollective: collective, bench.LabelSize: strconv.FormatInt(size, 10)}
-			for _, metric := range p.Metrics() {
-				figures = append(figures, bench.Figure{Metric: metric.Name, Labels: labels})
-			}
-		}
-	}
-	return figures
+	return bench.SweepFigures(p.Metrics(), run, p.sizes())
 }

@@ -55,12 +55,7 @@ func (p *Params) process(host *record.Fingerprint, collective string) record.Pro
 
 // CheckAcross implements bench.AcrossChecker.
 func (p *Params) CheckAcross(manifests.Duration) error {
-	if len(p.Collectives) > 1 && !slices.Equal(p.Collectives, collectives()) {
-		return bench.Invalid("collectives",
-			"an entry runs one collective across nodes, and this one names %d: give each an entry of its own",
-			len(p.Collectives))
-	}
-	return nil
+	return bench.OneAcross(p.Collectives, collectives())
 }
 
 // PlanGroup implements bench.Collective, with one rank on each NPU of each node. It runs the first collective.

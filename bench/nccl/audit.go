@@ -10,17 +10,16 @@ import (
 
 // Suspects implements bench.Diagnoser.
 func (p *Params) Suspects(metric string, labels record.Labels) bench.Suspects {
-	if !p.ForceNetwork {
-		return bench.InCollective(metric, record.Say("NCCL %s", labels[labelCollective]))
-	}
 	s := bench.Suspects{
-		Area: bench.AreaPath, Also: bench.SlowPort | bench.DeadGPU | bench.AreaPCIe,
-		Topic: record.Say("NCCL %s through the adapters", labels[labelCollective]),
+		Area: bench.AreaNVLink, Also: bench.SlowGPU, Topic: record.Say("NCCL %s", labels[labelCollective]),
 	}
-	if metric == "" {
-		s.Area, s.Also = bench.AreaWrong, s.Also|s.Area
+	if p.ForceNetwork {
+		s = bench.Suspects{
+			Area: bench.AreaPath, Also: bench.SlowPort | bench.DeadGPU | bench.AreaPCIe,
+			Topic: record.Say("NCCL %s through the adapters", labels[labelCollective]),
+		}
 	}
-	return s
+	return s.InCollective(metric)
 }
 
 var namedRank = regexp.MustCompile(
