@@ -80,11 +80,7 @@ func TestHonestRunsGetTheirVerdicts(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			m := d.run(t, c.run)
-			if c.forge != nil {
-				c.forge(t, m)
-			}
-			want(t, ok(audit.Assess(d.seal(t, m), d.withChallenge())), c.exit, c.code, c.says)
+			want(t, d.forged(t, c.run, c.forge), c.exit, c.code, c.says)
 		})
 	}
 }

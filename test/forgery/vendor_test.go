@@ -105,6 +105,17 @@ func (d *deal) seal(t testing.TB, m sim.Members) *bundles.Bundle {
 	return bundle
 }
 
+// forged is the whole life of a forgery. A simulated server answers the challenge, and the vendor edits the members,
+// makes results.json agree and signs again. The customer then audits with the challenge. forge may be nil.
+func (d *deal) forged(t *testing.T, run sim.Config, forge func(*testing.T, sim.Members)) *audit.Assessment {
+	t.Helper()
+	m := d.run(t, run)
+	if forge != nil {
+		forge(t, m)
+	}
+	return ok(audit.Assess(d.seal(t, m), d.withChallenge()))
+}
+
 func (d *deal) withChallenge() audit.Options {
 	return audit.Options{Trusted: d.trusted, Challenge: d.challenge}
 }
