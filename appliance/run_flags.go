@@ -58,7 +58,12 @@ func addNodeFlags(cmd *cobra.Command, n *app.Nodes) {
 		} else {
 			flags.String(f.Name, "", f.Usage)
 		}
-		watch(cmd, f.Name, func(value string) { n.Flags[f.Name] = value })
+		watch(cmd, f.Name, func(value string) {
+			if before := n.Flags[f.Name]; f.List && before != "" {
+				value = before + "," + value
+			}
+			n.Flags[f.Name] = value
+		})
 	}
 	optional(cmd, flags.IntVar, &n.Parallel, "parallel", cluster.DefaultParallel,
 		"how many nodes at a time are logged in to, sent images, or collected from")

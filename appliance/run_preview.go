@@ -1,11 +1,14 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v4"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/app"
@@ -17,10 +20,24 @@ import (
 )
 
 func writePreview(w io.Writer, preview app.Preview) {
-	if preview.Cluster != nil {
+	switch {
+	case preview.Objects != nil:
+		writeObjects(w, preview.Objects)
+	case preview.Cluster != nil:
 		writeClusterPreview(w, preview.Cluster)
-	} else {
+	default:
 		writeSteps(w, preview.Host)
+	}
+}
+
+// writeObjects writes YAML documents. The way through JSON gives them the keys that the API server gets.
+func writeObjects(w io.Writer, objects []any) {
+	for _, object := range objects {
+		var plain any
+		data, _ := json.Marshal(object)
+		_ = yaml.Unmarshal(data, &plain)
+		data, _ = yaml.Dump(plain)
+		fmt.Fprintf(w, "---\n%s", data)
 	}
 }
 

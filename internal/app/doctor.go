@@ -29,7 +29,7 @@ func (c Checkup) MarshalJSON() ([]byte, error) {
 
 // Doctor plans a run and tries its containers, without running a benchmark.
 func (a *App) Doctor(ctx context.Context, r RunRequest) (*Checkup, error) {
-	s, err := a.setUp(ctx, r, true)
+	s, err := a.setUp(ctx, r, false)
 	if err != nil {
 		return nil, err
 	}

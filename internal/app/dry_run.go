@@ -8,14 +8,19 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/run"
 )
 
-// Preview is what a run would do. It has either Host, for this host alone, or Cluster.
+// Preview is what a run would do. It has one of Host, for this host alone, Cluster and Objects.
 type Preview struct {
 	Host    *run.Preview
 	Cluster *cluster.Survey
+	// Objects are those of a transport that could reach no node without creating them.
+	Objects []any
 }
 
 // MarshalJSON writes the one that is set.
 func (p Preview) MarshalJSON() ([]byte, error) {
+	if p.Objects != nil {
+		return json.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": p.Objects})
+	}
 	if p.Cluster != nil {
 		return json.Marshal(p.Cluster)
 	}
@@ -34,10 +39,10 @@ func (a *App) DryRun(ctx context.Context, r RunRequest) (Preview, error) {
 
 // DryRun is App.DryRun for a request that has been set up.
 func (s *Setup) DryRun(ctx context.Context) (p Preview, err error) {
-	if s.OnCluster() {
-		p.Cluster, err = cluster.Examine(ctx, s.Config, true)
-	} else {
+	if !s.OnCluster() {
 		p.Host, err = run.DryRun(ctx, s.Config.Config)
+	} else if p.Objects = s.Transport.Objects(); p.Objects == nil {
+		p.Cluster, err = cluster.Examine(ctx, s.Config, true)
 	}
 	return p, err
 }

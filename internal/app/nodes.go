@@ -21,7 +21,7 @@ type Nodes struct {
 	Silence  *time.Duration
 }
 
-func (s *Setup) useNodes(ctx context.Context) error {
+func (s *Setup) useNodes(ctx context.Context, dryRun bool) error {
 	asked := s.request.Nodes
 	s.Parallel = valueOr(asked.Parallel, cluster.DefaultParallel)
 	s.Silence = valueOr(asked.Silence, cluster.DefaultSilence)
@@ -31,7 +31,8 @@ func (s *Setup) useNodes(ctx context.Context) error {
 	case s.Silence < time.Second || s.Silence > time.Hour:
 		return fmt.Errorf("--node-timeout is %s: give 1s to 1h", s.Silence)
 	}
-	nodes, err := transports.All().Open(ctx, asked.Flags)
+	nodes, err := transports.All().Open(ctx,
+		transport.Request{Given: asked.Flags, DryRun: dryRun, Note: s.app.Progress.Note})
 	switch {
 	case err != nil:
 		return err

@@ -202,7 +202,7 @@ func (f *replayer) onCluster(ctx context.Context) error {
 
 func (f *replayer) preview(ctx context.Context, s *Setup) error {
 	preview, err := s.DryRun(ctx)
-	if preview != (Preview{}) {
+	if preview.Host != nil || preview.Cluster != nil || preview.Objects != nil {
 		f.Preview = &preview
 	}
 	return err

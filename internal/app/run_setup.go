@@ -65,19 +65,19 @@ func (a *App) SetUp(ctx context.Context, r RunRequest, dryRun bool) (*Setup, err
 	if err := manifests.Choose("language", r.Lang, report.Languages()...); err != nil {
 		return nil, err
 	}
-	return a.setUp(ctx, r, !dryRun)
+	return a.setUp(ctx, r, dryRun)
 }
 
-func (a *App) setUp(ctx context.Context, r RunRequest, wholeKit bool) (*Setup, error) {
+func (a *App) setUp(ctx context.Context, r RunRequest, dryRun bool) (*Setup, error) {
 	s := &Setup{app: a, request: r}
-	if err := s.load(ctx, wholeKit); err != nil {
+	if err := s.load(ctx, dryRun); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Setup) load(ctx context.Context, wholeKit bool) (err error) {
+func (s *Setup) load(ctx context.Context, dryRun bool) (err error) {
 	r := s.request
 	if s.Config.Config, err = s.app.hostConfig(); err != nil {
 		return err
@@ -87,7 +87,7 @@ func (s *Setup) load(ctx context.Context, wholeKit bool) (err error) {
 	if _, err := os.Stat(r.Key); err == nil {
 		s.Prober.Folders.Secret = append(s.Prober.Folders.Secret, r.Key)
 	}
-	if err := s.useNodes(ctx); err != nil {
+	if err := s.useNodes(ctx, dryRun); err != nil {
 		return err
 	}
 	if err := s.useEngine(); err != nil {
@@ -105,7 +105,7 @@ func (s *Setup) load(ctx context.Context, wholeKit bool) (err error) {
 	if err := s.useChallenge(); err != nil {
 		return err
 	}
-	if err := s.useKit(ctx, wholeKit); err != nil {
+	if err := s.useKit(ctx, !dryRun); err != nil {
 		return err
 	}
 	if err := s.useRepair(); err != nil {

@@ -28,6 +28,12 @@ func (l turnedAway) Command(ctx context.Context, _ transport.Host, _ string) *ex
 	return exec.CommandContext(ctx, "sh", "-c", `printf %s "$1"; printf %s "$2" >&2; exit "$3"`, "sh", l.stdout, l.stderr, l.code)
 }
 
+// direct makes a transport of it.
+type direct struct {
+	turnedAway
+	transport.Direct
+}
+
 func (turnedAway) Refusal(code int, stderr string) error {
 	return ssh.Transport{}.Refusal(code, stderr)
 }
@@ -46,7 +52,7 @@ func TestAFailedLoginSaysWhyAndWhatToDo(t *testing.T) {
 		// The login worked, and a start-up file's own ssh did not.
 		{"", "Host key verification failed.\n", "1"}: "the connection was closed (Host key verification failed.)",
 	} {
-		c := &coordinator{Config: Config{Transport: login, Silence: time.Minute}}
+		c := &coordinator{Config: Config{Transport: direct{turnedAway: login}, Silence: time.Minute}}
 		if _, err := c.dial(t.Context(), &node{}); fmt.Sprint(err) != want {
 			t.Errorf("got %q, want %q", err, want)
 		}

@@ -128,6 +128,9 @@ func (c *coordinator) connect(ctx context.Context, n *node) (err error) {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
+	if err := c.Transport.Prepare(ctx, n.host, c.Silence); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
 	if n.conn, err = c.dial(ctx, n); err != nil {
 		return err
 	}
@@ -224,6 +227,9 @@ func (c *coordinator) leave() {
 		n.link.Wait()
 	})
 	c.sender.close()
+	if err := c.Transport.Close(context.Background()); err != nil {
+		c.Progress.Note(err.Error())
+	}
 }
 
 func each(nodes []*node, do func(*node)) {

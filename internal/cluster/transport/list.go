@@ -13,6 +13,8 @@ type Flag struct {
 	Name, Usage string
 	// Switch is true of a flag that takes no value.
 	Switch bool
+	// List is true of a flag whose value is a list with commas. If it is given again, the lists are joined.
+	List bool
 }
 
 // Values holds, by name, the flags that were given. A switch is "true" or "false".
@@ -23,6 +25,15 @@ func (v Values) has(flag Flag) bool {
 	return given && (!flag.Switch || value == "true")
 }
 
+// Request asks for a transport.
+type Request struct {
+	Given Values
+	// DryRun is true if the command only shows what it would do.
+	DryRun bool
+	// Note tells the user how the nodes were chosen.
+	Note func(string)
+}
+
 // Kind is a transport's line in the list.
 type Kind struct {
 	// Flag chooses this transport. Options are its further flags, which mean nothing without that one.
@@ -31,7 +42,7 @@ type Kind struct {
 	// Program has to be on the coordinator's PATH.
 	Program string
 	// Open finds the nodes that the flags name.
-	Open func(ctx context.Context, given Values) (Transport, []Host, error)
+	Open func(ctx context.Context, r Request) (Transport, []Host, error)
 }
 
 func (k Kind) flags() []Flag { return append([]Flag{k.Flag}, k.Options...) }
@@ -67,8 +78,9 @@ func (l List) join(word string) string {
 }
 
 // Open opens the transport that the flags choose. It returns nil if they choose none.
-func (l List) Open(ctx context.Context, given Values) (*Nodes, error) {
+func (l List) Open(ctx context.Context, r Request) (*Nodes, error) {
 	var chosen List
+	given := r.Given
 	for _, kind := range l {
 		if given.has(kind.Flag) {
 			chosen = append(chosen, kind)
@@ -81,13 +93,14 @@ func (l List) Open(ctx context.Context, given Values) (*Nodes, error) {
 	case 0:
 		return nil, nil
 	case 1:
-		return chosen[0].open(ctx, given)
+		return chosen[0].open(ctx, r)
 	}
 	return nil, fmt.Errorf("%s are two ways to name the nodes: give one", chosen[:2].join(" and "))
 }
 
-func (k Kind) open(ctx context.Context, given Values) (*Nodes, error) {
-	way, hosts, err := k.Open(ctx, given)
+func (k Kind) open(ctx context.Context, r Request) (*Nodes, error) {
+	given := r.Given
+	way, hosts, err := k.Open(ctx, r)
 	if err != nil {
 		return nil, err
 	}

@@ -16,14 +16,14 @@ func Kind() transport.Kind {
 		Flag:    transport.Flag{Name: "local", Usage: "test nodes on this host", Switch: true},
 		Options: []transport.Flag{{Name: "local-names", Usage: "the `names` of the local nodes"}},
 		Program: "sh",
-		Open: func(_ context.Context, given transport.Values) (transport.Transport, []transport.Host, error) {
-			hosts, err := transport.ParseNames(given["local-names"])
+		Open: func(_ context.Context, r transport.Request) (transport.Transport, []transport.Host, error) {
+			hosts, err := transport.ParseNames(r.Given["local-names"])
 			return local{}, hosts, err
 		},
 	}
 }
 
-type local struct{}
+type local struct{ transport.Direct }
 
 func (local) Command(ctx context.Context, _ transport.Host, script string) *exec.Cmd {
 	return transport.Command(ctx, "sh", []string{"-c", script})

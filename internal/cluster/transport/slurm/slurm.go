@@ -22,7 +22,7 @@ func Kind() transport.Kind {
 	}
 }
 
-func open(context.Context, transport.Values) (transport.Transport, []transport.Host, error) {
+func open(context.Context, transport.Request) (transport.Transport, []transport.Host, error) {
 	nodes := os.Getenv("SLURM_JOB_NODELIST")
 	if nodes == "" {
 		return nil, nil, errors.New("this is not inside a Slurm job, as SLURM_JOB_NODELIST is not set: " +
@@ -36,7 +36,7 @@ func open(context.Context, transport.Values) (transport.Transport, []transport.H
 }
 
 // Transport is srun.
-type Transport struct{}
+type Transport struct{ transport.Direct }
 
 // Command implements transport.Transport.
 func (Transport) Command(ctx context.Context, host transport.Host, script string) *exec.Cmd {

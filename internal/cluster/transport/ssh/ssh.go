@@ -20,19 +20,19 @@ func Kind() transport.Kind {
 			Name: transport.ColumnFlag, Usage: "if that file is a table, read the `column` with this heading or number",
 		}},
 		Program: "ssh",
-		Open: func(_ context.Context, given transport.Values) (transport.Transport, []transport.Host, error) {
+		Open: func(_ context.Context, r transport.Request) (transport.Transport, []transport.Host, error) {
 			var column []string
-			if name, chosen := given[transport.ColumnFlag]; chosen {
+			if name, chosen := r.Given[transport.ColumnFlag]; chosen {
 				column = []string{name}
 			}
-			hosts, err := transport.ReadHosts(given["hosts"], column...)
+			hosts, err := transport.ReadHosts(r.Given["hosts"], column...)
 			return Transport{}, hosts, err
 		},
 	}
 }
 
 // Transport is ssh. It gives up on a node after a minute without an answer.
-type Transport struct{}
+type Transport struct{ transport.Direct }
 
 // Command implements transport.Transport.
 func (Transport) Command(ctx context.Context, host transport.Host, script string) *exec.Cmd {

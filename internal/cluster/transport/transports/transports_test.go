@@ -33,7 +33,7 @@ func TestFlagsChooseTheNodes(t *testing.T) {
 		{transport.Values{"slurm": "true"}, "n1", "there is no srun"},
 	} {
 		t.Setenv("SLURM_JOB_NODELIST", c.job)
-		nodes, err := transports.All().Open(t.Context(), c.given)
+		nodes, err := transports.All().Open(t.Context(), transport.Request{Given: c.given})
 		if got := fmt.Sprint(nodes, err); !strings.Contains(got, c.want) {
 			t.Errorf("%v gave %s, want %q", c.given, got, c.want)
 		}
