@@ -81,7 +81,7 @@ func writeKit(w io.Writer, r *app.KitResult) {
 	if len(r.Files) > 1 {
 		size += fmt.Sprintf(" in %d parts, %s to %s", len(r.Files), r.Files[0], r.Files[len(r.Files)-1])
 	}
-	driver, engine := "none is known", "none: the host needs Docker or Podman"
+	driver, engine := "none is known", "none: the host needs Docker, Podman or Apptainer"
 	if r.Driver != "" {
 		driver = "NVIDIA " + r.Driver
 	}

@@ -72,6 +72,8 @@ type Image struct {
 	Origin Origin `json:"origin"`
 	// Pinned is set by Obtain and Pull if the lock names exactly this image.
 	Pinned bool `json:"-"`
+	// WorkingDir is where its programs start, or empty for the root.
+	WorkingDir string `json:"-"`
 
 	// revision is the text of revisionLabel.
 	revision   string
@@ -136,7 +138,7 @@ func (s Store) read(descriptor v1.Descriptor) (*Image, error) {
 	image := &Image{
 		Name: nameOf(descriptor), Digest: descriptor.Digest.String(), Config: manifest.Config.Digest.String(),
 		Platform: config.OS + "/" + config.Architecture, Env: config.Config.Env, Origin: originOf(descriptor),
-		store: s, descriptor: descriptor, manifest: &manifest,
+		WorkingDir: config.Config.WorkingDir, store: s, descriptor: descriptor, manifest: &manifest,
 	}
 	if programs := config.Config.Labels[programsLabel]; programs != "" {
 		image.Programs = strings.Split(programs, "/")

@@ -26,7 +26,7 @@ func instructions(made *Summary, to Target, binarySHA256 string, signer keys.Pub
 	if made.Engine {
 		needs = append(needs, "no Docker (the kit has its own)")
 	} else {
-		needs = append(needs, "Docker or Podman, running")
+		needs = append(needs, "Docker or Podman, running, or Apptainer")
 	}
 	if !slices.Contains(made.Without, "rdma") && (made.Tools == nil || !slices.Contains(made.Tools.Programs, "mstlink")) {
 		needs = append(needs, "mstflint or MFT, if it has NVIDIA RDMA adapters")

@@ -22,7 +22,7 @@ type Engine interface {
 	// OffersCDI reports whether the engine may know CDI devices. Only a container can prove it.
 	OffersCDI() bool
 	// Run returns when the process has ended and all of it is gone. Cancelling
-	// ctx stops it, and the cause becomes the reason in the Exit.
+	// ctx stops it, and the cause becomes the reason in the Exit. The two writers may be called at once.
 	Run(ctx context.Context, job Job, stdout, stderr io.Writer) record.Exit
 	// Alive reports whether the engine still answers.
 	Alive(ctx context.Context) bool
@@ -32,6 +32,14 @@ type Engine interface {
 	// Warnings lists what the engine could not give to the processes so far.
 	Warnings() []string
 	Close()
+}
+
+// Record is what Prepare returns for an image that the engine runs by this ID.
+func Record(name string, image *images.Image, id string) *record.Image {
+	return &record.Image{
+		Name: name, Digest: image.Digest, Config: image.Config, Layers: image.Layers, EngineID: id,
+		Origin: image.Origin.How, Reference: image.Origin.Reference, Index: image.Origin.Index, Pinned: image.Pinned,
+	}
 }
 
 // Options say how to open an engine. The zero value is enough to ask about images.

@@ -52,6 +52,16 @@ func (j Job) Orders() guard.Orders {
 	}
 }
 
+// ContainerOrders are Orders for a container, whose guard also proves that it sees the job's GPUs and no others.
+func (j Job) ContainerOrders() guard.Orders {
+	orders := j.Orders()
+	orders.Scratch = ScratchDir
+	for _, gpu := range j.Process.Devices.GPUs {
+		orders.GPUs = append(orders.GPUs, gpu.UUID)
+	}
+	return orders
+}
+
 // Exited is the end of a process that stopped by itself or by its guard.
 func (j Job) Exited(code int, ran time.Duration) record.Exit {
 	if code == guard.ExitTimedOut && ran >= j.Deadline {

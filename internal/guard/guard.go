@@ -43,6 +43,8 @@ type Orders struct {
 	CPUs        string `json:"cpus,omitempty"`
 	MemoryNodes string `json:"memory_nodes,omitempty"`
 	Memlock     bool   `json:"memlock,omitempty"`
+	// Tethered says that the guard's standard input is a socket to the appliance, as Tether describes.
+	Tethered bool `json:"tethered,omitempty"`
 }
 
 // Argument encodes the orders for the guard's command line.
@@ -75,12 +77,18 @@ func (o Orders) carryOut(visibleGPUs func() ([]string, error), stderr io.Writer)
 	// The appliance may be dead by then.
 	defer os.RemoveAll(o.Scratch)
 	deadline := time.After(o.Deadline)
+	cut, err := o.takeTether()
+	if err != nil {
+		return 0, err
+	}
 	// A faulty driver can hang the checks too.
 	checked := make(chan error, 1)
 	go func() { checked <- o.check(visibleGPUs, stderr) }()
 	select {
 	case <-deadline:
 		return 0, fmt.Errorf("%w, while the driver had not answered", errDeadline)
+	case <-cut:
+		return 0, errCut
 	case err := <-checked:
 		if err != nil || len(o.Command) == 0 {
 			return 0, err
@@ -94,7 +102,7 @@ func (o Orders) carryOut(visibleGPUs func() ([]string, error), stderr io.Writer)
 			return 0, err
 		}
 	}
-	return o.supervise(deadline)
+	return o.supervise(deadline, cut)
 }
 
 func (o Orders) fillScratch() error {

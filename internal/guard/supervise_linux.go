@@ -21,7 +21,7 @@ import (
 const grace = 2 * time.Second
 
 // supervise runs the program and returns its exit code, or 128 plus its signal.
-func (o Orders) supervise(deadline <-chan time.Time) (int, error) {
+func (o Orders) supervise(deadline <-chan time.Time, cut <-chan struct{}) (int, error) {
 	if words, own := map[string][]string{bench.Launcher: {"internal", "mpi"}, bench.Self: nil}[o.Command[0]]; own {
 		self, err := Self()
 		if err != nil {
@@ -45,8 +45,14 @@ func (o Orders) supervise(deadline <-chan time.Time) (int, error) {
 	if err := o.place(); err != nil {
 		return 0, err
 	}
+	// The program must not read the tether.
+	input, err := os.Open(os.DevNull)
+	if err != nil {
+		return 0, err
+	}
+	defer input.Close()
 	pid, err := syscall.ForkExec(path, o.Command, &syscall.ProcAttr{
-		Env: os.Environ(), Files: []uintptr{0, 1, 2},
+		Env: os.Environ(), Files: []uintptr{input.Fd(), 1, 2},
 		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	})
 	if err != nil {
@@ -61,6 +67,8 @@ func (o Orders) supervise(deadline <-chan time.Time) (int, error) {
 		return code, nil
 	case <-deadline:
 		err = fmt.Errorf("%w of %s", errDeadline, o.Deadline)
+	case <-cut:
+		err = errCut
 	case received := <-stop:
 		err = fmt.Errorf("stopped by a signal: %s", received)
 	}

@@ -7,6 +7,6 @@ import (
 	"time"
 )
 
-func (Orders) supervise(<-chan time.Time) (int, error) {
+func (Orders) supervise(<-chan time.Time, <-chan struct{}) (int, error) {
 	return 0, errors.New("benchmarks run on Linux only")
 }

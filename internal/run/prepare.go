@@ -50,12 +50,12 @@ func (c *Config) openEngine(ctx context.Context) (engine.Engine, error) {
 		return opened, err
 	case c.Kit != nil:
 		return nil, fmt.Errorf("%w, and the kit has none: "+
-			"start Docker or Podman, or make the kit again with --with-engine", err)
+			"start Docker or Podman, put Apptainer on PATH, or make the kit again with --with-engine", err)
 	case c.Challenge != nil:
 		return nil, fmt.Errorf("%w. A challenge runs only in containers; a kit can bring its own engine", err)
 	case c.Replays != nil:
 		return nil, fmt.Errorf("%w. The bundle's images need one: "+
-			"start Docker or Podman, or give a kit that has an engine", err)
+			"start Docker or Podman, put Apptainer on PATH, or give a kit that has an engine", err)
 	}
 	return nil, fmt.Errorf("%w. Without containers, run with --engine process", err)
 }
@@ -191,12 +191,12 @@ func (s *session) trial(ctx context.Context, name string, process record.Process
 	if err != nil {
 		return err
 	}
-	var output bytes.Buffer
+	var stdout, stderr bytes.Buffer
 	job := engine.Job{
 		Run: s.label(), Name: "trial-" + name, Process: process, Access: access, Deadline: probe.DefaultDeadline,
 	}
-	if exit := s.engine.Run(ctx, job, &output, &output); !exit.OK() {
-		return errors.New(text.Clip(strings.Join(strings.Fields(exit.Why+" "+output.String()), " "), 400))
+	if exit := s.engine.Run(ctx, job, &stdout, &stderr); !exit.OK() {
+		return errors.New(text.Clip(strings.Join(strings.Fields(exit.Why+" "+stderr.String()), " "), 400))
 	}
 	return nil
 }

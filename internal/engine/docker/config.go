@@ -16,12 +16,7 @@ const runLabel = "io.github.gpu-acceptance.appliance.run"
 func (d *Engine) configure(
 	job engine.Job, image loadedImage, files *guardFiles,
 ) (*container.Config, *container.HostConfig) {
-	access, orders := job.Access, job.Orders()
-	orders.Scratch = scratchDir
-	for _, gpu := range job.Process.Devices.GPUs {
-		orders.GPUs = append(orders.GPUs, gpu.UUID)
-	}
-
+	access, orders := job.Access, job.ContainerOrders()
 	host := &container.HostConfig{
 		NetworkMode: "host",
 		CapDrop:     []string{"ALL"},
@@ -67,7 +62,7 @@ func (d *Engine) configure(
 	env := job.Environment(image.env, image.path)
 	config := &container.Config{
 		Image:        image.id,
-		Entrypoint:   files.entrypoint(env),
+		Entrypoint:   files.Entrypoint(env),
 		Cmd:          engine.GuardCommand(orders),
 		Env:          env,
 		Labels:       map[string]string{runLabel: job.Run},

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/engine"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
@@ -65,10 +66,7 @@ func (d *Engine) Prepare(
 	d.loaded[name] = loadedImage{
 		id: id, env: slices.Concat([]string{"PATH=" + images.UsualPath}, image.Env), path: opts.Entry(name).Path,
 	}
-	return &record.Image{
-		Name: name, Digest: image.Digest, Config: image.Config, Layers: image.Layers, EngineID: id,
-		Origin: image.Origin.How, Reference: image.Origin.Reference, Index: image.Origin.Index, Pinned: image.Pinned,
-	}, nil
+	return engine.Record(name, image, id), nil
 }
 
 func tagOf(image *images.Image) string {

@@ -3,6 +3,7 @@ package engines
 
 import (
 	"github.com/gpu-acceptance/appliance/internal/engine"
+	"github.com/gpu-acceptance/appliance/internal/engine/apptainer"
 	"github.com/gpu-acceptance/appliance/internal/engine/docker"
 	"github.com/gpu-acceptance/appliance/internal/engine/process"
 )
@@ -11,6 +12,7 @@ import (
 func All() engine.List {
 	return engine.List{
 		docker.Kind(),
+		apptainer.Kind(),
 		process.Kind(),
 	}
 }
