@@ -41,6 +41,8 @@ type Fingerprint struct {
 
 	// Raw holds what the tools printed, from the capture until it is stored. Each entry is a member: see RawMember.
 	Raw map[string][]byte `json:"-"`
+	// Derived is nil until Freeze. Setting it to nil again frees its memory.
+	Derived *Derivations `json:"-"`
 }
 
 // Gap is a part of the inventory that could not be read.

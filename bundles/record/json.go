@@ -1,7 +1,10 @@
 package record
 
 import (
+	"bytes"
+
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
@@ -27,4 +30,11 @@ func UnmarshalResults(data []byte) (Results, error) {
 	var results Results
 	err := json.Unmarshal(data, &results, asVersion1, json.WithUnmarshalers(share))
 	return results, err
+}
+
+// Encodes reports whether data is what encoding/json writes for value, with any indentation.
+func Encodes(data []byte, value any) bool {
+	written, err := json.Marshal(value, asVersion1)
+	compact := jsontext.Value(bytes.Clone(data))
+	return err == nil && compact.Compact() == nil && bytes.Equal(compact, written)
 }

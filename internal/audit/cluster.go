@@ -157,7 +157,7 @@ func (x *examination) examineNode(i int, at evidence.Place, bundle *bundles.Bund
 	assessment.Trim()
 	assessment.Findings = nil
 	kept := *s
-	kept.Alone = nil
+	kept.Alone, kept.Host.Derived = nil, nil
 	kept.Results, kept.Evidence, kept.Own, kept.OwnResults = assessment.Results, nil, nil, record.Results{}
 	return assessment, &kept, nil
 }

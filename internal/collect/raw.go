@@ -92,7 +92,7 @@ func LoadRaw(members record.Members, n int, source string) (Raw, error) {
 		return nil, fmt.Errorf("%s is over the limit of 1 MiB", member)
 	}
 	var raw Raw
-	if err := json.Unmarshal(index, &raw); err != nil {
+	if err := record.Unmarshal(index, &raw); err != nil {
 		return nil, fmt.Errorf("%s: %w", member, err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(raw)) {

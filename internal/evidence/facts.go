@@ -31,22 +31,29 @@ type Capture struct {
 	Differs string
 }
 
-// readFacts replaces, in every fingerprint, the facts that come from raw output with what that output gives.
-func (e *Node) readFacts() error {
+// readHosts decodes the fingerprints. The facts that come from raw output are replaced with what that output gives.
+func (e *Node) readHosts() error {
 	all := slices.DeleteFunc(sources.All(), func(s collect.Source) bool { return s.Read == nil })
-	for i, host := range e.Hosts {
-		if err := e.readFactsOf(i+1, host, all); err != nil {
+	for n := 1; ; n++ {
+		host := &record.Fingerprint{}
+		stored, err := e.Members.Read(record.FingerprintMember(n))
+		if n > 1 && errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err == nil {
+			err = record.Unmarshal(stored, host)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", record.FingerprintMember(n), err)
+		}
+		if err := e.readFacts(n, host, stored, all); err != nil {
 			return err
 		}
+		host.Freeze()
+		e.Hosts = append(e.Hosts, host)
 	}
-	return nil
 }
 
-func (e *Node) readFactsOf(n int, host *record.Fingerprint, all []collect.Source) error {
-	stored, err := json.Marshal(host)
-	if err != nil {
-		return fmt.Errorf("%s: %w", record.FingerprintMember(n), err)
-	}
+func (e *Node) readFacts(n int, host *record.Fingerprint, stored []byte, all []collect.Source) error {
 	type reading struct {
 		source  collect.Source
 		raw     collect.Raw
@@ -71,12 +78,12 @@ func (e *Node) readFactsOf(n int, host *record.Fingerprint, all []collect.Source
 		}
 		e.Captures = append(e.Captures, c)
 	}
-	if read, err := json.Marshal(host); err == nil && bytes.Equal(stored, read) {
+	if len(readings) == 0 || record.Encodes(stored, host) {
 		return nil
 	}
-	// Encoding is slow, so the sources are taken one by one only now that one of them is known to differ.
+	// Encoding is slow, so the sources are taken one by one only now that one of them may differ.
 	again := &record.Fingerprint{}
-	err = record.Unmarshal(stored, again)
+	err := record.Unmarshal(stored, again)
 	for i := 0; err == nil && i < len(readings); i++ {
 		r := readings[i]
 		e.Captures[r.capture].Differs, err = reread(r.source, r.raw, again)

@@ -52,20 +52,10 @@ func (s *Suites) ReadNode(members record.Members) (*Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", record.SuiteMember, err)
 	}
-	for n := 1; ; n++ {
-		host := &record.Fingerprint{}
-		err := readJSON(members, record.FingerprintMember(n), host)
-		if n > 1 && errors.Is(err, fs.ErrNotExist) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		e.Hosts = append(e.Hosts, host)
-	}
 	if len(e.Run.Sessions) == 0 {
 		return nil, fmt.Errorf("%s records no session", record.RunMember)
 	}
-	if err := e.readFacts(); err != nil {
+	if err := e.readHosts(); err != nil {
 		return nil, err
 	}
 	e.Plan = plan.Build(e.Suite, e.Hosts[0], e.Run.Seed)

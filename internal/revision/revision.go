@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bench/all"
@@ -28,6 +29,11 @@ func EntrySince(suite, entry string) int {
 
 // Today gives the revisions of this release.
 func Today() record.Revisions {
+	return record.Revisions{Rules: Rules, Benchmarks: maps.Clone(current().Benchmarks)}
+}
+
+// current is listed once, and never changed.
+var current = sync.OnceValue(func() record.Revisions {
 	today := record.Revisions{Rules: Rules, Benchmarks: map[string]int{}}
 	for _, benchmark := range all.Benchmarks() {
 		today.Benchmarks[benchmark.Name] = benchmark.Revision
@@ -36,14 +42,14 @@ func Today() record.Revisions {
 		today.Benchmarks[Across(benchmark)] = benchmark.Revision
 	}
 	return today
-}
+})
 
 // Across names a test between nodes in record.Revisions.
 func Across(benchmark bench.Definition) string { return "cluster." + benchmark.Name }
 
 // Check refuses revisions that only a later release knows. The error wraps bundles.ErrNewer.
 func Check(revisions ...record.Revisions) error {
-	today := Today()
+	today := current()
 	for _, r := range revisions {
 		if r.Rules > today.Rules {
 			return newerError{"the rules", r.Rules, today.Rules}

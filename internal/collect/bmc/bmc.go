@@ -58,6 +58,8 @@ type Facts struct {
 }
 
 // Of gives the facts in a fingerprint. It is nil for one that is older than this source.
-func Of(f *record.Fingerprint) *Facts { return collect.Facts[Facts](f, Name) }
+func Of(f *record.Fingerprint) *Facts {
+	return record.Derive(f, "BMC facts", func(f *record.Fingerprint) *Facts { return collect.Facts[Facts](f, Name) })
+}
 
 func (f *Facts) exists() bool { return f != nil && f.State != StateAbsent }

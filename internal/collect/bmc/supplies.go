@@ -140,11 +140,7 @@ func (f *Facts) fitted() *int {
 func component(id string) record.Labels { return record.Labels{record.PartComponent: id} }
 
 func parts(f *record.Fingerprint) []collect.Part {
-	// This is called often, so it decodes no sensors and no log.
-	facts := collect.Facts[struct {
-		Firmware string   `json:"firmware"`
-		Supplies []Supply `json:"power_supplies"`
-	}](f, Name)
+	facts := Of(f)
 	if facts == nil || facts.Firmware == "" {
 		return nil
 	}

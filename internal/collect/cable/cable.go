@@ -124,7 +124,9 @@ type end struct {
 func (e end) whyUnread() string { return cmp.Or(e.Why, "no tool reads this kind of port") }
 
 // ends lists the physical ports of a host, cabled or not. It is nil for a fingerprint that is older than the source.
-func ends(f *record.Fingerprint) (all []end) {
+func ends(f *record.Fingerprint) []end { return record.Derive(f, "cable ends", listEnds) }
+
+func listEnds(f *record.Fingerprint) (all []end) {
 	links := collect.Facts[[]Link](f, Name)
 	if links == nil {
 		return nil

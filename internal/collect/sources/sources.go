@@ -2,6 +2,8 @@
 package sources
 
 import (
+	"slices"
+
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/accel/ascend"
 	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
@@ -36,6 +38,10 @@ func others() []collect.Source {
 
 // Components lists the parts that are no accelerators, and have no field of their own in a fingerprint.
 func Components(f *record.Fingerprint) []collect.Part {
+	return slices.Clone(record.Derive(f, "components", listComponents))
+}
+
+func listComponents(f *record.Fingerprint) []collect.Part {
 	var parts []collect.Part
 	for _, source := range others() {
 		if source.Parts != nil {
