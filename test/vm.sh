@@ -133,7 +133,7 @@ timeout --foreground "${VM_TIMEOUT:-1800}" qemu-system-x86_64 \
 	-accel tcg,thread=multi -cpu qemu64 -smp "${VM_CPUS:-2}" -m "${VM_MEM:-2048}" \
 	-nodefaults -nic none -display none -no-reboot -serial "file:$run/console" \
 	-kernel "$guest/vmlinuz" -initrd "$guest/initrd" \
-	-append 'console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests norandmaps thash_entries=256' \
+	-append 'console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests norandmaps thash_entries=256 tsc=reliable' \
 	-drive "file=${guest//,/,,}/root.img,format=raw,if=virtio,snapshot=on" \
 	-virtfs "local,path=${dir//,/,,},mount_tag=share,security_model=none,multidevs=remap" \
 	-virtfs "local,path=$run/control,mount_tag=control,security_model=none" \
