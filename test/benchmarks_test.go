@@ -17,7 +17,7 @@ func simulated(name string) bool { return under(name, "bench") && path.Base(name
 func TestOnlyTheListImportsABenchmark(t *testing.T) {
 	buildsOn := map[string][]string{
 		"bench/soak":       {"bench/host", "bench/dram"}, // their programs are its loads on the host
-		"bench/train":      {"bench/nccl"},               // it uses the ports that nccl-tests chooses
+		"bench/torch":      {"bench/nccl"},               // it uses the ports that nccl-tests chooses
 		"bench/congestion": {"bench/perftest"},           // perftest makes its traffic
 	}
 	listing, err := exec.Command("go", "list", "-f",

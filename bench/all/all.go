@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gpu-acceptance/appliance/bench"
+	"github.com/gpu-acceptance/appliance/bench/collectivesoak"
 	"github.com/gpu-acceptance/appliance/bench/congestion"
 	"github.com/gpu-acceptance/appliance/bench/custom"
 	"github.com/gpu-acceptance/appliance/bench/dcgm"
@@ -58,6 +59,7 @@ func List() []bench.Definition {
 		train.Definition(),
 		infer.Definition(),
 		layers.Definition(),
+		collectivesoak.Definition(),
 		custom.Definition(),
 	}
 }

@@ -36,7 +36,7 @@ func FellBack(process record.Process, stderr string) bool {
 }
 
 // WithinNode is the floor of the bus bandwidth between a node's GPUs, in GB/s.
-func WithinNode(in bench.Scene) bench.Level { return withinNode("all_gather", in) }
+func (*Fabric) WithinNode(in bench.Scene) bench.Level { return withinNode("all_gather", in) }
 
 // BetweenNodes is that of all of a node's ports together. It is unknown without RDMA.
 func (f *Fabric) BetweenNodes(in bench.Scene) bench.Level { return f.params.overNetwork(in, true) }

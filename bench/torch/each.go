@@ -88,6 +88,14 @@ func (o *On) Speed(m bench.Metric, floor func(record.Measurement, bench.Scene) b
 	return m
 }
 
+// SpeedOfAll is Speed for a figure that may be of several devices together, so that no label names one.
+func (o *On) SpeedOfAll(m bench.Metric, floor func(record.Measurement, bench.Scene) bench.Level) bench.Metric {
+	if m = o.Speed(m, floor); m.Floor != nil {
+		m.Floor.OfAccelerators = true
+	}
+	return m
+}
+
 // RatingOf gives a rate of the same run as a rating, or nil if it was not measured.
 func RatingOf(rate float64, source string) *bench.Rating {
 	if rate <= 0 {

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/gpu-acceptance/appliance/bench"
-	"github.com/gpu-acceptance/appliance/bench/nccl"
 	"github.com/gpu-acceptance/appliance/bench/torch"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 )
@@ -47,7 +46,7 @@ func (p *Params) costOf(m record.Measurement, in bench.Scene) (c cost, known boo
 			c.gemm, c.own = gemm, own
 		}
 	}
-	within, between := nccl.WithinNode, p.fabric.BetweenNodes
+	within, between := p.fabric.WithinNode, p.fabric.BetweenNodes
 	if p.OnNPU() {
 		within, between = npuLinks, npuLinks
 	}

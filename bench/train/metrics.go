@@ -23,16 +23,8 @@ func metric(name, unit string, tolerance bench.Tolerance) bench.Metric {
 	}
 }
 
-// speed gives a metric its floor. A sharded figure needs one too, though no label names a GPU.
-func (p *Params) speed(m bench.Metric, floor func(record.Measurement, bench.Scene) bench.Level) bench.Metric {
-	if m = p.Speed(m, floor); m.Floor != nil {
-		m.Floor.OfAccelerators = true
-	}
-	return m
-}
-
 func (p *Params) rate() bench.Metric {
-	m := p.speed(metric("rate", manifests.TFLOPS, bench.RateWithin(5, 8)), p.rateFloor)
+	m := p.SpeedOfAll(metric("rate", manifests.TFLOPS, bench.RateWithin(5, 8)), p.rateFloor)
 	m.Rated = record.BasisSameRun
 	return m
 }
@@ -56,11 +48,11 @@ func spread() bench.Metric {
 }
 
 func (p *Params) scaling() bench.Metric {
-	return p.speed(metric("scaling", manifests.Percent, bench.RateWithin(8, 10)), p.scalingFloor)
+	return p.SpeedOfAll(metric("scaling", manifests.Percent, bench.RateWithin(8, 10)), p.scalingFloor)
 }
 
 func (p *Params) rankSpeed() bench.Metric {
-	m := p.speed(metric("rank_speed", manifests.Percent, bench.RateWithin(10, 15)), rankFloor)
+	m := p.SpeedOfAll(metric("rank_speed", manifests.Percent, bench.RateWithin(10, 15)), rankFloor)
 	m.Labels = append(m.Labels, bench.LabelNode)
 	return m
 }

@@ -117,12 +117,7 @@ func readRanks(r *bench.Reading, process record.Process, output bench.Output) (r
 		k.whole, k.software = whole, softwareOf(own.Facts)
 	}
 	if node != nil {
-		// When one node breaks off, all do. So the message names the node, and no label blames it.
-		for i := range own.Problems {
-			problem := &own.Problems[i]
-			problem.Phrase = record.Say("%s: %s", process.Node, problem.Message)
-			problem.Message, problem.Labels = problem.Phrase.String(), nil
-		}
+		torch.NameNode(&own, process)
 	}
 	r.Merge(own, nil)
 	return ranks

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/gpu-acceptance/appliance/bench"
-	"github.com/gpu-acceptance/appliance/bench/nccl"
 	"github.com/gpu-acceptance/appliance/bench/torch"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/manifests"
@@ -69,7 +68,7 @@ type Params struct {
 	// delivery compare, even those of nodes that were tested apart or after a repair.
 	Seed int `yaml:"seed"`
 
-	fabric nccl.Fabric
+	fabric torch.Fabric
 }
 
 // Check implements bench.Benchmark.

@@ -20,7 +20,7 @@ import (
 
 func threeDays() string {
 	text, _ := manifests.BuiltIn("cluster-burn-in")
-	return strings.Replace(string(text), "duration: 20h", "duration: 68h", 1)
+	return strings.Replace(string(text), "duration: 16h", "duration: 64h", 1)
 }
 
 // The sizes that a simulation would understate.
@@ -87,7 +87,7 @@ func TestThreeDaysOn1024NodesFitInABundle(t *testing.T) {
 		rounds, between, largest = rounds+1, between+size, max(largest, size)
 	})
 	r := m.Result()
-	if !strings.Contains(fmt.Sprint(r.Findings), "passed 68:00:00") || len(r.Measurements) > 40+4*simulated {
+	if !strings.Contains(fmt.Sprint(r.Findings), "passed 64:00:00") || len(r.Measurements) > 40+5*simulated {
 		t.Fatalf("got %d figures, and %+v", len(r.Measurements), r.Findings)
 	}
 	health := watchBytes(t, 72)

@@ -177,7 +177,7 @@ const quiet = "quiet"
 const mostSlowPorts = 8
 
 func (l locale) railSection(c *cluster) section {
-	s := section{ID: "rails", Title: l.say("Rails"), Note: l.say("No bandwidth was measured between nodes.")}
+	s := section{ID: "rails", Title: l.say("Rails"), Note: l.say("No test measured the ports pair by pair.")}
 	for _, rail := range c.Rails {
 		s.Note = l.say("A cell is one node's port with its best partner, in Gb/s. 1, 2, 3: at least 3, " +
 			"10 or 25 percent behind the rail's median. " +

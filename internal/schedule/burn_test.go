@@ -251,7 +251,7 @@ func TestClusterBurnInSuite(t *testing.T) {
 	b := newBurn(t, 4, "cluster-burn-in")
 	r := b.finish(t)
 	want(t, r, record.Pass)
-	if says(t, r, "4 nodes passed 20:00:00"); hours(b) < 24 || hours(b) > 24.5 {
+	if says(t, r, "4 nodes passed 16:00:00"); hours(b) < 24 || hours(b) > 24.5 {
 		t.Errorf("it took %.1f h", hours(b))
 	}
 

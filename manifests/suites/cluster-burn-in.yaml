@@ -1,5 +1,5 @@
 name: cluster-burn-in
-description: Loads all nodes together for 24 hours, with training and then with collectives, and watches their health. It checks no order.
+description: Loads all nodes together for 24 hours, with training, with collectives under a soak and with collectives alone, and watches their health. It checks no order.
 benchmarks:
   # A node that is plainly bad shows here, before it can cost the others a slice.
   - use: gemm
@@ -13,7 +13,7 @@ cluster:
   # Training has the most to set up, so it goes first: a wrong image then shows in minutes.
   - use: train
     name: burn-in-train
-    duration: 20h
+    duration: 16h
     with: {phases: [digest, sharded], models: [llama3-8b, moe-8x7b]}
     limits:
       - &steady
@@ -25,6 +25,11 @@ cluster:
         min: 80%
         warn: 90%
         source: Not calibrated. All ranks wait for the slowest.
+  - use: collective-soak
+    duration: 4h
+    limits:
+      - *steady
+      - {<<: *steady, metric: busbw}
   - use: nccl-tests
     name: burn-in-nccl
     duration: 4h

@@ -10,7 +10,7 @@ from typing import NoReturn
 from workloads import events
 from workloads.events import Refusal
 
-COMMANDS = ("train", "infer", "layers")
+COMMANDS = ("train", "infer", "layers", "soak")
 OLDEST_TORCH = (2, 9)
 
 

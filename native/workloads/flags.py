@@ -17,6 +17,13 @@ def seconds(text: str) -> float:
     return float(text)
 
 
+def address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not host or not port.isdecimal() or not 0 < int(port) < 65536:
+        raise ArgumentTypeError(f"{text!r} is not HOST:PORT")
+    return host.strip("[]"), int(port)
+
+
 def some_of(known: Collection[str]) -> Callable[[str], list[str]]:
     """A list with commas."""
 

@@ -4,7 +4,7 @@ import math
 import os
 import resource
 import socket
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from datetime import timedelta
 
 import torch
@@ -14,12 +14,18 @@ from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.fsdp import fully_shard
 
 from workloads.events import Refusal
+from workloads.flags import address, seconds
 from workloads.model import Model
 from workloads.rank import Rank
 from workloads.shapes import Shape
 
 # Ranks that differ in one of these would wait for each other until the timeout.
 SHARED_FLAGS = ("device", "nodes", "seed", "phases", "models", "layers", "sequence", "seconds", "windows")
+
+
+def add_group_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--master", type=address, help="HOST:PORT of node 0")
+    parser.add_argument("--timeout", type=seconds, default=300.0, help="how long to wait for the other ranks")
 
 
 def listen(flags: Namespace) -> None:
@@ -100,7 +106,7 @@ class Group:
 def _meet(rank: Rank, flags: Namespace, timeout: timedelta) -> dist.Store:
     host, port = flags.master
     first = rank.number == 0
-    ours = f"{rank.world} ranks, " + ", ".join(f"{name} {getattr(flags, name)}" for name in SHARED_FLAGS)
+    ours = f"{rank.world} ranks, " + ", ".join(f"{name} {getattr(flags, name)}" for name in SHARED_FLAGS if name in flags)
     listener = flags.listener if first and rank.nodes == 1 else None
     try:
         store = dist.TCPStore(host, port, is_master=first, timeout=timeout, wait_for_workers=False, master_listen_fd=listener)

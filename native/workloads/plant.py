@@ -17,6 +17,12 @@ def bit_flip(rank: int, repeat: int, values: Tensor) -> None:
         values.detach().view(-1).view(torch.uint8)[:1].bitwise_xor_(1)
 
 
+def wrong(what: str, rank: int, values: Tensor) -> None:
+    """Flips one bit of a PRODUCT or a SUM."""
+    if _planted(f"PLANT_WRONG_{what}", rank):
+        values.view(-1).view(torch.uint8)[:1].bitwise_xor_(1)
+
+
 def not_finite(rank: int, values: Tensor) -> None:
     if _planted("PLANT_NAN", rank):
         values.detach().view(-1)[:1].fill_(torch.nan)

@@ -1,7 +1,7 @@
 """Trains Llama-shaped models in BF16: a check for silent corruption, then each device alone, then all together."""
 
 import gc
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 
 from workloads import digest, fit, timed
@@ -9,7 +9,7 @@ from workloads.clock import Clock
 from workloads.events import Refusal
 from workloads.flags import count, seconds, some_of
 from workloads.fused import FusedOps
-from workloads.group import Group, listen
+from workloads.group import Group, add_group_flags, listen
 from workloads.model import Setup
 from workloads.npu import NPUOps
 from workloads.nvrtc import Kernels
@@ -25,13 +25,6 @@ GPU_SEQUENCE, CPU_SEQUENCE = 8192, 32
 FEWEST_DIGEST_STEPS = 4
 
 
-def address(text: str) -> tuple[str, int]:
-    host, _, port = text.rpartition(":")
-    if not host or not port.isdecimal() or not 0 < int(port) < 65536:
-        raise ArgumentTypeError(f"{text!r} is not HOST:PORT")
-    return host.strip("[]"), int(port)
-
-
 def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--phases", type=some_of(PHASES), default=list(PHASES))
     parser.add_argument("--models", type=some_of(SHAPES))
@@ -40,8 +33,7 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--seconds", type=seconds, default=8.0, help="timed, for each model and phase")
     parser.add_argument("--windows", type=int, default=0, help="how often to report within those seconds")
     parser.add_argument("--digest-steps", type=count, default=32)
-    parser.add_argument("--master", type=address, help="HOST:PORT of node 0")
-    parser.add_argument("--timeout", type=seconds, default=300.0, help="how long to wait for the other ranks")
+    add_group_flags(parser)
 
 
 def prepare(flags: Namespace) -> None:

@@ -14,7 +14,10 @@ import (
 	"github.com/gpu-acceptance/appliance/test/tier"
 )
 
-const tiny = "device: cpu, duration: 100ms, digest_steps: 4"
+const (
+	tiny = "device: cpu, duration: 100ms, digest_steps: 4"
+	soak = "{use: collective-soak, with: {device: cpu, duration: 100ms}}"
+)
 
 // plant puts a python3 before all others of a host, which gives the real one these variables.
 func plant(l *lab.Lab, variables string) {
@@ -86,13 +89,13 @@ func TestTwoNodesTrainTogether(t *testing.T) {
 	}
 	plant(d.Nodes[0], "")
 	plant(d.Nodes[1], "")
-	run("{use: train, with: {phases: [digest], "+tiny+"}}", "{use: train, with: {phases: [alone, sharded], "+tiny+"}}").Exits(0)
+	run("{use: train, with: {phases: [digest], "+tiny+"}}", "{use: train, with: {phases: [alone, sharded], "+tiny+"}}, "+soak).Exits(0)
 	if s := d.audited(record.VerdictPass); slices.ContainsFunc(s.Findings, func(f record.Finding) bool {
 		return strings.HasPrefix(f.Code, "digest")
 	}) {
 		t.Errorf("the findings are %+v", s.Findings)
 	}
-	d.Appliance("report", "out.tgz", "--json").Says(`"metric": "scaling"`, `"model": "tiny-moe"`)
+	d.Appliance("report", "out.tgz", "--json").Says(`"metric": "scaling"`, `"model": "tiny-moe"`, `"metric": "busbw"`)
 
 	plant(d.Nodes[0], "PLANT_BIT_FLIP=0")
 	plant(d.Nodes[1], "PLANT_SLOW=1")

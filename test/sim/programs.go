@@ -5,6 +5,7 @@ package sim
 import (
 	"slices"
 
+	collectivesoaksim "github.com/gpu-acceptance/appliance/bench/collectivesoak/sim"
 	congestionsim "github.com/gpu-acceptance/appliance/bench/congestion/sim"
 	dcgmsim "github.com/gpu-acceptance/appliance/bench/dcgm/sim"
 	disksim "github.com/gpu-acceptance/appliance/bench/disk/sim"
@@ -30,6 +31,7 @@ import (
 
 func programs() []kit.Program {
 	return slices.Concat(
+		collectivesoaksim.Programs(),
 		congestionsim.Programs(),
 		dcgmsim.Programs(),
 		disksim.Programs(),

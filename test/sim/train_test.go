@@ -165,12 +165,18 @@ func TestAnOddDigestStandsUntilItsGPUIsReplaced(t *testing.T) {
 	}
 }
 
-func TestTrainingBetweenNodesFindsTheBadOne(t *testing.T) {
-	key := newKey(t)
-	const suite = "name: t\nbenchmarks: [{use: host-gemm}]\ncluster: [{use: train}]\n"
+func TestWorkloadsBetweenNodesFindTheBadOne(t *testing.T) {
+	for use, speed := range map[string]float64{"train": 0.3, "collective-soak": 0.1} {
+		t.Run(use, func(t *testing.T) { findsTheBadNode(t, use, speed) })
+	}
+}
+
+func findsTheBadNode(t *testing.T, use string, speed float64) {
+	t.Helper()
+	key, suite := newKey(t), "name: t\nbenchmarks: [{use: host-gemm}]\ncluster: [{use: "+use+"}]\n"
 	bad := NodeName(3)
 	for name, fabric := range map[string]Fabric{
-		"healthy": {}, "slow": {SlowNodes: map[string]float64{bad: 0.3}}, "wrong": {WrongNodes: map[string]bool{bad: true}},
+		"healthy": {}, "slow": {SlowNodes: map[string]float64{bad: speed}}, "wrong": {WrongNodes: map[string]bool{bad: true}},
 	} {
 		m := Cluster(t, Delivery{Config: Config{Suite: suite}, Nodes: 6, Across: fabric}, key)
 		a := Assess(t, m.SealCluster(t, key), audit.Options{})
