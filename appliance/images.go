@@ -21,7 +21,7 @@ const pinUsage = "pin the name to this image, in place of any other"
 func imagesCommand() *cobra.Command {
 	return group("images", "Pin, fetch and make the images that benchmarks run in",
 		listImagesCommand(), lockImagesCommand(), pullImagesCommand(),
-		importImageCommand(), buildImageCommand(), packImageCommand())
+		importImageCommand(), buildImageCommand(), packImageCommand(), exportPodImageCommand())
 }
 
 func shortDigest(digest string) string { return text.Clip(digest, 19) }
@@ -180,6 +180,25 @@ For the image pytorch, name a Python that has PyTorch: its library and PyTorch g
 			return err
 		}
 		return out.print(image, storedTable(image).Write)
+	})
+}
+
+func exportPodImageCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "export-pod FILE",
+		Short: "Write the small image that --kubernetes starts on each node",
+		Long: `Writes an archive of an image that holds only this host's chroot, for the site's registry or its nodes.
+No benchmark runs in it. Any image that has chroot will do instead: name it with --pod-image.`,
+		Example: "  appliance images export-pod pod.tar",
+		Args:    arguments(1, 1),
+	}
+	force := cmd.Flags().Bool("force", false, "replace the file if it exists")
+	return action(cmd, func(a *app.App, args []string, out *output) error {
+		image, err := a.ExportPodImage(cmd.Context(), args[0], *force)
+		if err != nil {
+			return err
+		}
+		return out.print(image, text.Table{{image.Name, image.Digest, image.File}}.Write)
 	})
 }
 

@@ -113,6 +113,9 @@ func (t Tier) met() bool {
 			return false
 		}
 	}
+	if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err == nil && t.name == kubernetes {
+		return false
+	}
 	return t.name != cdi || recentPodman()
 }
 
@@ -166,6 +169,20 @@ var (
 		"apt-get install slurmctld slurmd slurm-client munge, and run the tests as root",
 	}
 )
+
+// Kubernetes is the tier of tests against a real API server and kubelets. Its rig needs cgroup v1.
+var Kubernetes = Tier{
+	kubernetes, true, []string{filepath.Join(KubernetesBin(), "kubelet"), "containerd", "/usr/lib/cni/ptp", "/bin/busybox", "openssl"},
+	"apt-get install containernetworking-plugins busybox-static openssl, set APPLIANCE_KUBERNETES to the bin folder of " +
+		"conda-forge's etcd and kubernetes, and run the tests as root on a host with cgroup v1",
+}
+
+const kubernetes = "kubernetes"
+
+// KubernetesBin is the folder of etcd and Kubernetes' programs. The default is where .ci/run puts them.
+func KubernetesBin() string {
+	return cmp.Or(os.Getenv("APPLIANCE_KUBERNETES"), "/opt/appliance-ci/kubernetes/bin")
+}
 
 // PyTorch is the tier of tests that run the model workloads on the CPU.
 var PyTorch = Tier{"pytorch", false, []string{Python(), "g++"}, "apt-get install g++, and set APPLIANCE_PYTORCH to a Python that has PyTorch (conda-forge: pytorch-cpu)"}

@@ -54,8 +54,11 @@ const answerLimit = 30 * time.Second
 
 // open uses the host's engine, or else starts the kit's own.
 func open(ctx context.Context, opts engine.Options) (engine.Engine, error) {
-	d, err := connectFirst(ctx)
-	if err != nil && opts.Private != nil {
+	var d *Engine
+	var err error
+	if opts.Private != nil && cgroupParent() != "" {
+		d, err = private(*opts.Private).start(ctx)
+	} else if d, err = connectFirst(ctx); err != nil && opts.Private != nil {
 		opts.Private.Log("The host's engine is not used: " + err.Error())
 		d, err = private(*opts.Private).start(ctx)
 	}
@@ -65,6 +68,10 @@ func open(ctx context.Context, opts engine.Options) (engine.Engine, error) {
 	d.guard = sync.OnceValues(func() (*guardFiles, error) { return packGuard(opts.Self) })
 	return d, nil
 }
+
+// cgroupParent is set in a pod, whose containers must end with it. Only the kit's engine can keep them there.
+// The path is relative, so runc puts it in the caller's cgroup or, with version 2, beside that: in the pod's either way.
+func cgroupParent() string { return os.Getenv("APPLIANCE_ENGINE_CGROUP") }
 
 // private is a kit's own Docker.
 type private engine.Private

@@ -2,6 +2,7 @@ package docker
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -78,7 +79,13 @@ disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"
 	if err := os.WriteFile(at("containerd.toml"), []byte(containerdConfig), 0o600); err != nil {
 		return err
 	}
-	if err := os.WriteFile(at("daemon.json"), []byte("{}"), 0o600); err != nil {
+	settings := map[string]any{}
+	if parent := cgroupParent(); parent != "" {
+		// systemd's driver would start each container outside the pod.
+		settings["cgroup-parent"], settings["exec-opts"] = parent, []string{"native.cgroupdriver=cgroupfs"}
+	}
+	daemonConfig, _ := json.Marshal(settings)
+	if err := os.WriteFile(at("daemon.json"), daemonConfig, 0o600); err != nil {
 		return err
 	}
 	// If we are killed, dockerd stops its containers, and needs containerd for that.

@@ -3,6 +3,7 @@ package transports
 
 import (
 	"github.com/gpu-acceptance/appliance/internal/cluster/transport"
+	"github.com/gpu-acceptance/appliance/internal/cluster/transport/kubernetes"
 	"github.com/gpu-acceptance/appliance/internal/cluster/transport/slurm"
 	"github.com/gpu-acceptance/appliance/internal/cluster/transport/ssh"
 )
@@ -12,5 +13,6 @@ func All() transport.List {
 	return transport.List{
 		ssh.Kind(),
 		slurm.Kind(),
+		kubernetes.Kind(),
 	}
 }
