@@ -53,8 +53,10 @@ func loadUVM(ctx context.Context, m *collect.Machine) {
 }
 
 func program(m *collect.Machine, name string) string {
+	root := operatorRoot(m)
 	for _, dir := range []string{
-		"/usr/bin", "/usr/local/bin", "/usr/sbin", "/usr/local/nvidia/bin", "/usr/local/nvidia/toolkit",
+		path.Join(root, "usr/bin"), "/usr/bin", "/usr/local/bin", "/usr/sbin", "/usr/local/nvidia/bin",
+		"/usr/local/nvidia/toolkit", path.Join(root, "bin"),
 	} {
 		if m.Exists(dir, name) {
 			return path.Join(dir, name)
@@ -160,7 +162,11 @@ func addDriver(g *accel.Grant) error {
 	if smi := program(g.Machine, "nvidia-smi"); smi != "" {
 		g.Mounts = append(g.Mounts, record.Mount{Source: smi, Target: "/usr/bin/nvidia-smi"})
 	}
-	g.MountIfPresent("/run/nvidia-persistenced/socket", "/run/nvidia-fabricmanager/socket")
+	for _, socket := range []string{"/run/nvidia-persistenced/socket", "/run/nvidia-fabricmanager/socket"} {
+		if source := path.Join(operatorRoot(g.Machine), socket); g.Machine.Exists(source) {
+			g.Mounts = append(g.Mounts, record.Mount{Source: source, Target: socket})
+		}
+	}
 	return nil
 }
 
