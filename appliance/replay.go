@@ -20,7 +20,7 @@ func replayCommand() *cobra.Command {
 		Use:   "replay BUNDLE --bundle FILE",
 		Short: "Audit a bundle, run the same tests here or on a cluster, and compare",
 		Long: "Audits a bundle, runs its suite here with the same images, seed and tuned shapes, and compares\n" +
-			"every measurement. A cluster bundle is replayed whole on the nodes of --hosts or --slurm, or one\n" +
+			"every measurement. A cluster bundle is replayed whole on the nodes that the flags name, or one\n" +
 			"--node of it on this host.\n" +
 			"Images come only from your own lock, kit or challenge, or from your store for a run that you signed.\n" +
 			"A custom step runs only if your own --challenge or --suite has it.\n" +

@@ -11,6 +11,7 @@ import (
 	"github.com/gpu-acceptance/appliance/images"
 	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/cluster"
+	"github.com/gpu-acceptance/appliance/internal/cluster/transport/transports"
 	"github.com/gpu-acceptance/appliance/internal/compare"
 	"github.com/gpu-acceptance/appliance/internal/compare/replay"
 	"github.com/gpu-acceptance/appliance/internal/report"
@@ -100,12 +101,12 @@ func (f *replayer) replay(ctx context.Context, a *App) error {
 
 // audit reads the original once, so that what is replayed is what was audited. A cluster must pass whole.
 func (f *replayer) audit(node string, options audit.Options) error {
-	path, onCluster := f.request.Original, f.setup.OnCluster()
+	path, onCluster, choices := f.request.Original, f.setup.OnCluster(), transports.All().Choices()
 	switch {
 	case onCluster && node != "":
-		return errors.New("--node replays one node on this host, and --hosts or --slurm the whole cluster: give one")
+		return errors.New("--node replays one node on this host, and " + choices + " the whole cluster: give one")
 	case !onCluster && f.request.Run.Resume:
-		return errors.New("--resume is for the replay of a cluster: add its --hosts or --slurm, " +
+		return errors.New("--resume is for the replay of a cluster: add its " + choices + ", " +
 			"or finish one server's with `appliance run --resume`")
 	}
 	bundle, err := ReadBundle(path, options.Signers, bundles.Open)
@@ -117,11 +118,11 @@ func (f *replayer) audit(node string, options audit.Options) error {
 	case !ofCluster && node != "":
 		return fmt.Errorf("%s is %w: leave out --node", path, ErrNotCluster)
 	case !ofCluster && onCluster:
-		return fmt.Errorf("%w: %s is one server's bundle: replay it on that server, without --hosts or --slurm",
-			replay.ErrRefused, path)
+		return fmt.Errorf("%w: %s is one server's bundle: replay it on that server, without %s",
+			replay.ErrRefused, path, choices)
 	case ofCluster && !onCluster && node == "":
-		return fmt.Errorf("%w: %s is a cluster's bundle. Replay all of it on your nodes with --hosts FILE or --slurm, "+
-			"or one node on this host with --node NAME", replay.ErrRefused, path)
+		return fmt.Errorf("%w: %s is a cluster's bundle. Replay all of it on your nodes with --hosts FILE or --slurm "+
+			"or --kubernetes, or one node on this host with --node NAME", replay.ErrRefused, path)
 	}
 	if f.theirs, err = Comparable(bundle, path, options); err != nil {
 		return err

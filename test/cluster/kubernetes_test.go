@@ -149,7 +149,7 @@ func (s site) refusals() {
 
 	s.Appliance(asOperator("doctor")...).Exits(2).Says("may not list nodes", "create pods/exec", "--dry-run")
 	s.Write("rights.yaml", s.Appliance(asOperator("run", "--dry-run")...).Exits(0).Stdout)
-	s.Shell("kubectl apply -f rights.yaml")
+	s.Shell("kubectl apply --selector app.kubernetes.io/component=rights -f rights.yaml")
 	objects := s.Appliance(asOperator("run", "--dry-run")...).Exits(0).Says("kind: Job", "nvidia.com/gpu: ", "- n2").Stdout
 	s.Shell("kubectl create --dry-run=server -f - <" + s.Write("jobs.yaml", objects[strings.Index(objects, "apiVersion: batch"):]))
 	s.becomesIdle()
@@ -237,7 +237,7 @@ func (s site) deletedPod() {
 }
 
 func (s site) interrupted() {
-	run := s.Start(asOperator("replay", "out.tgz", "--bundle", "again.tgz", "--selector", "kubernetes.io/os=linux",
+	run := s.Start(asOperator("replay", "out.tgz", "--suite", "order.yaml", "--bundle", "again.tgz",
 		"--tolerations", "node.kubernetes.io/unschedulable,burn-in")...)
 	s.gate(run, "n1")
 	s.gate(run, "n2")

@@ -78,6 +78,23 @@ func TestPassthroughByHand(t *testing.T) {
 	l.Run(listNodes(), "--force").Exits(3).Says("/dev/nvidia-uvm is missing", "nvidia-modprobe -u -c=0")
 }
 
+func TestTheGPUOperatorsDriverIsFound(t *testing.T) {
+	host := smallHost()
+	l := packShell(lab.New(t).PlugIn(host))
+	const libraries = "/run/nvidia/driver/usr/lib64"
+	rig.NVML(t, l.Path("operator/usr/lib64"), host, rig.Stub{})
+	l.Write("operator/usr/bin/nvidia-smi", "#!/bin/sh\n")
+	l.Write("operator/run/nvidia-fabricmanager/socket", "")
+	l.Shell("mkdir -p /run/nvidia/{driver,validations}; mount --bind operator /run/nvidia/driver")
+	l.StartDocker().Run(listNodes(), "--dry-run").Exits(0).Says(libraries+"/libcuda.so.", "/run/nvidia/driver/usr/bin/nvidia-smi →",
+		"/run/nvidia/driver/run/nvidia-fabricmanager/socket → /run/nvidia-fabricmanager/socket")
+
+	l.Shell(`mkdir /run/other; mount --bind operator /run/other; umount /run/nvidia/driver
+		printf 'IS_HOST_DRIVER=false\nNVIDIA_DRIVER_ROOT=/run/other\n' >/run/nvidia/validations/driver-ready`)
+	l.Run(listNodes()).Exits(0)
+	provesEachGPU(t, l, host, "manual")
+}
+
 // withHook installs a stand-in for the toolkit's hook, which Docker calls for
 // an nvidia device request. It brings NVML, and the further nodes that it is given.
 func withHook(l *lab.Lab, nodes string) *lab.Lab {

@@ -60,6 +60,7 @@ func open(ctx context.Context, r transport.Request) (transport.Transport, []tran
 	if r.DryRun {
 		t.user = t.whoAmI(ctx)
 		r.Note("A dry run creates no pod, so it shows no steps. `appliance doctor` checks the nodes")
+		r.Note("To grant the rights alone: kubectl apply --selector " + componentLabel + "=rights -f FILE")
 	}
 	// Whoever has no rights yet needs the dry run to ask for them.
 	if !slices.Contains(lacking, listNodes) {
