@@ -25,7 +25,7 @@ import (
 // Serve is the body of the child process that probe.Prober.Helper starts. The
 // process must end when it returns, since a call into NVML may still be stuck.
 func Serve(args []string, stdin io.Reader, stdout io.Writer) error {
-	return serve(nvml.New(), args, stdin, stdout)
+	return serve(nvml.New(nvml.WithLibraryPath(nvidia.Library(&collect.Machine{Root: "/"}))), args, stdin, stdout)
 }
 
 // VisibleGPUs gives the sorted UUIDs of the GPUs that this process can open.
