@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -84,6 +85,27 @@ func (s Scene) Switched(gpu *record.GPU) bool {
 
 // NVLink gives one direction of the active links that are known to lead from a GPU to a peer, in GB/s.
 func (s Scene) NVLink(gpu, peer *record.GPU) float64 {
+	return s.linksBetween(gpu, peer) * s.oneNVLink(gpu)
+}
+
+// NVLinks is NVLink from the host's ith GPU to each of its GPUs.
+func (s Scene) NVLinks(i int) []float64 {
+	type linksFrom int
+	gpus := s.Host.GPUs
+	rates := slices.Clone(record.Derive(s.Host, linksFrom(i), func(*record.Fingerprint) (links []float64) {
+		for j := range gpus {
+			links = append(links, s.linksBetween(&gpus[i], &gpus[j]))
+		}
+		return links
+	}))
+	one := s.oneNVLink(&gpus[i])
+	for j := range rates {
+		rates[j] *= one
+	}
+	return rates
+}
+
+func (s Scene) linksBetween(gpu, peer *record.GPU) float64 {
 	direct := 0
 	for _, link := range gpu.NVLinks {
 		if link.Active && link.Remote == peer.PCI.Address {
@@ -91,9 +113,9 @@ func (s Scene) NVLink(gpu, peer *record.GPU) float64 {
 		}
 	}
 	if direct == 0 && s.Switched(gpu) {
-		return float64(min(gpu.ActiveNVLinks(), peer.ActiveNVLinks())) * s.oneNVLink(gpu)
+		return float64(min(gpu.ActiveNVLinks(), peer.ActiveNVLinks()))
 	}
-	return float64(direct) * s.oneNVLink(gpu)
+	return float64(direct)
 }
 
 // oneNVLink is one direction of one link, in GB/s. Without a row it is that of the rows of the same architecture.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
@@ -62,6 +63,10 @@ func DecodeJSON(lines []string, into any) (used int, err error) {
 	if err := json.NewDecoder(reader).Decode(&value); err != nil {
 		return max(reader.next-1, 1), err
 	}
+	if record.Unmarshal(value, into) == nil {
+		return reader.next, nil
+	}
+	// This decoder is slower, but goes on past a value of another type.
 	return reader.next, json.Unmarshal(value, into)
 }
 
@@ -87,8 +92,10 @@ func (r *lineReader) Read(p []byte) (int, error) {
 
 // Number reads a finite decimal number. "N/A", "nan" and "inf" are none.
 func Number(word string) (float64, bool) {
-	if strings.Trim(word, "0123456789.eE+-") != "" {
-		return 0, false
+	for _, c := range []byte(word) {
+		if (c < '0' || c > '9') && strings.IndexByte(".eE+-", c) < 0 {
+			return 0, false
+		}
 	}
 	value, err := strconv.ParseFloat(word, 64)
 	return value, err == nil && !math.IsInf(value, 0)
@@ -96,9 +103,12 @@ func Number(word string) (float64, bool) {
 
 // LastDigit gives what the last digit of a printed number is worth: 0.01 for "1.25", and 10 for "8.098e+04".
 func LastDigit(word string) float64 {
-	digits, exponent, _ := strings.Cut(strings.ToLower(word), "e")
+	digits, exponent, scaled := strings.Cut(strings.ToLower(word), "e")
 	_, decimals, _ := strings.Cut(digits, ".")
-	power, _ := strconv.Atoi(exponent)
+	power := 0
+	if scaled {
+		power, _ = strconv.Atoi(exponent)
+	}
 	return math.Pow10(min(max(power, -99), 99) - len(decimals))
 }
 

@@ -8,7 +8,7 @@ func Round(value float64) float64 { return ToDigits(value, 10) }
 
 // ToDigits keeps so many significant digits.
 func ToDigits(value float64, digits int) float64 {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', digits, 64), 64)
+	rounded, _ := strconv.ParseFloat(string(strconv.AppendFloat(make([]byte, 0, 32), value, 'g', digits, 64)), 64)
 	return rounded
 }
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 
@@ -30,7 +31,6 @@ const (
 
 var (
 	laterVersion   = regexp.MustCompile(`^` + regexp.QuoteMeta(predicateFamily) + `([3-9]|[1-9][0-9]{1,8})$`)
-	sha256Hex      = regexp.MustCompile(`^[0-9a-f]{64}$`)
 	predicateKey   = regexp.MustCompile(`^[a-z][a-z0-9_]{0,31}$`)
 	predicateValue = regexp.MustCompile(`^[A-Za-z0-9 +,./:=@_-]{1,256}$`)
 )
@@ -88,7 +88,7 @@ func digestOf(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)
 // readers disagree about duplicate keys and letter case; with one spelling, all of them read the same.
 func decodeCanonical(data []byte, v any) error {
 	var badBase64 base64.CorruptInputError
-	if err := json.Unmarshal(data, v); errors.As(err, &badBase64) {
+	if err := record.Unmarshal(data, v); errors.As(err, &badBase64) {
 		return errors.New("holds bad base64")
 	} else if err != nil {
 		return errors.New("is malformed or truncated")
@@ -180,7 +180,7 @@ func (s *statement) members() ([]Member, error) {
 	members := make([]Member, len(s.Subject))
 	for i, one := range s.Subject {
 		members[i] = Member{one.Name, one.Annotations.Size, one.Digest.SHA256}
-		if !sha256Hex.MatchString(one.Digest.SHA256) {
+		if sum := one.Digest.SHA256; len(sum) != 64 || strings.Trim(sum, "0123456789abcdef") != "" {
 			return nil, fmt.Errorf("member %+q has no SHA-256 in lower-case hex", text.Clip(one.Name, MaxName))
 		}
 	}

@@ -41,7 +41,7 @@ func headerFor(name string, size int64) (h header) {
 	copy(h[atMagic:], "ustar\x0000")
 	copy(h[atDevice:], "0000000\x000000000")
 	sum := 0
-	for _, b := range h {
+	for _, b := range h[:atDevice+16] {
 		sum += int(b)
 	}
 	copy(h[atChecksum:], fmt.Sprintf("%06o\x00", sum))

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 )
 
 // maxInMemory is the most that Open holds without a spool file.
@@ -15,7 +16,9 @@ const maxInMemory = 16 << 20
 type Bundle struct {
 	Info
 	// data holds the members end to end, so no name from a bundle becomes a path.
-	data   io.ReaderAt
+	data io.ReaderAt
+	// memory is the same data, unless that is spooled.
+	memory []byte
 	places map[string]place
 	spool  *spool
 }
@@ -27,10 +30,11 @@ type place struct{ offset, size int64 }
 func Open(r io.Reader) (*Bundle, error) { return open(r, nil) }
 
 func open(r io.Reader, within *Nest) (*Bundle, error) {
-	b := &Bundle{places: map[string]place{}}
+	b := &Bundle{}
 	var memory bytes.Buffer
 	info, err := read(r, within, func(members []Member) (_ io.Writer, err error) {
 		var total int64
+		b.places = make(map[string]place, len(members))
 		for _, m := range members {
 			b.places[m.Name] = place{total, m.Size}
 			total += m.Size
@@ -46,7 +50,7 @@ func open(r io.Reader, within *Nest) (*Bundle, error) {
 		b.Close()
 		return nil, err
 	}
-	b.Info, b.data = *info, bytes.NewReader(memory.Bytes())
+	b.Info, b.memory, b.data = *info, memory.Bytes(), bytes.NewReader(memory.Bytes())
 	if b.spool != nil {
 		b.data = b.spool.file
 	}
@@ -72,8 +76,11 @@ func (b *Bundle) Reader(name string) (*io.SectionReader, error) {
 	return io.NewSectionReader(b.data, at.offset, at.size), nil
 }
 
-// Read returns one whole member. The error wraps fs.ErrNotExist if there is none.
+// Read returns one whole member, which the caller must not change. The error wraps fs.ErrNotExist if there is none.
 func (b *Bundle) Read(name string) ([]byte, error) {
+	if at, ok := b.places[name]; ok && b.memory != nil {
+		return slices.Clip(b.memory[at.offset : at.offset+at.size]), nil
+	}
 	r, err := b.Reader(name)
 	if err != nil {
 		return nil, err

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	chunkSize = 64 << 10
-	chunks    = 4
+	chunkSize = 32 << 10
+	chunks    = 3
 )
 
 var (
@@ -30,6 +30,8 @@ type stream struct {
 	end error
 
 	chunk, unread []byte
+	// last is the block that was read last.
+	last header
 }
 
 // source remembers an error in reading the file. Such an error does not mean that the bundle is damaged.
@@ -64,7 +66,7 @@ func (s *source) blame(err error, c Compression) error {
 
 func newStream(r io.Reader) (*stream, error) {
 	file := &source{r: r}
-	in := bufio.NewReaderSize(file, 64<<10)
+	in := bufio.NewReaderSize(file, chunkSize)
 	zr, compression, err := decompress(in)
 	if err != nil {
 		return nil, cut(file.blame(err, compression), "at its start")
@@ -142,10 +144,10 @@ func (s *stream) copy(w io.Writer, n int64) error {
 	return nil
 }
 
-// block reads up to one tar block; the rest of the result stays zero.
-func (s *stream) block(n int64) (h header, err error) {
-	err = s.copy(bytes.NewBuffer(h[:0]), n)
-	return h, err
+// block reads up to one tar block; the rest of the result stays zero. It is good until the next call.
+func (s *stream) block(n int64) (*header, error) {
+	s.last = header{}
+	return &s.last, s.copy(bytes.NewBuffer(s.last[:0]), n)
 }
 
 // cut turns an early end into damage at the given place, and leaves other errors alone.

@@ -137,10 +137,10 @@ func (a *archive) expect(name string) (*header, error) {
 		return nil, cut(err, "before member %q", name)
 	}
 	if h.name() != name || h.kind() != "" {
-		return nil, a.misplaced(&h, name)
+		return nil, a.misplaced(h, name)
 	}
 	a.seen = append(a.seen, name)
-	return &h, nil
+	return h, nil
 }
 
 func (a *archive) content(h *header, name string, size int64, out io.Writer) error {
@@ -168,7 +168,7 @@ func (a *archive) finish() error {
 			return cut(err, "before the end marker")
 		}
 		if !h.isEnd() {
-			return a.misplaced(&h, "")
+			return a.misplaced(h, "")
 		}
 	}
 	_, err := a.block(1)
@@ -225,7 +225,7 @@ func (a *archive) search(h *header, name string) (found, sure bool) {
 		if err != nil {
 			return false, false
 		}
-		h = &next
+		h = next
 	}
 	return false, true
 }

@@ -106,19 +106,20 @@ func (h Hardware) Identify(
 	return h.otherBin(words, told, device, model)
 }
 
+var adapterModels = map[string]string{
+	"15b3:1013": "ConnectX-4", "15b3:1015": "ConnectX-4 Lx",
+	"15b3:1017": "ConnectX-5", "15b3:1019": "ConnectX-5 Ex",
+	"15b3:101b": "ConnectX-6", "15b3:101d": "ConnectX-6 Dx", "15b3:101f": "ConnectX-6 Lx",
+	"15b3:1021": "ConnectX-7", "15b3:1023": "ConnectX-8",
+	"15b3:a2d6": "BlueField-2", "15b3:a2dc": "BlueField-3",
+}
+
 // AdapterModel names an adapter by its PCI ID, or else as its driver does.
 func AdapterModel(adapter record.Adapter) string {
 	if adapter.PCI == nil {
 		return adapter.Type
 	}
-	models := map[string]string{
-		"15b3:1013": "ConnectX-4", "15b3:1015": "ConnectX-4 Lx",
-		"15b3:1017": "ConnectX-5", "15b3:1019": "ConnectX-5 Ex",
-		"15b3:101b": "ConnectX-6", "15b3:101d": "ConnectX-6 Dx", "15b3:101f": "ConnectX-6 Lx",
-		"15b3:1021": "ConnectX-7", "15b3:1023": "ConnectX-8",
-		"15b3:a2d6": "BlueField-2", "15b3:a2dc": "BlueField-3",
-	}
-	return cmp.Or(models[pciID(*adapter.PCI)], adapter.Type)
+	return cmp.Or(adapterModels[pciID(*adapter.PCI)], adapter.Type)
 }
 
 // AdapterMatches reports whether the order names the adapter's model, type, board or PCI ID.
@@ -130,7 +131,8 @@ func AdapterMatches(ordered string, adapter record.Adapter) bool {
 	if adapter.PCI != nil {
 		names = append(names, pciID(*adapter.PCI))
 	}
-	return slices.ContainsFunc(names, func(name string) bool { return squash(name) == squash(ordered) })
+	ordered = squash(ordered)
+	return slices.ContainsFunc(names, func(name string) bool { return squash(name) == ordered })
 }
 
 // VersionMatches reports whether a version is the ordered one,

@@ -2,9 +2,9 @@ package manifests
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"slices"
+	"strconv"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 )
@@ -19,14 +19,14 @@ type HostPort struct {
 
 // HostPorts lists the ports of the adapters that carry data, each physical port once.
 func HostPorts(host *record.Fingerprint) []HostPort {
-	var ports []HostPort
 	adapters := host.DataAdapters()
+	ports := slices.Grow([]HostPort(nil), len(adapters))
 	for _, adapter := range adapters {
 		if slices.ContainsFunc(adapters, func(parent record.Adapter) bool { return isFunctionOf(adapter, parent) }) {
 			continue
 		}
 		for _, port := range adapter.Ports {
-			ports = append(ports, HostPort{fmt.Sprintf("%s:%d", adapter.Name, port.Number), adapter, port})
+			ports = append(ports, HostPort{adapter.Name + ":" + strconv.Itoa(port.Number), adapter, port})
 		}
 	}
 	return ports
@@ -89,10 +89,15 @@ func (e ExpectPorts) Met(p HostPort) bool {
 
 // Ports gives, for each item of RDMA, the host's ports that it covers, in the host's order. That includes a port
 // of the ordered kind that is down or slow. Other ports are only listed in the inventory. e may be nil.
+// The caller must not change them.
 func (e *Expect) Ports(host *record.Fingerprint) [][]HostPort {
 	if e == nil {
 		return nil
 	}
+	return record.Derive(host, e, e.choosePorts)
+}
+
+func (e *Expect) choosePorts(host *record.Fingerprint) [][]HostPort {
 	turns := make([]int, len(e.RDMA))
 	for i := range turns {
 		turns[i] = i
@@ -119,8 +124,10 @@ func (e *Expect) Ports(host *record.Fingerprint) [][]HostPort {
 // PortNames lists all the ports that the block covers, as "mlx5_0:1".
 func (e *Expect) PortNames(host *record.Fingerprint) []string {
 	var names []string
-	for _, port := range slices.Concat(e.Ports(host)...) {
-		names = append(names, port.Name)
+	for _, ports := range e.Ports(host) {
+		for _, port := range ports {
+			names = append(names, port.Name)
+		}
 	}
 	return names
 }

@@ -9,6 +9,8 @@ import (
 
 // debug is what NCCL itself said, with NCCL_DEBUG set.
 type debug struct {
+	// using is the last line that listed ports.
+	using   string
 	version string
 	// networks are those that it would use between nodes, and transports those that it did connect by.
 	networks, transports []string
@@ -92,7 +94,9 @@ func (d *debug) line(message string) {
 	switch {
 	case level == "WARN" && d.warning == "":
 		d.warning = message
+	case message == d.using: // every rank of a node prints the same
 	case strings.HasPrefix(message, "NET/IB : Using"):
+		d.using = message
 		for _, m := range portName.FindAllStringSubmatch(message, -1) {
 			note(&d.ports, m[1])
 		}

@@ -35,9 +35,8 @@ func withinNode(collective string, in bench.Scene) bench.Level {
 	level := bench.Level{Reference: math.Inf(1), Percent: 35, Basis: record.BasisLinkRate}
 	for i := range gpus {
 		all, least := 0.0, math.Inf(1)
-		for j := range gpus {
+		for j, rate := range in.NVLinks(i) {
 			if i != j {
-				rate := in.NVLink(&gpus[i], &gpus[j])
 				all, least = all+rate, min(least, rate)
 			}
 		}

@@ -106,19 +106,20 @@ func (p *Params) ReadGroup(_ []bench.Node, step record.Step, outputs []bench.Out
 	processes, printed := bench.InRankOrder(step.Processes), bench.InRankOrder(outputs)
 	whole := processes[0]
 	whole.Devices.GPUs = nil
-	stderr := make([][]string, len(processes))
-	for i, process := range processes {
+	for _, process := range processes {
 		whole.Devices.GPUs = append(whole.Devices.GPUs, process.Devices.GPUs...)
-		stderr[i] = bench.Lines(printed[i].Stderr)
 	}
+	stderr, own := make([][]string, len(processes)), make([]run, len(processes))
+	bench.SideBySide(len(processes), func(i int) {
+		stderr[i] = bench.Lines(printed[i].Stderr)
+		own[i].readStderr(stderr[i])
+	})
 	j := readRun(whole, printed[0].Stdout, slices.Concat(stderr...))
 	j.CheckRanks(step, outputs)
 
 	measured := len(j.Measurements) > 0
 	for i, process := range processes {
-		var own run
-		own.readStderr(stderr[i])
-		j.network(process, own.debug, measured && !p.quiet)
+		j.network(process, own[i].debug, measured && !p.quiet)
 	}
 	j.offloads(p.SHARP && measured)
 	var reading bench.Reading

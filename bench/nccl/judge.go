@@ -125,6 +125,7 @@ func (j *judge) rows(ended bool) {
 		size int64
 	}
 	cycles, before := map[point]int{}, len(j.Measurements)
+	j.Measurements = slices.Grow(j.Measurements, 2*len(r.rows))
 	var total figure
 	results, bad, unchecked := 0, 0, !r.settings.checked
 	reject := func(code record.Reason, format string, args ...any) {
@@ -210,10 +211,10 @@ func (j *judge) measure(read [2]*rates, ranks int, labels record.Labels) {
 	}
 	if out := read[0]; out != nil {
 		if ranks > 1 {
-			add(busBandwidth().Name, manifests.GBps, out.busbw)
+			add("busbw", manifests.GBps, out.busbw)
 		}
 		if !j.run.layout.cpuTime {
-			add(duration().Name, manifests.Microseconds, out.time)
+			add("time", manifests.Microseconds, out.time)
 		}
 		if j.foreign {
 			add("algbw", manifests.GBps, out.algbw)

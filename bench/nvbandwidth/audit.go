@@ -27,15 +27,29 @@ func (*Params) Suspects(_ string, labels record.Labels) bench.Suspects {
 var (
 	namedDevice = regexp.MustCompile(
 		`^(?:Device |")\d+: (?P<name>[\w -]+) \((?P<pci>[0-9a-fA-F:.]+)\)(?:: \(.*\)",?)?$`)
-	namedHost  = regexp.MustCompile(`\n\n([\w.-]+)\nDevice 0: |"0: .*\): \(([\w.-]+)\)"`)
-	quotedCell = regexp.MustCompile(`"([\d.]+)",?\n`)
+	namedHost = regexp.MustCompile(`\n\n([\w.-]+)\nDevice 0: |"0: .*\): \(([\w.-]+)\)"`)
 )
+
+// unquoteCells makes a row of each figure in a JSON matrix, which has a line of its own.
+func unquoteCells(log string) string {
+	var rows strings.Builder
+	rows.Grow(len(log))
+	for line := range strings.Lines(log) {
+		cell, closed := strings.CutSuffix(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), ","), `"`)
+		quote := strings.LastIndexByte(cell, '"')
+		if figure := cell[quote+1:]; closed && quote >= 0 && figure != "" && strings.Trim(figure, "0123456789.") == "" {
+			line = cell[:quote] + figure + "\n"
+		}
+		rows.WriteString(line)
+	}
+	return rows.String()
+}
 
 // Examine implements bench.Examiner.
 func (*Params) Examine(a bench.Auditor, p bench.Ran) {
 	a.NamedGPUs(p, namedDevice)
 	table := p
-	table.Stdout = quotedCell.ReplaceAllString(p.Stdout, "$1\n")
+	table.Stdout = unquoteCells(p.Stdout)
 	a.RememberTable(table)
 	if match := namedHost.FindStringSubmatch(p.Stdout[:min(len(p.Stdout), 2000)]); match != nil {
 		a.NamedHost(p, match[1]+match[2])

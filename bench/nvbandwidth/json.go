@@ -14,16 +14,21 @@ type document struct {
 		Devices   []string `json:"GPU Device list"`
 		Error     string   `json:"error"`
 		Testcases []struct {
-			Name        string      `json:"name"`
-			Status      string      `json:"status"`
-			Error       string      `json:"error"`
-			Reason      string      `json:"waiver_reason"`
-			Description string      `json:"bandwidth_description"`
-			Matrix      [][]string  `json:"bandwidth_matrix"`
-			Sum         json.Number `json:"sum"`
+			Name        string     `json:"name"`
+			Status      string     `json:"status"`
+			Error       string     `json:"error"`
+			Reason      string     `json:"waiver_reason"`
+			Description string     `json:"bandwidth_description"`
+			Matrix      [][]string `json:"bandwidth_matrix"`
+			Sum         number     `json:"sum"`
 		} `json:"testcases"`
 	} `json:"nvbandwidth"`
 }
+
+// number is a json.Number that the faster decoder can read too.
+type number json.Number
+
+func (n *number) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, (*json.Number)(n)) }
 
 func (d document) run() *run {
 	r := &run{version: d.Root.Version, driver: d.Root.Driver, ended: true}
@@ -35,7 +40,7 @@ func (d document) run() *run {
 		r.mpi = r.mpi || strings.HasPrefix(c.Name, "multinode_")
 		switch c.Status {
 		case "Passed":
-			t.matrices = split(c.Description, c.Matrix, c.Sum.String())
+			t.matrices = split(c.Description, c.Matrix, string(c.Sum))
 		case "Waived", "Running":
 		case "ERROR", "Not Found":
 			r.errors = append(r.errors, toolError{c.Name, "ERROR: Testcase " + c.Name + " not found!"})

@@ -90,18 +90,20 @@ func (b Bucket) Throttled(reasons uint64) (set, read int) {
 	return set, read
 }
 
-// ByGPU splits buckets by the UUID of their GPU, and keeps their order.
+// ByGPU splits buckets by the UUID of their GPU, and keeps their order. It copies none that are together already.
 func ByGPU(buckets []Bucket) map[string][]Bucket {
-	counts := map[string]int{}
-	for i := range buckets {
-		counts[buckets[i].GPU]++
-	}
-	byGPU := make(map[string][]Bucket, len(counts))
-	for gpu, count := range counts {
-		byGPU[gpu] = make([]Bucket, 0, count)
-	}
-	for _, b := range buckets {
-		byGPU[b.GPU] = append(byGPU[b.GPU], b)
+	byGPU := map[string][]Bucket{}
+	for rest := buckets; len(rest) > 0; {
+		gpu, n := rest[0].GPU, 1
+		for n < len(rest) && rest[n].GPU == gpu {
+			n++
+		}
+		if earlier, seen := byGPU[gpu]; seen {
+			byGPU[gpu] = append(earlier, rest[:n]...)
+		} else {
+			byGPU[gpu] = rest[:n:n]
+		}
+		rest = rest[n:]
 	}
 	return byGPU
 }

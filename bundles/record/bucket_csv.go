@@ -91,10 +91,13 @@ type telemetryRow struct {
 	last     Bucket
 	lastRead [sensorCount]string
 	lastMask string
+	ranges   map[string]*Range
+	gpus     map[string]string
+	summed   [sensorCount][4]column
 }
 
 func newTelemetryRow(header []string) *telemetryRow {
-	r := &telemetryRow{indexes: map[string]int{}}
+	r := &telemetryRow{indexes: map[string]int{}, ranges: map[string]*Range{}, gpus: map[string]string{}}
 	for i, name := range header {
 		r.indexes[strings.ToLower(strings.TrimSpace(name))] = i
 	}
@@ -102,6 +105,11 @@ func newTelemetryRow(header []string) *telemetryRow {
 	r.samples, r.throttle = r.column("samples"), r.column("throttle")
 	for i, s := range r.last.sensors() {
 		r.sensors[i] = r.column(s.column)
+		if r.samples.index >= 0 {
+			for k, suffix := range []string{"_samples", "_min", "_mean", "_max"} {
+				r.summed[i][k] = r.column(s.column + suffix)
+			}
+		}
 	}
 	return r
 }
@@ -140,7 +148,12 @@ func (r *telemetryRow) count(c column, most int) int {
 }
 
 func (r *telemetryRow) bucket() Bucket {
-	seconds, gpu := r.number(r.seconds), strings.Clone(r.cell(r.gpu))
+	seconds := r.number(r.seconds)
+	gpu, known := r.gpus[r.cell(r.gpu)]
+	if !known {
+		gpu = strings.Clone(r.cell(r.gpu))
+		r.gpus[gpu] = gpu
+	}
 	if r.samples.index >= 0 {
 		return r.readBucket(seconds, gpu)
 	}
@@ -156,10 +169,13 @@ func (r *telemetryRow) readSample(seconds float64, gpu string) Bucket {
 		if cell == r.lastRead[i] {
 			continue
 		}
-		r.lastRead[i], *s.field = cell, nil
-		if cell != "" {
-			value := r.number(r.sensors[i])
-			*s.field = rangeOf(&value)
+		r.lastRead[i], *s.field = cell, r.ranges[cell]
+		if cell != "" && *s.field == nil {
+			*s.field = rangeOf(new(r.number(r.sensors[i])))
+			// Whole numbers repeat most, and there are few that are this short.
+			if len(cell) <= 4 {
+				r.ranges[strings.Clone(cell)] = *s.field
+			}
 		}
 	}
 	if cell := r.cell(r.throttle); cell != r.lastMask {
@@ -178,16 +194,16 @@ func (r *telemetryRow) readBucket(seconds float64, gpu string) Bucket {
 	last := r.column("last_seconds")
 	b := Bucket{Seconds: seconds, GPU: gpu, LastSeconds: r.number(last), Samples: r.count(r.samples, math.MaxInt32)}
 	r.require(b.LastSeconds >= b.Seconds, last, "at or after seconds")
-	for _, s := range b.sensors() {
-		samples, mean := r.column(s.column+"_samples"), r.column(s.column+"_mean")
+	for i, s := range b.sensors() {
+		samples, least, mean, most := r.summed[i][0], r.summed[i][1], r.summed[i][2], r.summed[i][3]
 		if r.cell(samples) == "" {
 			continue
 		}
 		read := Range{
 			Samples: r.count(samples, b.Samples),
-			Min:     r.number(r.column(s.column + "_min")),
+			Min:     r.number(least),
 			Mean:    r.number(mean),
-			Max:     r.number(r.column(s.column + "_max")),
+			Max:     r.number(most),
 		}
 		r.require(read.Min <= read.Mean && read.Mean <= read.Max, mean, "between the least and the greatest")
 		*s.field = &read

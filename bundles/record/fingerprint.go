@@ -41,7 +41,7 @@ type Fingerprint struct {
 
 	// Raw holds what the tools printed, from the capture until it is stored. Each entry is a member: see RawMember.
 	Raw map[string][]byte `json:"-"`
-	// Derived is nil until Freeze. Setting it to nil again frees its memory.
+	// Derived is nil until Freeze.
 	Derived *Derivations `json:"-"`
 }
 

@@ -2,6 +2,7 @@ package record_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"testing"
 
@@ -39,7 +40,48 @@ func TestUnmarshalResults(t *testing.T) {
 		`{"measurements":[{"labels":{"a":1}}]}`,
 		`{"measurements":[{"value":"1"}]}`,
 	} {
-		results, err := record.UnmarshalResults([]byte(data))
+		results, err := new(record.Decoder).Results([]byte(data))
+		// Results makes room in these, so they are never nil.
+		if len(results.Findings) == 0 {
+			results.Findings = nil
+		}
 		decodesAlike(t, []byte(data), results, err)
+	}
+}
+
+func TestADecoderSharesOnlyWhatIsEqual(t *testing.T) {
+	const gpu = `{"pci":{"address":"a","path":["p"]},"nvlinks":[{"index":0,"errors":{"crc":%d}}]}`
+	var d record.Decoder
+	var hosts []record.Fingerprint
+	for _, crc := range []int{0, 0, 7} {
+		data := fmt.Appendf(nil, `{"gpus":[`+gpu+`,{"nvlinks":null}],"disks":[{"pci":null},{"pci":{"address":"b"}}]}`, crc)
+		var host record.Fingerprint
+		err := d.Unmarshal(data, &host)
+		decodesAlike(t, data, host, err)
+		hosts = append(hosts, host)
+	}
+	if &hosts[0].GPUs[0].NVLinks[0] != &hosts[1].GPUs[0].NVLinks[0] {
+		t.Error("equal links were decoded twice")
+	}
+	for range 2 {
+		if d.Unmarshal([]byte(`{"gpus":[{"nvlinks":[{"index":"0"}]}]}`), new(record.Fingerprint)) == nil {
+			t.Error("a link with a bad index was accepted")
+		}
+	}
+}
+
+func TestOnlyAFrozenFingerprintKeepsWhatIsDerived(t *testing.T) {
+	calls := 0
+	name := func(f *record.Fingerprint) string {
+		return record.Derive(f, "name", func(f *record.Fingerprint) string { calls++; return f.Hostname })
+	}
+	host := &record.Fingerprint{Hostname: "a"}
+	before := name(host)
+	host.Hostname = "b"
+	host.Freeze()
+	other := *host
+	other.Hostname = "c"
+	if got := before + name(host) + name(&other) + name(host); got != "abcb" || calls != 3 {
+		t.Errorf("got %s after %d calls", got, calls)
 	}
 }

@@ -93,11 +93,16 @@ func (l Labels) With(more Labels) Labels {
 }
 
 // String gives "key=value" pairs in the order of their keys.
-func (l Labels) String() string {
+func (l Labels) String() string { return l.StringWithout() }
+
+// StringWithout is String with some keys left out.
+func (l Labels) StringWithout(omitted ...string) string {
 	// Both slices are small enough to stay on the stack, which matters since labels are used as keys.
 	keys, pairs := make([]string, 0, 16), make([]byte, 0, 256)
 	for key := range l {
-		keys = append(keys, key)
+		if !slices.Contains(omitted, key) {
+			keys = append(keys, key)
+		}
 	}
 	slices.Sort(keys)
 	for i, key := range keys {

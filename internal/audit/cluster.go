@@ -157,7 +157,8 @@ func (x *examination) examineNode(i int, at evidence.Place, bundle *bundles.Bund
 	assessment.Trim()
 	assessment.Findings = nil
 	kept := *s
-	kept.Alone, kept.Host.Derived = nil, nil
+	kept.Alone = nil
+	kept.Host.Freeze()
 	kept.Results, kept.Evidence, kept.Own, kept.OwnResults = assessment.Results, nil, nil, record.Results{}
 	return assessment, &kept, nil
 }

@@ -21,7 +21,7 @@ type Source struct {
 	// it may write only to fields of f that are its alone. A new source has none, and leaves f to Read.
 	Capture func(ctx context.Context, m *Machine, f *record.Fingerprint) Raw
 	// Read puts into f the facts that the raw output gives, in place of any that f had. It is pure: the audit
-	// calls it again on what the bundle holds.
+	// calls it again on what the bundle holds. It must leave Memory, Accelerators, GPUs and RDMA as they are.
 	Read func(raw Raw, f *record.Fingerprint)
 	// Since is the revision of the rules from which bundles hold its raw output.
 	Since int

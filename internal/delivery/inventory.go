@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unique"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
@@ -34,8 +35,19 @@ type Duplicate struct {
 	Nodes []string `json:"nodes"`
 }
 
-// versionsOf tells each version on a host, with the model that it belongs to: only like parts compare.
-func versionsOf(host *record.Fingerprint, tell func(what, model, version string)) {
+// installed is a version on a host. what names the model that it belongs to: only like parts compare.
+type installed struct{ what, version string }
+
+func versionsOf(host *record.Fingerprint) (all []unique.Handle[installed]) {
+	seen := map[installed]bool{}
+	tell := func(what, model, version string) {
+		if model != "" {
+			what += " (" + text.Clip(model, 80) + ")"
+		}
+		if one := (installed{what, version}); version != "" && !seen[one] {
+			all, seen[one] = append(all, unique.Make(one)), true
+		}
+	}
 	tell("BIOS", host.System.Product, host.System.BIOSVersion)
 	tell("CPU microcode", host.CPU.Model, host.CPU.Microcode)
 	tell("kernel", "", host.OS.Kernel)
@@ -56,6 +68,7 @@ func versionsOf(host *record.Fingerprint, tell func(what, model, version string)
 	for _, disk := range host.Disks {
 		tell("disk firmware", disk.Model, disk.Firmware)
 	}
+	return all
 }
 
 // buildOf describes a host's chief parts, always in the same order. What could not be read is empty.
@@ -108,18 +121,17 @@ func counted(models []string, kind string) string {
 // compareBuilds names the nodes that are not built like most. Without an order, a node
 // whose GPU has fallen off the bus passes its own suite, and only the others show what it lacks.
 func (s *Summary) compareBuilds(nodes []named) {
-	builds, counts := make([][]string, len(nodes)), map[int]map[string]int{}
-	for i, node := range nodes {
-		builds[i] = buildOf(node.Host)
-		for k, part := range builds[i] {
+	counts := map[int]map[string]int{}
+	for _, node := range nodes {
+		for k, part := range node.build {
 			if counts[k] == nil {
 				counts[k] = map[string]int{}
 			}
 			counts[k][part]++
 		}
 	}
-	for i, node := range nodes {
-		for k, part := range builds[i] {
+	for _, node := range nodes {
+		for k, part := range node.build {
 			for usual, n := range counts[k] {
 				if 2*n > len(nodes) && usual != part && usual != "" && part != "" {
 					f := s.add(record.Warn, "hardware-differs", node.name,
@@ -134,19 +146,13 @@ func (s *Summary) compareBuilds(nodes []named) {
 func (s *Summary) compareFirmware(nodes []named) {
 	found := map[string]map[string][]string{}
 	for _, node := range nodes {
-		versionsOf(node.Host, func(what, model, version string) {
-			if version == "" {
-				return
-			} else if model != "" {
-				what += " (" + text.Clip(model, 80) + ")"
-			}
+		for _, one := range node.versions {
+			what, version := one.Value().what, one.Value().version
 			if found[what] == nil {
 				found[what] = map[string][]string{}
 			}
-			if have := found[what][version]; len(have) == 0 || have[len(have)-1] != node.name {
-				found[what][version] = append(have, node.name)
-			}
-		})
+			found[what][version] = append(found[what][version], node.name)
+		}
 	}
 	for _, what := range slices.Sorted(maps.Keys(found)) {
 		d := Difference{What: what}

@@ -4,6 +4,7 @@ package delivery
 import (
 	"cmp"
 	"time"
+	"unique"
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
@@ -80,6 +81,8 @@ type Tested struct {
 	exacts        []evidence.Exact
 	blamed        []part
 	system, parts []grade.Identity
+	build         []string
+	versions      []unique.Handle[installed]
 }
 
 // Digest keeps what a summary needs of a node's evidence and the results that were worked out from it.
@@ -87,6 +90,7 @@ func Digest(ev *evidence.Node, results record.Results) *Tested {
 	t := &Tested{Host: ev.Hosts[0], run: ev.Run.ID, suite: ev.Suite, verdict: results.Verdict}
 	t.started, t.figures = ev.Run.Sessions[0].Started, figuresOf(ev, results.Measurements)
 	t.system, t.parts, _ = grade.Identities(ev.Hosts)
+	t.build, t.versions = buildOf(t.Host), versionsOf(t.Host)
 	t.watches, t.delivery, t.faults = watchesOf(ev.Run), ev.Run.Delivery(), faultsOf(ev, results)
 	t.blamed, t.exacts = blamedParts(t.Host, results.Parts), ev.Exacts(results.Steps)
 	for _, f := range results.Findings {

@@ -136,6 +136,9 @@ func swaps(before, after *record.Fingerprint) (all []Swap) {
 // blamedParts gives the parts with a serial that a node's own run failed as faulty hardware.
 // It leaves ports out, since their cure is most often a cable.
 func blamedParts(host *record.Fingerprint, diagnoses []record.Diagnosis) []part {
+	if len(diagnoses) == 0 {
+		return nil
+	}
 	return slices.DeleteFunc(partsOf(host), func(p part) bool {
 		return len(p.ids) == 0 || !slices.ContainsFunc(diagnoses, func(d record.Diagnosis) bool {
 			return d.Status == record.Fail && d.Cause == record.CauseHardware && d.Kind != record.PartPort &&

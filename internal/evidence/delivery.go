@@ -25,6 +25,8 @@ const (
 	MaxRecord = 256 << 20
 	// mostWorkers bounds the node bundles that are open at once, and so the memory.
 	mostWorkers = 8
+	// mostBallast bounds, in MiB, the garbage that may pile up beyond the usual while the nodes are read.
+	mostBallast = 128
 )
 
 var nodeName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:@%-]{0,252}$`)
@@ -201,6 +203,7 @@ func (e *Delivery) open(nest *bundles.Nest, at record.NodeBundle) (*bundles.Bund
 func (e *Delivery) Each(visit func(i int, at Place, bundle *bundles.Bundle) error) error {
 	places, nest := e.Places(), bundles.NewNest(e.Listed)
 	errs := make([]error, len(places))
+	defer runtime.KeepAlive(ballast(len(places)))
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), mostWorkers) {
@@ -220,6 +223,17 @@ func (e *Delivery) Each(visit func(i int, at Place, bundle *bundles.Bundle) erro
 	}
 	workers.Wait()
 	return cmp.Or(errs...)
+}
+
+// ballast makes the heap look 1 MiB larger for each node. Go collects garbage whenever the heap has doubled, and reading
+// a node leaves much and keeps little, so collecting would take a quarter of the time. The blocks are never touched.
+// They are small, since Go clears the whole of one that covers any used page.
+func ballast(nodes int) [][]byte {
+	blocks := make([][]byte, min(nodes, mostBallast))
+	for i := range blocks {
+		blocks[i] = make([]byte, 1<<20)
+	}
+	return blocks
 }
 
 // ReadJSON decodes one member.

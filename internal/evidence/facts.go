@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/collect"
@@ -40,7 +43,7 @@ func (e *Node) readHosts() error {
 		if n > 1 && errors.Is(err, fs.ErrNotExist) {
 			return nil
 		} else if err == nil {
-			err = record.Unmarshal(stored, host)
+			err = e.records.Unmarshal(stored, host)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", record.FingerprintMember(n), err)
@@ -54,6 +57,11 @@ func (e *Node) readHosts() error {
 }
 
 func (e *Node) readFacts(n int, host *record.Fingerprint, stored []byte, all []collect.Source) error {
+	facts := maps.Clone(host.Facts)
+	before, err := changeable(*host)
+	if err != nil {
+		return fmt.Errorf("%s: %w", record.FingerprintMember(n), err)
+	}
 	type reading struct {
 		source  collect.Source
 		raw     collect.Raw
@@ -78,12 +86,13 @@ func (e *Node) readFacts(n int, host *record.Fingerprint, stored []byte, all []c
 		}
 		e.Captures = append(e.Captures, c)
 	}
-	if len(readings) == 0 || record.Encodes(stored, host) {
+	after, err := changeable(*host)
+	if err == nil && bytes.Equal(before, after) && maps.EqualFunc(facts, host.Facts, sameJSON) {
 		return nil
 	}
-	// Encoding is slow, so the sources are taken one by one only now that one of them may differ.
+	// Encoding is slow, so the sources are taken one by one only now that one of them is known to differ.
 	again := &record.Fingerprint{}
-	err := record.Unmarshal(stored, again)
+	err = record.Unmarshal(stored, again)
 	for i := 0; err == nil && i < len(readings); i++ {
 		r := readings[i]
 		e.Captures[r.capture].Differs, err = reread(r.source, r.raw, again)
@@ -103,6 +112,18 @@ func (e *Node) rulesOf(n int) int {
 		}
 	}
 	return taker.Appliance.Revisions.Rules
+}
+
+// changeable encodes the fields of a fingerprint that a source's Read may change, but for Facts, which is JSON already.
+func changeable(host record.Fingerprint) ([]byte, error) {
+	host.Memory, host.Accelerators, host.GPUs, host.RDMA, host.Facts = record.Memory{}, nil, nil, nil, nil
+	return json.Marshal(&host)
+}
+
+// sameJSON reports whether a stored value is the compact one, with any indentation.
+func sameJSON(stored, compact json.RawMessage) bool {
+	value := jsontext.Value(stored).Clone()
+	return value.Compact() == nil && bytes.Equal(value, compact)
 }
 
 // reread has a source read its raw output into host, and names the first value that this changed.

@@ -26,6 +26,7 @@ type Node struct {
 	Members record.Members
 
 	decoded *decoded
+	records *record.Decoder
 }
 
 // ReadNode decodes the members that every run has, and plans its steps again.
@@ -33,7 +34,7 @@ func ReadNode(members record.Members) (*Node, error) { return new(Suites).ReadNo
 
 // ReadNode is the function of that name, for runs that may share a suite.
 func (s *Suites) ReadNode(members record.Members) (*Node, error) {
-	e := &Node{Members: members, decoded: &decoded{}}
+	e := &Node{Members: members, decoded: &decoded{}, records: &s.records}
 	if err := readJSON(members, record.RunMember, &e.Run); err != nil {
 		if slices.Contains(members.Names(), record.ClusterMember) {
 			return nil, errors.New("it is a cluster bundle: take one node's bundle out of it with `appliance extract`")
@@ -100,7 +101,7 @@ func (e *Node) KernelLog(n int) (*string, error) {
 func (e *Node) Claimed() (results record.Results, err error) {
 	data, err := e.Members.Read(record.ResultsMember)
 	if err == nil {
-		results, err = record.UnmarshalResults(data)
+		results, err = e.records.Results(data)
 	}
 	if err != nil {
 		return results, fmt.Errorf("%s: %w", record.ResultsMember, err)

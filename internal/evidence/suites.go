@@ -14,6 +14,8 @@ type Suites struct {
 	loaded Memo[[sha256.Size]byte, *plan.Suite]
 	fitted Memo[fit, *plan.Suite]
 	parts  Memo[*plan.Suite, string]
+	// records lets the nodes share what their records have in common.
+	records record.Decoder
 }
 
 type fit struct {

@@ -17,7 +17,8 @@ const (
 )
 
 // Telemetry returns the sensor readings of an attempt, or none if it has no
-// such member. A file of very many samples comes gathered into buckets. The caller must not change them.
+// such member. A file of very many samples comes gathered into buckets.
+// Each GPU's readings are together, in their order. The caller must not change them.
 func (e *Node) Telemetry(step string, attempt int) ([]record.Bucket, error) {
 	name := record.DirOf(step, attempt).Telemetry()
 	return e.decoded.telemetry.get(name, func() ([]record.Bucket, error) { return e.readTelemetry(name) })
@@ -37,23 +38,48 @@ func (e *Node) readTelemetry(name string) ([]record.Bucket, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	lines := bytes.Count(data, []byte("\n"))
-	buckets := slices.Grow([]record.Bucket(nil), min(lines, 4096))
-	add := func(b record.Bucket) { buckets = append(buckets, b) }
+	buckets, gpus := slices.Grow([]record.Bucket(nil), min(lines, 4096)), map[string]int{}
+	owners := make([]int, 0, cap(buckets))
+	add := func(b record.Bucket) { buckets, owners = append(buckets, b), append(owners, gpus[b.GPU]) }
 	gatherer := record.Gatherer{Emit: add}
 	if lines > maxBuckets {
 		add = gatherer.Add
 	}
-	gpus := map[string]bool{}
 	for b, err := range record.ReadTelemetry(data) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		gpus[b.GPU] = true
+		if _, known := gpus[b.GPU]; !known {
+			gpus[b.GPU] = len(gpus)
+		}
 		if len(gpus) > maxSensorGPUs || len(buckets) > maxBuckets {
 			return nil, fmt.Errorf("%s is over the limit of %d GPUs or %d buckets", name, maxSensorGPUs, maxBuckets)
 		}
 		add(b)
 	}
 	gatherer.Flush()
+	sortByOwner(buckets, owners, len(gpus))
 	return buckets, nil
+}
+
+// sortByOwner is a stable counting sort, in place. It uses up owners.
+func sortByOwner(buckets []record.Bucket, owners []int, count int) {
+	next := make([]int, count+1)
+	for _, owner := range owners {
+		next[owner+1]++
+	}
+	for i := range count {
+		next[i+1] += next[i]
+	}
+	places := owners
+	for i, owner := range owners {
+		places[i] = next[owner]
+		next[owner]++
+	}
+	for i := range buckets {
+		for to := places[i]; to != i; to = places[i] {
+			buckets[i], buckets[to] = buckets[to], buckets[i]
+			places[i], places[to] = places[to], to
+		}
+	}
 }

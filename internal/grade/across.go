@@ -59,7 +59,9 @@ func HoldAcross(
 }
 
 // floorsAcross is for evidence of any revision. A test holds the floors between nodes to that.
-func floorsAcross(suite *plan.Suite, entry plan.Entry) floors { return floorsOf(suite, entry, 1) }
+func floorsAcross(suite *plan.Suite, entry plan.Entry) floors {
+	return floorsOf(floorRows(suite), entry, 1)
+}
 
 // UnjudgedAcross gives the measurements with their floors, and reports those that nothing judged.
 // HoldAcross leaves these out, since no search for a bad node could settle them.

@@ -26,9 +26,12 @@ type floors struct {
 	hardware manifests.Hardware
 }
 
+// floorRows gives the rows that floors go by under a suite.
+func floorRows(suite *plan.Suite) manifests.Hardware { return suite.Hardware.With(builtInTable()) }
+
 // floorsOf takes the revision of the entry's benchmark that made the evidence.
-func floorsOf(suite *plan.Suite, entry plan.Entry, revision int) floors {
-	f := floors{entry, map[string]*bench.Floor{}, map[string]bool{}, suite.Hardware.With(builtInTable())}
+func floorsOf(rows manifests.Hardware, entry plan.Entry, revision int) floors {
+	f := floors{entry, map[string]*bench.Floor{}, map[string]bool{}, rows}
 	for _, metric := range entry.Benchmark.Metrics() {
 		if metric.Floor != nil {
 			f.byMetric[metric.Name], f.tooNew[metric.Name] = metric.Floor, revision < metric.Floor.Since

@@ -40,15 +40,15 @@ func (f floors) unjudged(order *manifests.Expect, all []judging) []record.Findin
 		findings = append(findings, finding)
 	}
 	var minor []judging
-	var judged []record.Measurement
-	for _, j := range all {
+	var judged []int
+	for i, j := range all {
 		m, g := j.Measurement, j.gauge
 		switch {
 		case f.byMetric[m.Metric] == nil:
 		case f.changed(m) != nil || m.Floor != nil && !misses(m, *m.Floor):
-			judged = append(judged, m)
+			judged = append(judged, i)
 		case m.Floor != nil:
-			judged = append(judged, m)
+			judged = append(judged, i)
 			level := f.level(m, g.scene)
 			if level.Unsure && *m.Floor == bench.Round(level.Value()) && !fails(g.boundsOf(m), m) {
 				tell(m, inDoubt(m, level))
@@ -56,7 +56,7 @@ func (f floors) unjudged(order *manifests.Expect, all []judging) []record.Findin
 		default:
 			switch level := f.level(m, g.scene); {
 			case g.limited(m, level):
-				judged = append(judged, m)
+				judged = append(judged, i)
 			case level.Minor:
 				minor = append(minor, j)
 			default:
@@ -67,8 +67,8 @@ func (f floors) unjudged(order *manifests.Expect, all []judging) []record.Findin
 	if len(minor) == 0 {
 		return findings
 	}
-	for _, m := range judged {
-		told[keyOf(m)] = true
+	for _, i := range judged {
+		told[keyOf(all[i].Measurement)] = true
 	}
 	for _, j := range minor {
 		if !told[keyOf(j.Measurement)] {

@@ -29,10 +29,15 @@ type gauge struct {
 
 // gauge makes the gauge of an entry, with peers taken from the given measurements.
 func (e node) gauge(entry plan.Entry, all []record.Measurement) gauge {
-	host := e.Hosts[0]
+	type rowsUnder struct{ *plan.Suite }
+	host, revision := e.Hosts[0], entry.Definition.Revision
+	rows := record.Derive(host, rowsUnder{e.Suite}, func(*record.Fingerprint) manifests.Hardware { return floorRows(e.Suite) })
+	for _, session := range e.Run.Sessions {
+		revision = min(revision, session.Appliance.Revisions.Of(entry.Definition.Name))
+	}
 	g := gauge{
 		suite: e.Suite, entry: entry, host: host, scene: e.scene(), alike: alike(host, all),
-		floors: floorsOf(e.Suite, entry, e.Revisions().Of(entry.Definition.Name)),
+		floors: floorsOf(rows, entry, revision),
 		peers:  map[plan.Group][]float64{}, baseline: map[plan.Group]manifests.Figure{},
 	}
 	for _, m := range all {

@@ -13,6 +13,7 @@ import (
 func (e node) measured(results *record.Results) ([]record.Finding, error) {
 	var findings []record.Finding
 	var concluded []record.Measurement
+	lists := make([][]record.Measurement, 0, len(e.Plan.Entries)+1)
 	for _, entry := range e.Plan.Entries {
 		steps, err := Entry(e.Node, entry.Name)
 		if err != nil {
@@ -24,16 +25,19 @@ func (e node) measured(results *record.Results) ([]record.Finding, error) {
 			findings = append(findings, graded.Findings...)
 		}
 		whole, problems := e.conclude(entry, own)
-		results.Measurements = append(results.Measurements, own...)
-		g := e.gauge(entry, slices.Concat(own, whole))
+		lists, own = append(lists, own), append(own, whole...)
+		g := e.gauge(entry, own)
+		whole = own[len(own)-len(whole):]
 		for _, h := range g.hold(whole) {
 			findings = append(findings, h.Finding)
 		}
-		concluded, own = append(concluded, whole...), append(own, whole...)
+		concluded = append(concluded, whole...)
 		findings = append(findings, problems...)
 		findings = append(findings, g.gaps(own)...)
 	}
-	results.Measurements = append(results.Measurements, concluded...)
+	if all := slices.Concat(append(lists, concluded)...); all != nil {
+		results.Measurements = all
+	}
 	findings = append(findings, e.lacking(results.Measurements)...)
 	if len(e.Run.Options.Only) > 0 {
 		finding := record.NewFinding(record.Incomplete, "only",

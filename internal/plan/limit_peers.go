@@ -21,8 +21,8 @@ type Group struct {
 
 // GroupOf gives a measurement's group. Baselines store Devices, so its wording must not change.
 func GroupOf(host *record.Fingerprint, m record.Measurement) Group {
-	var kinds []string
-	for _, key := range bench.DeviceLabels() {
+	kinds, devices := make([]string, 0, 4), bench.DeviceLabels()
+	for _, key := range devices {
 		if name, ok := m.Labels[key]; ok {
 			kinds = append(kinds, strings.TrimSpace(key+" "+kindOf(host, key, name)))
 		}
@@ -31,7 +31,7 @@ func GroupOf(host *record.Fingerprint, m record.Measurement) Group {
 		peer != nil && m.Labels[bench.LabelPort] == "" {
 		kinds = append(kinds, route(host, gpu, peer))
 	}
-	return Group{m.Metric, m.Unit, testLabels(m.Labels).String(), strings.Join(kinds, ", ")}
+	return Group{m.Metric, m.Unit, m.Labels.StringWithout(devices...), strings.Join(kinds, ", ")}
 }
 
 func testLabels(labels record.Labels) record.Labels {

@@ -111,11 +111,18 @@ func Known(counts map[string]*uint64) Counts {
 
 // Counters holds a part's counters to their levels. find gives nil for a fingerprint that lacks the part.
 func Counters[T any](c *Check, table Table, find func(*record.Fingerprint) *T, read func(*T) Counts) []Symptom {
-	counts := map[*record.Fingerprint]*Counts{}
+	counts, counted := map[*record.Fingerprint]*Counts{}, false
 	for _, look := range c.Looks {
 		if part := find(look.Fingerprint); part != nil {
-			counts[look.Fingerprint] = new(read(part))
+			own := read(part)
+			counts[look.Fingerprint] = &own
+			for _, n := range own {
+				counted = counted || n > 0
+			}
 		}
+	}
+	if !counted {
+		return nil
 	}
 	of := func(host *record.Fingerprint) *Counts { return counts[host] }
 	var symptoms []Symptom

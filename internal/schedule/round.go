@@ -82,6 +82,19 @@ func (r *round) join(id string) {
 	}
 }
 
+// read gives each job's own outputs, and what its benchmark makes of them.
+func (r *round) read(outputs []bench.Output) (printed [][]bench.Output, readings []bench.Reading) {
+	printed, readings = make([][]bench.Output, len(r.jobs)), make([]bench.Reading, len(r.jobs))
+	bench.SideBySide(len(r.jobs), func(i int) {
+		for k, process := range r.jobs[i].step.Processes {
+			printed[i] = append(printed[i], outputs[r.places[i][k]])
+			printed[i][k].Exit.Process = process.Name
+		}
+		readings[i] = r.jobs[i].read(printed[i])
+	})
+	return printed, readings
+}
+
 // settle hands each job its outcome. A job that lost a node or was stopped has none,
 // but a fault or a missed limit that it had already shown still counts.
 func (m *Machine) settle(r *round, outputs []bench.Output, cutShort bool) record.StepResult {
@@ -89,13 +102,12 @@ func (m *Machine) settle(r *round, outputs []bench.Output, cutShort bool) record
 	result := record.StepResult{
 		ID: r.step.ID, Benchmark: r.entry.Name, Title: r.title, Attempts: 1, Finished: true, Status: record.Pass,
 	}
+	printed, readings := r.read(outputs)
 	for i, j := range r.jobs {
-		own, lost, stopped := make([]bench.Output, len(j.step.Processes)), false, true
+		own, reading, lost, stopped := printed[i], readings[i], false, true
 		var exits []record.Exit
 		for k, process := range j.step.Processes {
-			own[k] = outputs[r.places[i][k]]
 			exit := &own[k].Exit
-			exit.Process = process.Name
 			if exit.Ending == record.Lost {
 				m.out.lost[process.Node], lost = loss{cmp.Or(exit.Why, "no reason was given"), origin}, true
 			}
@@ -113,11 +125,10 @@ func (m *Machine) settle(r *round, outputs []bench.Output, cutShort bool) record
 		m.halted = m.halted || stopped || cutShort
 		if lost || stopped || cutShort {
 			result.Finished, result.Status = false, result.Status.Worse(record.Incomplete)
-			m.history = append(m.history, m.faults(r, j, own, origin, lost)...)
+			m.history = append(m.history, m.faults(r, j, reading, own, origin, lost)...)
 			m.interrupted(r, j, exits)
 			continue
 		}
-		reading := j.read(own)
 		if result.Facts == nil && len(reading.Facts) > 0 {
 			result.Facts = map[string]string{}
 			for key, value := range reading.Facts {
@@ -139,12 +150,14 @@ func (m *Machine) settle(r *round, outputs []bench.Output, cutShort bool) record
 }
 
 // faults gives the failures in the output of a job that was cut short.
-func (m *Machine) faults(r *round, j job, outputs []bench.Output, origin record.Origin, lost bool) []record.Finding {
+func (m *Machine) faults(
+	r *round, j job, reading bench.Reading, outputs []bench.Output, origin record.Origin, lost bool,
+) []record.Finding {
 	// A partner that was dying may have slowed the test down.
 	if lost && !j.faultsStand {
 		return nil
 	}
-	o := j.outcome(j.read(outputs), outputs, origin)
+	o := j.outcome(reading, outputs, origin)
 	if !j.faultsStand {
 		o.findings = nil
 	}

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/bench"
@@ -34,15 +33,22 @@ func (a *attempt) Remember(p bench.Ran, figures []string, telling bool) {
 func (a *attempt) RememberTable(p bench.Ran) {
 	var figures []string
 	for line := range strings.Lines(p.Stdout) {
-		line = strings.TrimSpace(line)
-		if bench.StartsWithDigit(line) {
-			figures = append(figures, slices.DeleteFunc(strings.Fields(line),
-				func(cell string) bool { return !strings.Contains(cell, ".") })...)
+		if !bench.StartsWithDigit(strings.TrimSpace(line)) {
+			continue
+		}
+		for cell := range strings.FieldsSeq(line) {
+			if strings.Contains(cell, ".") {
+				figures = append(figures, cell)
+			}
 		}
 	}
 	// Saturated links give similar figures on every server, so only many different figures identify a log.
-	if len(slices.Compact(slices.Sorted(slices.Values(figures)))) >= 16 {
-		a.Remember(p, figures, true)
+	different := map[string]bool{}
+	for _, figure := range figures {
+		if different[figure] = true; len(different) == 16 {
+			a.Remember(p, figures, true)
+			return
+		}
 	}
 }
 

@@ -66,6 +66,10 @@ func (a *attempt) NamedDevice(p bench.Ran, l bench.Event) {
 // NamedGPUs checks the lines in which a tool lists its GPUs.
 func (a *attempt) NamedGPUs(p bench.Ran, form *regexp.Regexp) {
 	for line := range strings.Lines(p.Stdout) {
+		// Every tool puts the address in brackets.
+		if !strings.Contains(line, "[") && !strings.Contains(line, "(") {
+			continue
+		}
 		match := form.FindStringSubmatch(strings.TrimSpace(line))
 		if match == nil {
 			continue

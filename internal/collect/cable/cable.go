@@ -54,7 +54,7 @@ const (
 
 // outputName gives "link_0000-1b-00-0".
 func outputName(output, address string) string {
-	return output + "_" + strings.NewReplacer(":", "-", ".", "-").Replace(address)
+	return output + "_" + strings.ReplaceAll(strings.ReplaceAll(address, ":", "-"), ".", "-")
 }
 
 func addressOf(outputName string) string {
@@ -76,7 +76,7 @@ func read(raw collect.Raw, f *record.Fingerprint) {
 		links = append(links, readLink(raw, address))
 	}
 	collect.SetFacts(f, Name, links)
-	for _, end := range ends(f) {
+	for _, end := range endsOf(links, f) {
 		if end.Port.Up() && !end.Listed {
 			collect.AddGaps(f, record.Gap{What: Name, Why: end.whyUnread()})
 		}
@@ -124,18 +124,22 @@ type end struct {
 func (e end) whyUnread() string { return cmp.Or(e.Why, "no tool reads this kind of port") }
 
 // ends lists the physical ports of a host, cabled or not. It is nil for a fingerprint that is older than the source.
-func ends(f *record.Fingerprint) []end { return record.Derive(f, "cable ends", listEnds) }
-
-func listEnds(f *record.Fingerprint) (all []end) {
-	links := collect.Facts[[]Link](f, Name)
-	if links == nil {
+func ends(f *record.Fingerprint) []end {
+	return record.Derive(f, "cable ends", func(f *record.Fingerprint) []end {
+		if links := collect.Facts[[]Link](f, Name); links != nil {
+			return endsOf(*links, f)
+		}
 		return nil
-	}
+	})
+}
+
+func endsOf(links []Link, f *record.Fingerprint) (all []end) {
 	ports := slices.DeleteFunc(manifests.HostPorts(f), func(p manifests.HostPort) bool { return !physical(p) })
+	all = slices.Grow(all, len(ports))
 	for _, port := range ports {
 		own := end{Link{PCI: port.Adapter.PCI.Address}, port, port.Name}
 		var members []end
-		for _, link := range *links {
+		for _, link := range links {
 			hasPort := func(p manifests.HostPort) bool { return p.Adapter.PCI.Address == link.PCI }
 			switch {
 			case link.PCI == own.PCI && port.Port.Number == 1:

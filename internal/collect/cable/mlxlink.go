@@ -9,6 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/collect"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
@@ -20,8 +23,10 @@ const mostLanes = 16
 type field string
 
 func (f *field) UnmarshalJSON(data []byte) error {
-	var list struct{ Values []string }
-	if json.Unmarshal(data, (*string)(f)) != nil && json.Unmarshal(data, &list) == nil {
+	if data[0] == '"' {
+		unquoted, _ := jsontext.AppendUnquote(nil, data) // it replaces what is not UTF-8
+		*f = field(unquoted)
+	} else if list := new(struct{ Values []string }); data[0] == '{' && record.Unmarshal(data, list) == nil {
 		*f = field(strings.Join(list.Values, ","))
 	}
 	return nil
@@ -46,7 +51,14 @@ func parseMlxlink(printed string, link *Link) error {
 		}
 	}
 	// Warnings may come first. After an error, output is "N/A" and no object.
-	err := json.NewDecoder(strings.NewReader(printed[max(strings.Index(printed, "{"), 0):])).Decode(&all)
+	printed = printed[max(strings.Index(printed, "{"), 0):]
+	blank := all
+	err := record.Unmarshal([]byte(printed), &all)
+	if err != nil {
+		// This decoder is slower, but goes on past a value of another type, and stops before what follows the JSON.
+		all = blank
+		err = json.NewDecoder(strings.NewReader(printed)).Decode(&all)
+	}
 	if _, otherType := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !otherType {
 		return errors.New("the output of mstlink or mlxlink is cut off, or is no JSON")
 	}

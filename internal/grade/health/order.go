@@ -79,8 +79,16 @@ func (c *orderCheck) orderedAccelerators(vendor accel.Vendor) {
 	if want.Count == nil && len(parts) == 0 {
 		c.Item(item+"count", ">= 1", count(new(1), 0, driver))
 	}
+	// Comparing names is slow, and most parts are like the one before.
+	var last [4]string
+	var model string
+	var status record.Status
 	c.Item(item+"model", want.Model, rule.Each(parts, func(p collect.Part) rule.Delivered {
-		model, status := c.Hardware.Identify(want.Model, p.PCI, c.Hardware.NameOf(c.Host, p.PCI, p.Model), p.MemoryBytes)
+		name := c.Hardware.NameOf(c.Host, p.PCI, p.Model)
+		if kind := [4]string{p.PCI.Vendor, p.PCI.Device, name, text.Known("%d", p.MemoryBytes)}; kind != last {
+			model, status = c.Hardware.Identify(want.Model, p.PCI, name, p.MemoryBytes)
+			last = kind
+		}
 		return rule.Delivered{Part: p.Labels(), Value: model, Status: status}
 	})...)
 	c.Item(item+"driver", want.Driver, rule.HeldVersion(nil, want.Driver, driver.Version))

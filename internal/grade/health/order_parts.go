@@ -58,7 +58,7 @@ func (c *orderCheck) orderedPorts(item string, want manifests.ExpectPorts, ports
 	c.Item(item+"adapters", text.Known("%d", want.Adapters), enough(len(all), rule.Value(want.Adapters)))
 	c.Item(item+"model", want.Model, rule.Each(all, func(card []manifests.HostPort) rule.Delivered {
 		a := card[0].Adapter
-		return rule.Held(rule.OfAdapter(a), manifests.AdapterModel(a), manifests.AdapterMatches(want.Model, a))
+		return rule.Held(rule.OfAdapter(a), manifests.AdapterModel(a), want.Model != "" && manifests.AdapterMatches(want.Model, a))
 	})...)
 	c.Item(item+"firmware", want.Firmware, rule.Each(all, func(card []manifests.HostPort) rule.Delivered {
 		return rule.HeldVersion(rule.OfAdapter(card[0].Adapter), want.Firmware, card[0].Adapter.Firmware)

@@ -45,16 +45,17 @@ func oneModel(c *rule.Check) {
 	for _, vendor := range vendors.All() {
 		ordered, parts := orderOf(c, vendor).Model, vendor.Parts(c.Host)
 		var models []string
-		refused := false
 		for _, p := range parts {
 			if p.Model != "" {
 				models = append(models, p.Model)
 			}
+		}
+		refused := func(p collect.Part) bool {
 			_, status := c.Hardware.Identify(ordered, p.PCI, c.Hardware.NameOf(c.Host, p.PCI, p.Model), p.MemoryBytes)
-			refused = refused || ordered != "" && status == record.Fail
+			return ordered != "" && status == record.Fail
 		}
 		distinct := slices.Compact(slices.Sorted(slices.Values(models)))
-		if refused || len(distinct) < 2 {
+		if len(distinct) < 2 || slices.ContainsFunc(parts, refused) {
 			continue
 		}
 		const fix = "If the mix is not meant, have the vendor deliver one model."
