@@ -111,6 +111,8 @@ func (c Cable) mstlink(adapter record.Adapter, uptime float64) string {
 		}
 		if port.LinkLayer == record.InfiniBand {
 			link["Speed"], counters["Symbol Errors"] = "IB-"+generation, strconv.FormatUint(c.Symbol, 10)
+			counters["Link Down Counter"] = strconv.FormatUint(port.Counters["link_downed"], 10)
+			counters["Link Error Recovery Counter"] = strconv.FormatUint(port.Counters["link_error_recovery"], 10)
 		}
 	}
 	printed, _ := json.MarshalIndent(map[string]any{

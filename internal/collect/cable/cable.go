@@ -26,7 +26,7 @@ var chinese string
 func Source() collect.Source {
 	return collect.Source{
 		Name: Name, Since: 3, Capture: capture, Read: read, Applies: applies, Parts: parts,
-		Rules: []rule.Rule{modules, bitErrors, replaced, unreadUnordered}, Order: order, AsOrdered: asOrdered,
+		Rules: []rule.Rule{modules, bitErrors, flaps, replaced, unreadUnordered}, Order: order, AsOrdered: asOrdered,
 		Section: section, Chinese: chinese,
 	}
 }

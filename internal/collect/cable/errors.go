@@ -20,6 +20,9 @@ type Errors struct {
 	Raw       []uint64 `json:"raw,omitempty"`
 	Effective uint64   `json:"effective"`
 	Symbol    *uint64  `json:"symbol,omitempty"`
+	// Downs is how often the link went down, and Recoveries how often it trained again and stayed up.
+	Downs      *uint64 `json:"downs,omitempty"`
+	Recoveries *uint64 `json:"recoveries,omitempty"`
 }
 
 // The error rates, in the order in which a bit meets them.

@@ -159,3 +159,23 @@ func TestOrderKeys(t *testing.T) {
 		t.Errorf("got %+v", order.RDMA)
 	}
 }
+
+func TestAFlapThatOnlyTheAdapterCounted(t *testing.T) {
+	// The kernel's counter is set after the tools have run, as if it had been cleared.
+	flapped := func(minutes float64, name string, ofAdapter, ofKernel uint64) rule.Look {
+		counters := func(f *record.Fingerprint) map[string]uint64 { return f.RDMA[6].Ports[0].Counters }
+		l := look(minutes, rail, rig.Cable{}, func(f *record.Fingerprint) { counters(f)[name] = ofAdapter })
+		counters(l.Fingerprint)[name] = ofKernel
+		return l
+	}
+	for _, name := range []string{"link_downed", "link_error_recovery"} {
+		before := flapped(30, name, 2, 0)
+		one(t, "cleared", findings(t, both, before, flapped(50, name, 5, 0)),
+			"fail cable-errors mlx5_3:1: its adapter counted 3 more of "+name)
+		one(t, "the kernel has it too", findings(t, both, before, flapped(50, name, 5, 3)), "")
+		one(t, "from before the run", findings(t, both, before, flapped(50, name, 2, 0)), "")
+		one(t, "the adapter's was cleared", findings(t, both, before, flapped(50, name, 0, 0)), "")
+		before.Closing = true
+		one(t, "between sessions", findings(t, both, before, flapped(50, name, 5, 0), flapped(70, name, 5, 0)), "")
+	}
+}

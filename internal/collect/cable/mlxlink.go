@@ -138,7 +138,9 @@ func mlxlinkErrors(link, counters map[string]field) *Errors {
 	}
 	e := &Errors{
 		Speed: stated(link["Speed"]), Gbps: gbps, Minutes: *minutes, Effective: *effective,
-		Symbol: collect.Scaled(string(counters["Symbol Errors"]), 1),
+		Symbol:     collect.Scaled(string(counters["Symbol Errors"]), 1),
+		Downs:      collect.Scaled(string(counters["Link Down Counter"]), 1),
+		Recoveries: collect.Scaled(string(counters["Link Error Recovery Counter"]), 1),
 	}
 	for lane := range strings.SplitSeq(string(counters["Raw Physical Errors Per Lane"]), ",") {
 		if count := collect.Scaled(lane, 1); count != nil && len(e.Raw) < mostLanes {

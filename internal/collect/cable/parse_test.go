@@ -66,7 +66,8 @@ func TestPublicSamples(t *testing.T) {
 	first := parsed("mlxlink-400g-ethernet.json", parseMlxlink)
 	rx := &Sensor{Lanes: []float64{3.583, 3.253, 3.233, 2.658}, Alarm: &Range{-9.914, 6.999}}
 	if m := first.Module; m.Serial != "S00XXX000000" || m.Kind != Optical || *m.Celsius.highest() != 61 ||
-		!reflect.DeepEqual(m.RxDBm, rx) || told(m) != "" || !m.Judged() || first.Errors.Symbol != nil {
+		!reflect.DeepEqual(m.RxDBm, rx) || told(m) != "" || !m.Judged() || first.Errors.Symbol != nil ||
+		first.Errors.Downs == nil || first.Errors.Recoveries == nil {
 		t.Errorf("got %+v: %s", m, told(m))
 	}
 	// The tool's own figure for both readings is 5E-10.
