@@ -59,6 +59,7 @@ func (x *examination) examineServer(bundle *bundles.Bundle, alone bool) (*Server
 	}
 	if x.answered != nil {
 		x.checkAnswer(own, attempts)
+		x.checkFingerprints(own)
 	}
 	// The serials of a cluster's challenge are spread over its nodes. Those of a server's own are all in it.
 	if from := own.Run.Delivery(); alone && from != "" {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/gpu-acceptance/appliance/bundles"
+	"github.com/gpu-acceptance/appliance/bundles/challenge"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit"
@@ -40,16 +41,20 @@ cluster:
 // newRack orders four servers, by the serials of the first and the last.
 func newRack(t testing.TB) *deal {
 	d := newDeal(t, rackOrder)
-	c := d.challenge.Challenge
-	c.Serials = []string{rig.HGX().System.Serial + "0001", rig.HGX().System.Serial + "0004"}
 	members := sim.Cluster(t, sim.Delivery{Config: sim.Config{Suite: rackOrder, SampleSeconds: 9}, Nodes: 2}, d.vendor)
-	for _, image := range read[record.Cluster](t, members, record.ClusterMember).Sessions[0].Images {
-		pin := c.Images["cuda"]
-		pin.Platforms = map[string]string{"linux/amd64": image.Digest}
-		c.Images[image.Name] = pin
+	d.pinAcross(t, members, rig.HGX().System.Serial+"0001", rig.HGX().System.Serial+"0004")
+	return d
+}
+
+// pinAcross makes the challenge one for a cluster, with these serials and the images that ran between its nodes.
+func (d *deal) pinAcross(t testing.TB, cluster sim.Members, serials ...string) {
+	c := d.challenge.Challenge
+	c.Serials, c.Images = serials, map[string]challenge.Image{}
+	maps.Copy(c.Images, d.challenge.Images)
+	for _, image := range read[record.Cluster](t, cluster, record.ClusterMember).Sessions[0].Images {
+		c.Images[image.Name] = challenge.Image{Platforms: map[string]string{"linux/amd64": image.Digest}}
 	}
 	d.challenge = signed(c, d.customer)
-	return d
 }
 
 func (d *deal) deliver(t testing.TB, delivery sim.Delivery) sim.Members {

@@ -15,6 +15,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit"
+	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 	"github.com/gpu-acceptance/appliance/internal/report"
 	"github.com/gpu-acceptance/appliance/internal/revision"
@@ -58,9 +59,13 @@ type deal struct {
 	trusted                   []keys.Trusted
 	suite                     *plan.Suite
 	challenge                 *challenge.Signed
+	// suites saves loading the suite again for each of many gradings.
+	suites evidence.Suites
 }
 
-func newDeal(t testing.TB, suite string) *deal {
+func newDeal(t testing.TB, suite string) *deal { return newDealFor(t, suite, rig.HGX()) }
+
+func newDealFor(t testing.TB, suite string, host *record.Fingerprint) *deal {
 	d := &deal{vendor: ok(keys.Generate("")), customer: ok(keys.Generate("")), witness: ok(keys.Generate("")),
 		suite: ok(plan.Load([]byte(suite)))}
 	d.trusted = []keys.Trusted{
@@ -72,11 +77,11 @@ func newDeal(t testing.TB, suite string) *deal {
 	c := challenge.Challenge{
 		Revisions: revision.Today(),
 		Nonce:     strings.Repeat("5a", 32), NotBefore: day, NotAfter: day.AddDate(0, 0, 7),
-		Serials: []string{rig.HGX().System.Serial},
+		Serials: []string{host.System.Serial},
 		Suite:   string(ok(d.suite.Ordered(ok(manifests.BuiltInHardware()), nil)).Resolved()),
 		Images:  map[string]challenge.Image{},
 	}
-	for _, image := range read[record.Run](t, sim.Run(t, sim.Config{Suite: suite, SampleSeconds: 9}),
+	for _, image := range read[record.Run](t, sim.Run(t, sim.Config{Suite: suite, Host: host, SampleSeconds: 9}),
 		record.RunMember).Sessions[0].Images {
 		if image.Name != "host" {
 			c.Images[image.Name] = challenge.Image{Platforms: map[string]string{"linux/amd64": image.Digest}}
