@@ -17,10 +17,13 @@ import (
 	"github.com/gpu-acceptance/appliance/test/tier"
 )
 
+// podSuite times nothing on a node, so that its replay agrees on a busy machine.
 const podSuite = `
 name: pods
 benchmarks:
-  - {use: host-gemm, with: {duration: 10ms, n: 128}}
+  - use: custom
+    name: first
+    with: {image: shell, command: [sh, -c, 'echo score 1'], metrics: [{name: score, pattern: 'score (\S+)'}]}
   - use: custom
     name: gate
     with: {image: shell, command: [sh, -c, 'sleep 900; echo score 1'], metrics: [{name: score, pattern: 'score (\S+)'}]}
