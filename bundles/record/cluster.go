@@ -21,6 +21,8 @@ type Cluster struct {
 	// Sessions are the coordinator's, with the images of the cross-node steps and no fingerprints.
 	// Nodes that were tested apart have none.
 	Sessions []Session `json:"sessions,omitempty"`
+	// Closing counts the cross-node steps of all series.
+	Closing *Closing `json:"closing,omitempty"`
 	// Nodes is the whole delivery, whether or not a node could be tested.
 	Nodes []ClusterNode `json:"nodes"`
 	// Series are the starts of the cross-node tests, in order.

@@ -14,11 +14,11 @@ const (
 	LevelUnknown = -1
 )
 
-const leftOutFormat = "# left out: %d earlier lines of level %d, up to %d.%06d"
-
 // KernelLine is one line of a kernel log.
 type KernelLine struct {
-	Level int
+	// Number is the kernel's sequence number, from 0 at each boot. It is negative if the line has none.
+	Number int64
+	Level  int
 	// Micros counts from boot. It is negative if the line has no time.
 	Micros int64
 	Text   string
@@ -29,43 +29,47 @@ func (l KernelLine) String() string {
 	return fmt.Sprintf("<%d>[%5d.%06d] %s", l.Level, l.Micros/1e6, l.Micros%1e6, l.Text)
 }
 
-// LeftOut tells of the lines of one level that a log had no room for. Micros is the time of the latest.
-type LeftOut struct {
-	Count  int
-	Micros int64
-}
-
 // KernelLog is one reading of the kernel's log.
 type KernelLog struct {
 	Lines []KernelLine
-	// LeftOut has an entry for each level.
-	LeftOut [8]LeftOut
+	// Numbered is false for a log of format 1. In any other, Lines and Gaps account for each number below Records.
+	Numbered bool
+	Gaps     []LogGap
+	// Records is how many the kernel had logged since boot.
+	Records int64
+	// UptimeSeconds says when it was read. It is 0 if that is unknown.
+	UptimeSeconds int64
 	// Leveled is false for a log of format 1, which has no levels and keeps fewer kinds of line.
 	Leveled bool
 	// Partial is true if it says that it left lines out, and not which.
 	Partial bool
 }
 
-// MayLack reports whether the line is among those that the log says it left out.
-func (log *KernelLog) MayLack(line KernelLine) bool {
-	return line.Level >= 0 && log.LeftOut[line.Level].Count > 0 && line.Micros <= log.LeftOut[line.Level].Micros
-}
+const logEndForm = "# end: %d records, read at an uptime of %d s"
 
 // Bytes gives the member's text.
 func (log *KernelLog) Bytes() []byte {
 	var data []byte
-	for level, out := range log.LeftOut {
-		if out.Count > 0 {
-			data = fmt.Appendf(data, leftOutFormat+"\n", out.Count, level, out.Micros/1e6, out.Micros%1e6)
-		}
-	}
+	gaps := log.Gaps
 	for _, line := range log.Lines {
+		for ; len(gaps) > 0 && gaps[0].First < line.Number; gaps = gaps[1:] {
+			data = fmt.Appendln(data, gaps[0])
+		}
+		if log.Numbered {
+			data = fmt.Appendf(data, "%d ", line.Number)
+		}
 		data = fmt.Appendln(data, line)
+	}
+	for _, gap := range gaps {
+		data = fmt.Appendln(data, gap)
+	}
+	if log.Numbered {
+		data = fmt.Appendf(data, logEndForm+"\n", log.Records, log.UptimeSeconds)
 	}
 	return data
 }
 
-// ReadKernelLog reads a member. It never fails: a line with no level or time is still a line.
+// ReadKernelLog reads a member. It never fails: a line with no number, level or time is still a line.
 func ReadKernelLog(data string) *KernelLog {
 	log := &KernelLog{Lines: make([]KernelLine, 0, min(strings.Count(data, "\n"), 4096))}
 	for written := range strings.Lines(data) {
@@ -73,7 +77,7 @@ func ReadKernelLog(data string) *KernelLog {
 		switch {
 		case written == "":
 		case written[0] == '#':
-			log.readLeftOut(written)
+			log.readComment(written)
 		default:
 			line := readKernelLine(written)
 			log.Lines = append(log.Lines, line)
@@ -83,20 +87,24 @@ func ReadKernelLog(data string) *KernelLog {
 	return log
 }
 
-func (log *KernelLog) readLeftOut(written string) {
-	var count, level int
-	var seconds, micros int64
-	_, err := fmt.Sscanf(written, leftOutFormat, &count, &level, &seconds, &micros)
-	if err != nil || level < 0 || level >= len(log.LeftOut) {
+func (log *KernelLog) readComment(written string) {
+	if gap, isGap := readLogGap(written); isGap {
+		log.Gaps = append(log.Gaps, gap)
+	} else if _, err := fmt.Sscanf(written, logEndForm, &log.Records, &log.UptimeSeconds); err == nil {
+		log.Numbered, log.Leveled = true, true
+	} else {
 		log.Partial = true
-		return
 	}
-	log.LeftOut[level] = LeftOut{Count: count, Micros: seconds*1e6 + micros}
 }
 
 // readKernelLine uses no regular expression, because the audit of a large delivery reads millions of lines.
 func readKernelLine(written string) KernelLine {
-	line := KernelLine{Level: LevelUnknown, Micros: -1, Text: written}
+	line := KernelLine{Number: -1, Level: LevelUnknown, Micros: -1, Text: written}
+	if word, rest, _ := strings.Cut(written, " "); written[0] <= '9' && strings.HasPrefix(rest, "<") {
+		if line.Number = readLogNumber(word); line.Number >= 0 {
+			written = rest
+		}
+	}
 	if len(written) > 3 && written[0] == '<' && written[1] >= '0' && written[1] <= '7' && written[2] == '>' {
 		line.Level, line.Text = int(written[1]-'0'), written[3:]
 	}

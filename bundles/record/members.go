@@ -7,6 +7,7 @@ package record
 import (
 	"fmt"
 	"path"
+	"strings"
 )
 
 // Members that every node bundle has.
@@ -48,6 +49,21 @@ func DirOf(step string, n int) AttemptDir { return AttemptDir(fmt.Sprintf("steps
 
 // Record names the member that holds the Attempt.
 func (d AttemptDir) Record() string { return path.Join(string(d), "step.json") }
+
+// IsAttempt reports whether a member holds an Attempt, on one host or between nodes.
+func IsAttempt(member string) bool {
+	return strings.HasPrefix(member, "steps/") && strings.HasSuffix(member, "/step.json")
+}
+
+// CountAttempts counts the members that hold an Attempt.
+func CountAttempts(members []string) (count int) {
+	for _, member := range members {
+		if IsAttempt(member) {
+			count++
+		}
+	}
+	return count
+}
 
 // Telemetry names the member that holds the sensor samples.
 func (d AttemptDir) Telemetry() string { return path.Join(string(d), "telemetry.csv") }

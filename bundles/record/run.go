@@ -13,10 +13,18 @@ type Run struct {
 	Options Options `json:"options"`
 	// Sessions has one entry for the first start, one for each resumption, and those that Session.Across marks.
 	Sessions []Session `json:"sessions"`
+	// Closing is written at the end of each session. Format 1 has none.
+	Closing *Closing `json:"closing,omitempty"`
 	// Replays names the bundle whose suite, seed and tuned shapes this run repeated, if it did.
 	Replays *Replayed `json:"replays,omitempty"`
 	// Cluster is the ID of the cluster's run that this one is part of, if that has tests between nodes.
 	Cluster string `json:"cluster,omitempty"`
+}
+
+// Closing counts what a journal held when a session last ended.
+type Closing struct {
+	Sessions int `json:"sessions"`
+	Attempts int `json:"attempts"`
 }
 
 // Delivery gives the ID of the cluster's run whose tests between nodes were due on this node, or "" if none were.
@@ -51,6 +59,8 @@ type Session struct {
 	Started   time.Time `json:"started"`
 	// Seconds comes from the monotonic clock. It is nil if the appliance died.
 	Seconds *float64 `json:"seconds,omitempty"`
+	// Waited is the time from the end of its last attempt, or else from its start, to its end.
+	Waited  *float64 `json:"waited_seconds,omitempty"`
 	Offline bool     `json:"offline,omitempty"`
 	Engine  Engine   `json:"engine"`
 	// Kit is the one that gave the suite and the images, if any did.

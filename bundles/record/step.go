@@ -84,6 +84,10 @@ type Attempt struct {
 	// Number counts from 1. Session is an index into Run.Sessions, plus 1.
 	Number  int `json:"attempt"`
 	Session int `json:"session"`
+	// Sequence counts from 1 through all the attempts of the run, at whatever step. It is 0 in format 1.
+	Sequence int `json:"sequence,omitempty"`
+	// Waited is the time since the end of the session's previous attempt, or else since its start.
+	Waited float64 `json:"waited_seconds,omitempty"`
 	// Recorded is the Number that the member gave. A reader sets Number from the member's name.
 	Recorded int       `json:"-"`
 	Started  time.Time `json:"started"`

@@ -141,7 +141,6 @@ func (x *examination) checkAnswer(own *evidence.Node, attempts map[string][]reco
 	for _, session := range own.Run.Sessions {
 		x.checkImages(session, own.Hosts[:1])
 	}
-	x.checkLogsKept(own)
 	x.checkBoots(own)
 }
 

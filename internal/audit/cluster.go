@@ -53,7 +53,9 @@ func (x *examination) examineCluster(bundle *bundles.Bundle) error {
 		return err
 	}
 	rounds.checkMembers()
-	x.finishOrder(text.Count(len(x.hosts(false)), "node") + " and " + text.Count(rounds.count, "cross-node step"))
+	x.checkJournal(rounds.journal())
+	x.finishOrder(text.Count(len(x.hosts(false)), "node") + " and " +
+		text.Count(len(rounds.entries), "cross-node step"))
 
 	// The sealed summary holds no measurement.
 	unmeasured := *found

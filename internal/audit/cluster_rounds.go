@@ -22,7 +22,7 @@ type rounds struct {
 	revisions record.Revisions
 	check     *Check
 	plausible *plausible.Rounds
-	count     int
+	entries   []entry
 	// explained holds the members that the plan accounts for.
 	explained map[string]bool
 
@@ -30,6 +30,9 @@ type rounds struct {
 	nodes           map[string]*record.Fingerprint
 	// diverged is true once a step of the series was not the planned one, and ran once any is on record.
 	diverged, ran bool
+	// looked is the last look at a partner, and lookedIn its session.
+	looked   logReading
+	lookedIn int
 }
 
 func newRounds(x *examination, own *evidence.Delivery) *rounds {
@@ -53,6 +56,7 @@ func (r *rounds) unplanned(code, format string, args ...any) {
 // Series implements delivery.Watcher.
 func (r *rounds) Series(n int, nodes []schedule.Node) {
 	r.series, r.nodes, r.diverged, r.ran = n, map[string]*record.Fingerprint{}, false, false
+	r.looked = logReading{}
 	for _, node := range nodes {
 		r.nodes[node.Name] = node.Host
 	}
@@ -62,7 +66,7 @@ func (r *rounds) Series(n int, nodes []schedule.Node) {
 func (r *rounds) Round(round delivery.Round) {
 	attempt, sessions := round.Attempt, r.evidence.Cluster.Sessions
 	r.explained[round.Dir.Record()], r.explained[round.Dir.Logs()] = true, true
-	r.count, r.ran = r.count+1, true
+	r.entries, r.ran = append(r.entries, entryOf(round.Dir, attempt)), true
 	r.diverged = round.Differs
 	if round.Planned == nil {
 		r.unplanned("member-unplanned", "no planned step accounts for %s", round.Dir.Record())

@@ -7,8 +7,8 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/evidence"
 )
 
-// checkSessions checks what run.json says of the run, and the fingerprints and kernel logs that go with it.
-func (l *ledger) checkSessions() error {
+// checkSessions checks what run.json says of the run, and the fingerprints that go with it.
+func (l *ledger) checkSessions() {
 	if _, err := l.Suite.Retries(&l.Run.Options.Retries); err != nil {
 		l.check.breach("retries",
 			"the run allowed itself %d retries, which its own suite does not", l.Run.Options.Retries)
@@ -39,7 +39,6 @@ func (l *ledger) checkSessions() error {
 			}
 		}
 	}
-	return l.checkKernelLogs()
 }
 
 // checkBoots finds where the boot IDs do not show whether the host restarted in the middle of a session.

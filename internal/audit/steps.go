@@ -30,9 +30,7 @@ func (x *examination) checkSteps(own *evidence.Node, claimed record.Results) (ma
 		l.unexplained[name] = true
 	}
 	l.account(bundles.SignerMember, bundles.ChallengeMember, record.SuiteMember, record.RunMember, record.ResultsMember)
-	if err := l.checkSessions(); err != nil {
-		return nil, err
-	}
+	l.checkSessions()
 	l.checkFacts()
 	for _, step := range l.Plan.Steps {
 		if err := l.readAttempts(step); err != nil {
@@ -40,6 +38,12 @@ func (x *examination) checkSteps(own *evidence.Node, claimed record.Results) (ma
 		}
 	}
 	l.checkMissing(claimed)
+	journal := l.journal()
+	x.checkJournal(journal)
+	l.tellLongWaits(journal)
+	if err := l.checkKernelLogs(journal); err != nil {
+		return nil, err
+	}
 	for _, name := range slices.Sorted(maps.Keys(l.unexplained)) {
 		parts := strings.Split(name, "/")
 		attempts, planned := l.attempts[parts[min(1, len(parts)-1)]]

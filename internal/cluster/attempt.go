@@ -59,7 +59,7 @@ func (c *coordinator) attempt(ctx context.Context, dir record.AttemptDir, attemp
 	if err := c.journal.save(); err != nil {
 		return err
 	}
-	if err := c.journal.WriteJSON(dir.Record(), r.Attempt); err != nil {
+	if err := c.journal.BeginAttempt(dir, &r.Attempt, r.began); err != nil {
 		return err
 	}
 	path, err := c.journal.MakePath(dir.Logs())
@@ -80,7 +80,7 @@ func (c *coordinator) attempt(ctx context.Context, dir record.AttemptDir, attemp
 	if err := logs.Commit(true); err != nil {
 		return err
 	}
-	return c.journal.WriteJSON(dir.Record(), r.Attempt)
+	return c.journal.EndAttempt(dir, r.Attempt)
 }
 
 // prepare gets images and passthrough ready on every node, so that no process waits for another's.

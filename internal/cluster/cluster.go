@@ -258,7 +258,7 @@ func (c *coordinator) finish(ctx context.Context) (*Sealed, error) {
 		}
 		left = left || n.role == underTest && (n.tested == nil || n.tested.resumable)
 	}
-	c.session().Seconds = run.Since(c.started)
+	j.Cluster.Closing = j.CloseSession(j.Cluster.Sessions)
 	if err := j.save(); err != nil {
 		return nil, err
 	}

@@ -77,7 +77,7 @@ func (j *journal) resume() error {
 		return j.Unreadable(err)
 	}
 	options := &j.Cluster.Options
-	begun := run.Begun{Suite: ordered, Retries: options.Retries, First: j.Cluster.Sessions[0]}
+	begun := run.Begun{Suite: ordered, Retries: options.Retries, First: j.Cluster.Sessions[0], Closing: j.Cluster.Closing}
 	if repair := j.repair(); repair != nil {
 		begun.First = j.Cluster.Sessions[min(repair.Session, len(j.Cluster.Sessions))-1]
 	}

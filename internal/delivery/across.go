@@ -35,13 +35,16 @@ type Watcher interface {
 	Round(Round)
 	// End gives what the series came to, and the step that would have been next, if any.
 	End(result schedule.Result, next *record.Step)
+	// Look follows End in a repair. It gives each look at each partner in order, with its kernel log or nil.
+	Look(partner string, look record.Look, log *record.KernelLog)
 }
 
 type unwatched struct{}
 
-func (unwatched) Series(int, []schedule.Node)       {}
-func (unwatched) Round(Round)                       {}
-func (unwatched) End(schedule.Result, *record.Step) {}
+func (unwatched) Series(int, []schedule.Node)                 {}
+func (unwatched) Look(string, record.Look, *record.KernelLog) {}
+func (unwatched) Round(Round)                                 {}
+func (unwatched) End(schedule.Result, *record.Step)           {}
 
 // gradeAcross grades every series, and says what those that count do not cover.
 func (e cluster) gradeAcross(s *Summary, bundled []named, watch Watcher) error {
@@ -71,7 +74,7 @@ func (e cluster) gradeAcross(s *Summary, bundled []named, watch Watcher) error {
 			return err
 		}
 		last := e.Cluster.Decides(i)
-		if err := e.checkPartners(series, &result, p, worked, last); err != nil {
+		if err := e.checkPartners(series, &result, p, worked, last, watch); err != nil {
 			return err
 		}
 		p.add(e, series, result, worked, last)

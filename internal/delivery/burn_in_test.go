@@ -49,6 +49,7 @@ func TestBurnInIsHeldToItsWholeDuration(t *testing.T) {
 	cluster := whole.Delivery.Cluster
 	cluster.Sessions[0].Stopped = "interrupted"
 	cut.Put(t, record.ClusterMember, cluster)
+	cut.Recount(t)
 	whole.with(cut).is(record.VerdictIncomplete, "burn-in-short", 1, 2, 3, 4)
 
 	longer := ok(plan.Load([]byte(strings.Replace(withBurnIn, "40m", "72h", 1))))

@@ -16,7 +16,9 @@ import (
 )
 
 // checkPartners adds to the result of a repair's series what is wrong with the nodes that it leans on.
-func (e cluster) checkPartners(series record.Series, result *schedule.Result, p *proof, worked work, last bool) error {
+func (e cluster) checkPartners(
+	series record.Series, result *schedule.Result, p *proof, worked work, last bool, watch Watcher,
+) error {
 	if series.Repair == 0 {
 		return nil
 	}
@@ -34,7 +36,7 @@ func (e cluster) checkPartners(series record.Series, result *schedule.Result, p 
 		if !p.proven[node.Tested] {
 			unfit = append(unfit, node.name)
 		}
-		found, err := e.gradeLooks(series.Repair, node, worked[node.name], p)
+		found, err := e.gradeLooks(series.Repair, node, worked[node.name], p, watch)
 		if err != nil {
 			return err
 		}
@@ -58,7 +60,9 @@ func (e cluster) checkPartners(series record.Series, result *schedule.Result, p 
 }
 
 // gradeLooks checks that a partner is the server that passed, and that it stayed healthy while it served.
-func (e cluster) gradeLooks(repair int, node named, worked map[int]float64, p *proof) ([]record.Finding, error) {
+func (e cluster) gradeLooks(
+	repair int, node named, worked map[int]float64, p *proof, watch Watcher,
+) ([]record.Finding, error) {
 	var looks []record.Look
 	if err := e.ReadJSON(e.Cluster.LooksMember(repair, node.name), &looks); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -66,8 +70,12 @@ func (e cluster) gradeLooks(repair int, node named, worked map[int]float64, p *p
 	looks = slices.DeleteFunc(looks, func(l record.Look) bool { return l.Host == nil })
 	run := rule.Run{Expect: node.suite.Expect(), Hardware: node.suite.Hardware, Sensors: rule.Sensors{}}
 	for _, look := range looks {
-		run.Looks = append(run.Looks,
-			rule.Look{Fingerprint: look.Host, Log: look.Log, Closing: look.Closing, Across: !look.Closing})
+		read := rule.Look{Fingerprint: look.Host, Closing: look.Closing, Across: !look.Closing}
+		if look.Log != nil {
+			read.Log = record.ReadKernelLog(*look.Log)
+		}
+		run.Looks = append(run.Looks, read)
+		watch.Look(node.name, look, read.Log)
 	}
 	var found []record.Finding
 	for _, session := range slices.Sorted(maps.Keys(worked)) {

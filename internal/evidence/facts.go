@@ -69,7 +69,7 @@ func (e *Node) readFacts(n int, host *record.Fingerprint, stored []byte, all []c
 	}
 	var readings []reading
 	for _, source := range all {
-		c := Capture{Source: source.Name, Since: source.Since, Rules: e.rulesOf(n), Fingerprint: n}
+		c := Capture{Source: source.Name, Since: source.Since, Rules: e.RulesOf(n), Fingerprint: n}
 		var raw collect.Raw
 		raw, c.Err = collect.LoadRaw(e.Members, n, source.Name)
 		_, ofDisk := errors.AsType[*fs.PathError](c.Err)
@@ -103,8 +103,8 @@ func (e *Node) readFacts(n int, host *record.Fingerprint, stored []byte, all []c
 	return nil
 }
 
-// rulesOf gives the revision of the rules in the session that took the nth fingerprint.
-func (e *Node) rulesOf(n int) int {
+// RulesOf gives the revision of the rules in the session that took the nth fingerprint.
+func (e *Node) RulesOf(n int) int {
 	taker := e.Run.Sessions[0]
 	for _, session := range e.Run.Sessions {
 		if session.Before <= n {

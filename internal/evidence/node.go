@@ -88,15 +88,6 @@ func (e *Node) Attempts(step string) ([]record.Attempt, error) {
 	})
 }
 
-// KernelLog returns the kernel lines that go with the nth fingerprint, or nil if there is no such member.
-func (e *Node) KernelLog(n int) (*string, error) {
-	data, err := e.Members.Read(record.KernelLogMember(n))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return new(string(data)), err
-}
-
 // Claimed returns the results that the bundle was sealed with. The caller must not change their labels.
 func (e *Node) Claimed() (results record.Results, err error) {
 	data, err := e.Members.Read(record.ResultsMember)

@@ -1,6 +1,7 @@
 package rule
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
@@ -39,19 +40,15 @@ func (c *Check) Log() []LogLine {
 		micros int64
 		text   string
 	}
-	first := record.ReadKernelLog(Value(c.Looks[0].Log))
+	first := cmp.Or(c.Looks[0].Log, &record.KernelLog{})
 	start := c.startOf(first)
 	lines := make([]LogLine, 0, len(first.Lines))
 	seen, boot := make(map[key]struct{}, len(first.Lines)), 0
 	for i, look := range c.Looks {
-		log := first
-		if i > 0 {
-			log = record.ReadKernelLog(Value(look.Log))
-			if look.BootID != c.Looks[i-1].BootID {
-				boot++
-			}
+		if i > 0 && look.BootID != c.Looks[i-1].BootID {
+			boot++
 		}
-		for _, written := range log.Lines {
+		for _, written := range Value(look.Log).Lines {
 			k := key{boot, written.Micros, written.Text}
 			if _, known := seen[k]; known {
 				continue
@@ -95,8 +92,10 @@ func (s logStart) precedes(line record.KernelLine) bool {
 	switch {
 	case line.Micros < 0:
 		return true
+	case s.read && s.first.Numbered && line.Number >= 0:
+		return line.Number >= s.first.Records // whatever its time says
 	case s.read && sameKinds:
-		return !s.first.MayLack(line) // whatever its time says
+		return true
 	}
 	drift := min(mostDriftSeconds, s.uptime*mostDriftShare)
 	return float64(line.Micros)/1e6 >= max(s.uptime-drift, s.lastLine)

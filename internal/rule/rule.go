@@ -30,7 +30,7 @@ type Run struct {
 type Look struct {
 	*record.Fingerprint
 	// Log is nil if there is none.
-	Log *string
+	Log *record.KernelLog
 	// Closing is true at the end of a session. Before the next, someone may have unplugged a cable for a repair.
 	Closing bool
 	// Across is true where the tests between nodes begin.

@@ -50,7 +50,7 @@ func (s *session) attempt(ctx context.Context, step record.Step, retry bool) (re
 		}
 		attempt.Exits = append(attempt.Exits, exit)
 	}
-	if err := s.WriteJSON(dir.Record(), attempt); err != nil {
+	if err := s.BeginAttempt(dir, &attempt, started); err != nil {
 		return attempt, err
 	}
 
@@ -62,7 +62,7 @@ func (s *session) attempt(ctx context.Context, step record.Step, retry bool) (re
 	err = errors.Join(s.runJobs(ctx, dir, started, jobs, attempt.Exits), stopSampling())
 	attempt.Seconds = Since(started)
 	// The exits are recorded even if some output could not be written.
-	return attempt, cmp.Or(err, s.WriteJSON(dir.Record(), attempt))
+	return attempt, cmp.Or(err, s.EndAttempt(dir, attempt))
 }
 
 // runJobs starts the jobs in order and fills in their exits. A job is nil if it cannot start.

@@ -33,7 +33,8 @@ type Journal struct {
 	// Overdue is true of a resumed run that only seals, since its challenge's window has closed.
 	Overdue bool
 
-	target target
+	target    target
+	numbering numbering
 }
 
 // Start begins a new run, in memory for now, and returns its record.
@@ -102,12 +103,16 @@ type Begun struct {
 	Suite   *plan.Suite
 	Retries int
 	First   record.Session
+	Closing *record.Closing
 	// Host, if set, is the one whose hardware rows were copied into Suite.
 	Host *record.Fingerprint
 }
 
 // Continue holds the run that Find has opened to how it began, and refuses a Config that would change that.
 func (j *Journal) Continue(begun Begun) error {
+	if err := j.checkWhole(begun.Closing); err != nil {
+		return err
+	}
 	if err := j.recallChallenge(); err != nil {
 		return err
 	}
@@ -171,8 +176,9 @@ func (j *Journal) checkSameSuite(begun Begun) error {
 	return err
 }
 
-// NewSession gives the fields that every session records.
+// NewSession starts the clock of a session, and gives the fields that every one records.
 func (j *Journal) NewSession(started time.Time, engine record.Engine) record.Session {
+	j.numbering = numbering{began: started}
 	return record.Session{Appliance: j.Build, Started: started.UTC(), Offline: j.Offline, Kit: j.Kit, Engine: engine}
 }
 

@@ -135,6 +135,7 @@ func (s *session) resume() error {
 	s.recallReplayPins()
 	return s.Continue(Begun{
 		Suite: s.evidence.Suite, Retries: s.run.Options.Retries, First: s.run.Sessions[0], Host: s.evidence.Hosts[0],
+		Closing: s.run.Closing,
 	})
 }
 

@@ -106,7 +106,7 @@ func (s *session) end(ctx context.Context) error {
 	if err := s.saveHost(after, s.Prober.Fingerprint(ctx)); err != nil {
 		return err
 	}
-	s.record().After, s.record().Seconds = after, Since(s.started)
+	s.record().After, s.run.Closing = after, s.CloseSession(s.run.Sessions)
 	return s.saveRun()
 }
 

@@ -36,8 +36,8 @@ func TestXidBetweenNodesFailsTheNodeThoughTheCoordinatorDies(t *testing.T) {
 				l.Until("the nodes have left", func() bool {
 					return l.Command("pgrep", "-f", l.Path("shared/")).Run() != nil
 				})
-				// As after a reboot, only what the nodes kept can show it.
-				l.Shell(": >/dev/kmsg")
+				// The kernel overwrites it, so only what the nodes kept can show it.
+				l.Shell("echo '6,3,99500000,-;docker0: port 1 entered disabled state' >/dev/kmsg")
 				running = l.Start(append(args, "--resume")...)
 			}
 			running.Wait().Exits(1).Says("n1: its health during the tests between nodes makes it FAIL")

@@ -56,10 +56,11 @@ func TestHealthBetweenNodesCannotBeLeftOut(t *testing.T) {
 		drop(own, "host/3/")
 		drop(own, "host/4/")
 		edit(t, own, record.RunMember, func(r *record.Run) { r.Sessions = r.Sessions[:1] })
+		own.Recount(t)
 	}
 	clean := func(change func(*record.Across)) func(*testing.T, sim.Members) {
 		return func(t *testing.T, own sim.Members) {
-			own[record.KernelLogMember(4)] = own[record.KernelLogMember(3)]
+			inLog(4, disguising("Xid"))(t, own)
 			edit(t, own, record.RunMember, func(r *record.Run) { change(r.Sessions[1].Across) })
 		}
 	}

@@ -166,7 +166,7 @@ func TestForgeriesThatTheBundleItselfShows(t *testing.T) {
 		{"dropped kernel log line", sim.Config{Fault: sim.Fault{Log: []string{xid, "nvidia: ready"}}},
 			func(_ *testing.T, m sim.Members) {
 				m[record.KernelLogMember(1)] = xidLine.ReplaceAll(m[record.KernelLogMember(1)], nil)
-			}, "log-line-missing", "Xid"},
+			}, "log-unaccounted", "host/1/kernel.log"},
 		{"unreadable suite", sim.Config{}, func(t *testing.T, m sim.Members) {
 			claim(t, m)
 			m[record.SuiteMember] = []byte("name: [")

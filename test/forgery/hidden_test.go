@@ -94,9 +94,7 @@ func TestLostEvidenceOfAFaultIsNoPass(t *testing.T) {
 				}
 			}}})[name]
 		}, plausible.Unwatched, "whether it was throttled"},
-		{"the closing kernel log emptied", xid, func(_ *testing.T, m sim.Members) {
-			m[record.KernelLogMember(2)] = []byte{}
-		}, "log-lost", "session 1"},
+		{"the closing kernel log put down as overwritten", xid, inLog(2, forgetting(1000)), "log-lost", "host/2/kernel.log"},
 		{"the closing boot ID blanked", flapping, inHost(2, func(f *record.Fingerprint) {
 			f.BootID = ""
 		}), "boot-unknown", "not counted"},
@@ -121,11 +119,14 @@ func TestARestartShowsInTheUptime(t *testing.T) {
 	m[record.KernelLogMember(3)] = m[record.KernelLogMember(2)]
 	for n := 2; n <= 3; n++ {
 		inHost(n, func(f *record.Fingerprint) { f.UptimeSeconds = new(60.0) })(t, m)
+		rewriting(record.KernelLogMember(n), `uptime of \d+`, "uptime of 60")(t, m)
 	}
 	inRun(func(r *record.Run) {
 		r.Sessions = append(r.Sessions, r.Sessions[0])
 		r.Sessions[0].After, r.Sessions[1].Before, r.Sessions[1].After = 0, 2, 3
+		r.Sessions[0].Seconds, r.Sessions[0].Waited = nil, nil
 	})(t, m)
+	m.Recount(t)
 	want(t, ok(audit.Assess(d.seal(t, m), d.withChallenge())), 3, "boot-unknown", "the uptime falls",
 		"the bundle claims PASS")
 }

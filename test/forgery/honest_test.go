@@ -53,9 +53,7 @@ func TestHonestRunsGetTheirVerdicts(t *testing.T) {
 				r.Findings[i].Message = "so it was"
 			}
 		})}, 0},
-		{forgery{name: "the kernel forgot its oldest line", forge: func(_ *testing.T, m sim.Members) {
-			_, m[record.KernelLogMember(2)], _ = bytes.Cut(m[record.KernelLogMember(2)], []byte("\n"))
-		}}, 0},
+		{forgery{name: "the kernel forgot its oldest lines", forge: inLog(2, forgetting(5))}, 0},
 		{forgery{name: "interrupted", code: "not-run", forge: func(t *testing.T, m sim.Members) {
 			drop(m, "steps/"+lastStep)
 			stop(t, m)
@@ -80,7 +78,11 @@ func TestHonestRunsGetTheirVerdicts(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			want(t, d.forged(t, c.run, c.forge), c.exit, c.code, c.says)
+			edit := recount
+			if c.forge != nil {
+				edit = inTurn(c.forge, recount)
+			}
+			want(t, d.forged(t, c.run, edit), c.exit, c.code, c.says)
 		})
 	}
 }

@@ -54,6 +54,7 @@ func (r *run) attempt(step record.Step, number int) {
 		length = max(length, start+seconds+0.005)
 	}
 	attempt.Seconds = milliseconds(length)
+	r.journal.add(&attempt, r.now.Sub(r.started).Seconds()-r.journal.busy)
 	r.members.Put(r.t, dir.Record(), attempt)
 	if slices.ContainsFunc(step.Processes, func(p record.Process) bool { return len(p.Devices.GPUs)+len(p.Devices.NPUs) > 0 }) {
 		r.members[dir.Telemetry()] = r.telemetry(program, jobs, outputs, length)

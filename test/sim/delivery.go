@@ -118,6 +118,7 @@ func burnIns(suite *plan.Suite) (seconds float64) {
 // drive records the steps of the cluster's next series, in its last session. It reports whether there were any.
 func (m Members) drive(t testing.TB, f *Fabric, machine *schedule.Machine, cluster *record.Cluster) (ran bool) {
 	session := &cluster.Sessions[len(cluster.Sessions)-1]
+	journal := numbering{attempts: record.CountAttempts(m.Names())}
 	f.Drive(machine, len(cluster.Sessions), func(attempt record.Attempt, streams map[string]record.Streams) {
 		var logs bytes.Buffer
 		for _, process := range attempt.Step.Processes {
@@ -127,9 +128,11 @@ func (m Members) drive(t testing.TB, f *Fabric, machine *schedule.Machine, clust
 			}
 		}
 		dir := record.RoundDir(len(cluster.Series)+1, attempt.Step.ID, 1)
+		journal.add(&attempt, 0.05)
 		m.Put(t, dir.Record(), attempt)
 		m[dir.Logs()], ran = logs.Bytes(), true
 	})
+	cluster.Closing = journal.close(cluster.Sessions)
 	return ran
 }
 

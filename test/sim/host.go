@@ -32,18 +32,22 @@ func Main(m *testing.M) {
 // observe gives the fingerprints and kernel logs before and after a run.
 func observe(
 	t testing.TB, healthy *record.Fingerprint, fault Fault, probed bool,
-) (hosts [2]*record.Fingerprint, logs [2][]byte) {
+) (hosts [2]*record.Fingerprint, logs [2]*record.KernelLog) {
 	t.Helper()
 	host := clone(healthy)
-	var ring, log strings.Builder
-	lines := 0
+	var ring strings.Builder
+	log, lines := &record.KernelLog{Numbered: true}, 0
 	say := func(from float64, messages []string) {
+		for range 3 {
+			fmt.Fprintf(&ring, "6,%d,%.0f,-;docker0: port 1(veth0) entered forwarding state\n", log.Records, from*1e6)
+			log.LeaveOut(1, 0)
+		}
 		for _, message := range messages {
 			lines++
 			seconds := from + 0.013577*float64(lines)
 			line := kernelLine(seconds, message)
-			fmt.Fprintf(&ring, "%d,%d,%d,-;%s\n", line.Level, lines, line.Micros, line.Text)
-			fmt.Fprintln(&log, line)
+			fmt.Fprintf(&ring, "%d,%d,%d,-;%s\n", line.Level, log.Records, line.Micros, line.Text)
+			log.Keep(line)
 		}
 	}
 	say(9, bootLog(host))
@@ -54,7 +58,7 @@ func observe(
 		say([]float64{60, 1900}[i], [][]string{fault.Log, fault.LogDuring}[i])
 		switch {
 		case !probed:
-			hosts[i], logs[i] = clone(host), []byte(log.String())
+			hosts[i], logs[i] = clone(host), record.ReadKernelLog(string(log.Bytes()))
 		case i == 0 || edit != nil || len(fault.LogDuring) > 0:
 			hosts[i], logs[i] = probeRig(t, host, ring.String())
 		default:
@@ -73,7 +77,7 @@ func kernelLine(seconds float64, message string) record.KernelLine {
 	return line
 }
 
-func probeRig(t testing.TB, host *record.Fingerprint, ring string) (*record.Fingerprint, []byte) {
+func probeRig(t testing.TB, host *record.Fingerprint, ring string) (*record.Fingerprint, *record.KernelLog) {
 	t.Helper()
 	self, err := os.Executable()
 	must(t, err)
@@ -96,7 +100,15 @@ func probeRig(t testing.TB, host *record.Fingerprint, ring string) (*record.Fing
 		found.Facts[rig.CablesKey] = cables
 	}
 	found.NVIDIA.LibraryDir = host.NVIDIA.LibraryDir
-	return found, log
+	return found, record.ReadKernelLog(string(log))
+}
+
+// logOf gives a log's member, as read just after a fingerprint.
+func logOf(host *record.Fingerprint, log record.KernelLog) []byte {
+	if host.UptimeSeconds != nil {
+		log.UptimeSeconds = int64(*host.UptimeSeconds)
+	}
+	return log.Bytes()
 }
 
 // bootLog is what a healthy server's drivers say as they load.

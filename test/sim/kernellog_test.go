@@ -5,6 +5,8 @@ package sim
 import (
 	"testing"
 
+	"github.com/gpu-acceptance/appliance/bundles/record"
+
 	"github.com/gpu-acceptance/appliance/test/tier"
 )
 
@@ -52,7 +54,7 @@ func TestKernelLinesBlameTheirPart(t *testing.T) {
 }
 
 // capture gives the two kernel logs of a run, as the prober keeps them.
-func capture(t *testing.T, server *host, fault Fault) [2][]byte {
+func capture(t *testing.T, server *host, fault Fault) [2]*record.KernelLog {
 	bare := clone(server)
 	bare.GPUs = nil // so that no stub of NVML is built
 	_, logs := observe(t, bare, fault, true)

@@ -61,7 +61,10 @@ func (m Members) Repair(t testing.TB, r Repair, key keys.Private) Members {
 			series.Partners = append(series.Partners, node.Name)
 			looks := []record.Look{{Session: session}, {Session: session, Closing: true}}
 			for k := range looks {
-				looks[k].Host, looks[k].Log = firstHost(t, ev, *node.Bundle), new("")
+				quiet := record.KernelLog{Numbered: true}
+				quiet.LeaveOut(900, 0)
+				looks[k].Host = firstHost(t, ev, *node.Bundle)
+				looks[k].Log = new(string(logOf(looks[k].Host, quiet)))
 				if r.Look != nil {
 					r.Look(n, &looks[k])
 				}

@@ -51,7 +51,7 @@ type Simulator struct {
 	resolved []byte
 	// The fingerprints and kernel logs before and after a run.
 	hosts [2]*record.Fingerprint
-	logs  [2][]byte
+	logs  [2]*record.KernelLog
 }
 
 // Run simulates one run.
@@ -89,6 +89,9 @@ type run struct {
 	sample  float64
 	members Members
 	now     time.Time
+	// started is the start of the session.
+	started time.Time
+	journal numbering
 	// carried counts the bytes that went through each port.
 	carried map[string]float64
 }
@@ -105,6 +108,7 @@ func (s *Simulator) Run(t testing.TB, seed uint64, server int) Members {
 	}
 	started := time.Date(2026, 3, 2, 9, 30, 0, 0, time.UTC).Add(time.Duration(r.random.Int64N(int64(time.Minute))))
 	before.Taken, r.now = started.Add(kit.Span(0.1)), started.Add(kit.Span(8))
+	r.started = started
 	whole := record.Run{
 		ID: fmt.Sprintf("%012x", r.random.Uint64()>>16), Seed: cmp.Or(s.config.RunSeed, r.random.Uint64()),
 	}
@@ -136,10 +140,11 @@ func (s *Simulator) Run(t testing.TB, seed uint64, server int) Members {
 	r.countTraffic(after)
 	session.Seconds = milliseconds(r.now.Sub(started).Seconds() + 1.2)
 	whole.Sessions = []record.Session{session}
+	whole.Closing = r.journal.close(whole.Sessions)
 	r.members.Put(t, record.RunMember, whole)
 	for i, host := range []*record.Fingerprint{before, after} {
 		r.members.PutHost(t, i+1, host)
-		r.members[record.KernelLogMember(i+1)] = slices.Clone(s.logs[i])
+		r.members[record.KernelLogMember(i+1)] = logOf(host, *s.logs[i])
 	}
 	return r.members
 }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/csv"
 	"encoding/json"
-	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -24,16 +22,16 @@ func (m Members) Watch(t testing.TB, across record.Across, from time.Time, fault
 		Appliance: last.Appliance, Started: from, Seconds: new(*across.Seconds + 2), Offline: true, Engine: last.Engine,
 		Before: last.After + 1, After: last.After + 2, Across: &across,
 	}
-	host, log := &record.Fingerprint{}, slices.Clone(m[record.KernelLogMember(last.After)])
+	host, log := &record.Fingerprint{}, record.ReadKernelLog(string(m[record.KernelLogMember(last.After)]))
 	must(t, json.Unmarshal(m[record.FingerprintMember(last.After)], host))
 	look := func(n int, at time.Time) {
 		host.UptimeSeconds, host.Taken = new(*host.UptimeSeconds+at.Sub(host.Taken).Seconds()), at
 		m.PutHost(t, n, host)
-		m[record.KernelLogMember(n)] = log
+		m[record.KernelLogMember(n)] = logOf(host, *log)
 	}
 	look(session.Before, from)
 	for i, message := range fault.LogDuring {
-		log = fmt.Appendln(log, kernelLine(*host.UptimeSeconds+float64(i+1), message))
+		log.Keep(kernelLine(*host.UptimeSeconds+float64(i+1), message))
 	}
 	if len(host.GPUs)+len(host.NPUs) > 0 {
 		m[record.SensorsMember(session.Before)] = restAndWork(t, host, *across.Seconds, fault)
@@ -43,6 +41,7 @@ func (m Members) Watch(t testing.TB, across record.Across, from time.Time, fault
 	}
 	look(session.After, from.Add(kit.Span(*session.Seconds)))
 	whole.Sessions = append(whole.Sessions, session)
+	whole.Closing = (&numbering{attempts: record.CountAttempts(m.Names())}).close(whole.Sessions)
 	m.Put(t, record.RunMember, whole)
 }
 

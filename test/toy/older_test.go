@@ -41,6 +41,7 @@ func edit[T any](t *testing.T, m sim.Members, name string, change func(*T)) {
 // dropSteps removes steps from the evidence, and gives the claim's line for each to change.
 func dropSteps(t *testing.T, m sim.Members, prefix string, change func(*record.StepResult) (keep bool)) {
 	maps.DeleteFunc(m, func(name string, _ []byte) bool { return strings.HasPrefix(name, "steps/"+prefix) })
+	m.Recount(t)
 	edit(t, m, record.ResultsMember, func(r *record.Results) {
 		var kept []record.StepResult
 		for _, step := range r.Steps {

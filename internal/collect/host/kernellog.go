@@ -149,5 +149,17 @@ func kernelLogRead(c *rule.Check) {
 	missing := slices.ContainsFunc(c.Looks, func(look rule.Look) bool { return look.Log == nil })
 	if missing || c.Gapped(record.GapKernelLog) {
 		c.Unread(record.Say("the kernel log"), "")
+		return
+	}
+	var lost int64
+	for i, look := range c.Looks[1:] {
+		if before := c.Looks[i]; !before.Closing && before.BootID == look.BootID {
+			lost += look.Log.LostSince(before.Log)
+		}
+	}
+	if lost > 0 {
+		c.Setting(record.Warn, "log-overrun", nil,
+			record.Say("The kernel overwrote %d records of its log during the run, so errors may have gone unseen.", lost),
+			"Stop what floods `dmesg`, or boot with log_buf_len=16M, and start a new run.")
 	}
 }

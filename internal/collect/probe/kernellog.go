@@ -29,23 +29,35 @@ const (
 // KernelLog gives the kernel log's lines about hardware, as record.KernelLog writes them.
 // It never waits. With an error, it still gives the lines that it had read.
 func (p Prober) KernelLog() ([]byte, error) {
-	ring, err := readKernelRing(p.machine().Path("dev/kmsg"))
+	machine := p.machine()
+	ring, err := readKernelRing(machine.Path("dev/kmsg"))
+	log := hardwareLines(string(ring))
+	seconds, _, _ := strings.Cut(machine.Text("proc/uptime"), ".")
+	log.UptimeSeconds, _ = strconv.ParseInt(seconds, 10, 64)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		err = fmt.Errorf("read the kernel log: %w: run as root", err)
+		err = fmt.Errorf("read the kernel log: %w: run as root, or set kernel.dmesg_restrict=0", err)
 	case err != nil:
 		err = fmt.Errorf("read the kernel log: %w", err)
+	case !log.Numbered:
+		// Some containers put /dev/null or the console in its place.
+		err = errors.New("read the kernel log: /dev/kmsg gives no numbered records, so it is not the kernel's: " +
+			"run on the host")
 	}
-	return hardwareLines(string(ring)), err
+	return log.Bytes(), err
 }
 
-func hardwareLines(ring string) []byte {
+// hardwareLines accounts for every record of the ring. Of those that it leaves out, it keeps only how many they were.
+func hardwareLines(ring string) *record.KernelLog {
 	table, prefixes := sources.KnownLines(), sources.LogPrefixes()
+	messages := readRing(ring)
+	// places has each message's index in lines, or -1.
+	places := make([]int, len(messages))
 	var lines []rule.LogLine
-	for _, message := range readRing(ring) {
-		if message.kept(table, prefixes) {
+	for i, message := range messages {
+		if places[i] = -1; message.ofKernel && message.kept(table, prefixes) {
 			message.Text = text.Clip(hideAddresses(message.Text), longestLine)
-			lines = append(lines, rule.LogLine{KernelLine: message.KernelLine})
+			places[i], lines = len(lines), append(lines, rule.LogLine{KernelLine: message.KernelLine})
 		}
 	}
 	rule.JoinRecords(lines)
@@ -55,27 +67,35 @@ func hardwareLines(ring string) []byte {
 	for i, line := range slices.Backward(lines) {
 		keep[i] = line.Head == i && room.admits(line)
 	}
-	var log record.KernelLog
-	for _, line := range lines {
-		// The oldest line always stays: it shows the audit that the kernel has forgotten nothing.
-		if keep[line.Head] || line.Head == 0 {
-			log.Lines = append(log.Lines, line.KernelLine)
-			continue
+	log := &record.KernelLog{Numbered: len(messages) > 0}
+	for i, message := range messages {
+		log.Numbered = log.Numbered && message.Number >= log.Records
+		log.Lose(message.Number - log.Records)
+		switch place := places[i]; {
+		case place < 0:
+			log.LeaveOut(1, 0)
+		case keep[lines[place].Head]:
+			log.Keep(lines[place].KernelLine)
+		default:
+			log.LeaveOut(0, 1)
 		}
-		out := &log.LeftOut[line.Level]
-		out.Count, out.Micros = out.Count+1, max(out.Micros, line.Micros)
 	}
-	return log.Bytes()
+	if !log.Numbered {
+		return &record.KernelLog{Lines: log.Lines}
+	}
+	return log
 }
 
 // message is a record of /dev/kmsg.
 type message struct {
 	record.KernelLine
+	// ofKernel is false for what a program wrote to the log.
+	ofKernel bool
 	// subsystem is that of the device that it is about, if its driver said.
 	subsystem string
 }
 
-// readRing gives the kernel's own records. Each is "priority,sequence,microseconds,flags;text", and may be
+// readRing gives the records. Each is "priority,sequence,microseconds,flags;text", and may be
 // followed by lines of " KEY=value".
 func readRing(ring string) []message {
 	var messages []message
@@ -100,16 +120,18 @@ func readMessage(line string) (message, bool) {
 	if len(fields) < 3 {
 		return message{}, false
 	}
-	// Priorities from 8 up, which do not fit in three bits, are what programs wrote to the log.
-	level, err := strconv.ParseUint(fields[0], 10, 3)
-	if err != nil {
-		return message{}, false
+	var values [3]int64
+	for i := range values {
+		value, err := strconv.ParseUint(fields[i], 10, 55)
+		if err != nil {
+			return message{}, false
+		}
+		values[i] = int64(value)
 	}
-	micros, err := strconv.ParseUint(fields[2], 10, 56)
-	if err != nil {
-		return message{}, false
-	}
-	return message{KernelLine: record.KernelLine{Level: int(level), Micros: int64(micros), Text: said}}, true
+	// The low three bits of the priority are the level. The rest are the facility, which is 0 for the kernel.
+	priority := values[0]
+	written := record.KernelLine{Level: int(priority & 7), Number: values[1], Micros: values[2], Text: said}
+	return message{KernelLine: written, ofKernel: priority < 8}, true
 }
 
 // budget counts the lines of each kind.

@@ -41,7 +41,7 @@ func TestLinesAboutHardwareAreKept(t *testing.T) {
 		"scsi target0:0:1: attempting task abort\n SUBSYSTEM=scsi\n DEVICE=+scsi:target0:0:1",
 	} {
 		said, _, _ := strings.Cut(written, "\n")
-		want := []record.KernelLine{{Level: 3, Micros: 1500000, Text: said}}
+		want := []record.KernelLine{{Number: 1, Level: 3, Micros: 1500000, Text: said}}
 		if got := capturedLog(t, "3,1,1500000,-;"+written+"\n").Lines; !slices.Equal(got, want) {
 			t.Errorf("%q gives %v", written, got)
 		}
@@ -84,10 +84,11 @@ func TestNothingOfTheSiteLeaves(t *testing.T) {
 
 func TestBootDoesNotCrowdOutTheRun(t *testing.T) {
 	var ring []byte
+	number := 0
 	say := func(level int, format string, args ...any) {
-		ring = fmt.Appendf(ring, "%d,0,%d,-;%s\n", level, len(ring), fmt.Sprintf(format, args...))
+		ring = fmt.Appendf(ring, "%d,%d,%d,-;%s\n", level, number, len(ring), fmt.Sprintf(format, args...))
+		number++
 	}
-	say(6, "PCI: the oldest line")
 	say(6, "[Hardware Error]: event severity: fatal")
 	say(6, "[Hardware Error]:   section_type: memory error")
 	say(6, "pcieport 0000:00:01.0: DPC: containment event, status:0x1f01 source:0x0000")
@@ -106,7 +107,7 @@ func TestBootDoesNotCrowdOutTheRun(t *testing.T) {
 	log := capturedLog(t, string(ring))
 	kept := string(log.Bytes())
 	for _, want := range []string{
-		"the oldest line", "severity: fatal", "memory error", "containment event", "severity: recoverable",
+		"severity: fatal", "memory error", "containment event", "severity: recoverable",
 		"{1}[Hardware Error]:   section_type", "something broke", "the newest line", "BAR 2999",
 	} {
 		if !strings.Contains(kept, want) {
@@ -117,7 +118,11 @@ func TestBootDoesNotCrowdOutTheRun(t *testing.T) {
 	// A record stays or goes whole.
 	same(t, strings.Count(kept, "severity: corrected"), mostLinesOfAKind)
 	same(t, strings.Count(kept, "section_type: PCIe"), mostLinesOfAKind+1)
-	same(t, []int{log.LeftOut[3].Count, log.LeftOut[4].Count, log.LeftOut[6].Count}, []int{100, 200, 2001})
+	var cut int64
+	for _, gap := range log.Gaps {
+		cut += gap.Cut
+	}
+	same(t, cut, 100+200+2001)
 }
 
 func TestDisksAreTracedToTheirControllers(t *testing.T) {

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
 )
 
 const ringSample = `5,0,0,-;Linux version 6.8.0
@@ -25,11 +27,16 @@ const ringSample = `5,0,0,-;Linux version 6.8.0
 `
 
 func TestKernelLog(t *testing.T) {
-	got, err := files(t, map[string]string{"dev/kmsg": ringSample}).KernelLog()
+	got, err := files(t, map[string]string{"dev/kmsg": ringSample, "proc/uptime": "93200.71 5.00"}).KernelLog()
 	must(t, err)
-	same(t, string(got), `<6>[    2.250011] EDAC MC0: Giving out device to module i10nm_edac
-<4>[93120.450117] NVRM: Xid (PCI:0000:1a:00): 79, pid=0; GPU has fallen off the bus.
-<3>[93121.000002] mlx5_core 0000:1b:00.0: device's health compromised
+	same(t, string(got), `# 0-0 left out: 1 not about hardware, 0 cut for size
+# 1-811 lost by the kernel
+812 <6>[    2.250011] EDAC MC0: Giving out device to module i10nm_edac
+# 813-2209 lost by the kernel
+2210 <4>[93120.450117] NVRM: Xid (PCI:0000:1a:00): 79, pid=0; GPU has fallen off the bus.
+# 2211-2212 left out: 2 not about hardware, 0 cut for size
+2213 <3>[93121.000002] mlx5_core 0000:1b:00.0: device's health compromised
+# end: 2214 records, read at an uptime of 93200 s
 `)
 	if _, err := files(t, nil).KernelLog(); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing log gives %v", err)
@@ -47,19 +54,57 @@ func TestKernelLogNeverWaits(t *testing.T) {
 	must(t, err)
 	got, err := p.KernelLog()
 	must(t, err)
-	same(t, strings.Count(string(got), "\n"), 3)
+	same(t, len(record.ReadKernelLog(string(got)).Lines), 3)
+}
+
+// Some containers have /dev/null there. Its silence must not count as a clean log, and no line is thrown away.
+func TestAStandInIsNotTheKernelLog(t *testing.T) {
+	const line = "4,7,1000000,-;NVRM: Xid (PCI:0000:1a:00): 79, lost\n"
+	for ring, lines := range map[string]int{"": 0, "login: ": 0, line + line: 2} {
+		got, err := files(t, map[string]string{"dev/kmsg": ring}).KernelLog()
+		if err == nil || !strings.Contains(err.Error(), "not the kernel's") || strings.Count(string(got), "\n") != lines {
+			t.Errorf("%q gives %q, %v", ring, got, err)
+		}
+	}
+}
+
+func TestThisKernelsLog(t *testing.T) {
+	var logs [2]*record.KernelLog
+	for i := range logs {
+		data, err := Prober{}.KernelLog()
+		if err != nil {
+			same(t, len(data), 0)
+			t.Skip(err)
+		}
+		logs[i] = record.ReadKernelLog(string(data))
+		if n, found := logs[i].Unaccounted(); found || logs[i].UptimeSeconds == 0 {
+			t.Fatalf("record %d is not accounted for, or the uptime is missing:\n%s", n, data)
+		}
+	}
+	if logs[1].Records < logs[0].Records {
+		t.Errorf("the count falls from %d to %d", logs[0].Records, logs[1].Records)
+	}
+	for _, line := range logs[1].Lines {
+		if first := logs[0].LinesFrom(line.Number); len(first) > 0 && first[0].Number == line.Number {
+			same(t, first[0], line)
+		}
+	}
+	t.Logf("%d records, %d kept, %d gaps", logs[1].Records, len(logs[1].Lines), len(logs[1].Gaps))
 }
 
 func TestFloodDoesNotHideAnXid(t *testing.T) {
 	ring := []byte(ringSample)
 	for i := range 5000 {
-		ring = fmt.Appendf(ring, "4,%d,%[1]d,-;NVRM: Xid (PCI:0000:1a:00): 13, warp %[1]d\n"+
-			"4,%[1]d,%[1]d,-;pcieport 0000:00:01.0: AER: Corrected error\n", i)
+		ring = fmt.Appendf(ring, "4,%d,%[1]d,-;NVRM: Xid (PCI:0000:1a:00): 13, warp %[4]d\n"+
+			"6,%[2]d,%[2]d,-;docker0: port 1 entered disabled state\n"+
+			"4,%[3]d,%[3]d,-;pcieport 0000:00:01.0: AER: Corrected error\n", 2214+3*i, 2215+3*i, 2216+3*i, i)
 	}
-	got := string(hardwareLines(string(ring)))
-	same(t, strings.Count(got, "\n"), 1+3+2*mostLinesOfAKind)
-	for _, want := range []string{"): 79,", "warp 4999", "# left out: 9600 earlier lines"} {
-		if !strings.Contains(got, want) {
+	log := hardwareLines(string(ring))
+	same(t, len(log.Lines), 3+2*mostLinesOfAKind)
+	// The gaps are bounded with the lines.
+	same(t, len(log.Gaps), 5+mostLinesOfAKind)
+	for _, want := range []string{"): 79,", "warp 4999", "4800 not about hardware, 9600 cut for size"} {
+		if !strings.Contains(string(log.Bytes()), want) {
 			t.Errorf("%q is missing", want)
 		}
 	}
@@ -67,12 +112,17 @@ func TestFloodDoesNotHideAnXid(t *testing.T) {
 
 func FuzzKernelLog(f *testing.F) {
 	f.Add(ringSample)
-	stamped := regexp.MustCompile(`^(<[0-7]>\[ *\d+\.\d{6}\] |# left out)`)
+	stamped := regexp.MustCompile(`^((\d+ )?<[0-7]>\[ *\d+\.\d{6}\] |# \d+-\d+ l|# end: )`)
 	f.Fuzz(func(t *testing.T, ring string) {
-		for line := range strings.Lines(string(hardwareLines(ring))) {
-			if !stamped.MatchString(line) || len(line) > longestLine+40 {
+		written := string(hardwareLines(ring).Bytes())
+		for line := range strings.Lines(written) {
+			if !stamped.MatchString(line) || len(line) > longestLine+60 {
 				t.Fatalf("bad line %q", line)
 			}
+		}
+		log := record.ReadKernelLog(written)
+		if n, found := log.Unaccounted(); found && log.Numbered {
+			t.Fatalf("record %d is not accounted for:\n%s", n, written)
 		}
 	})
 }

@@ -134,6 +134,7 @@ func (s site) run(t testing.TB, c *Cluster, v vendor) sim.Members {
 		})
 	members[record.SuiteMember] = suite.Resolved()
 	members.Put(t, record.ClusterMember, cluster)
+	members.Recount(t)
 	return members
 }
 

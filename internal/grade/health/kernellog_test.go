@@ -73,7 +73,9 @@ func FuzzKernelLog(f *testing.F) {
 	host := server()
 	f.Fuzz(func(t *testing.T, noise string) {
 		log := logTrials()[0].line + "\n" + strings.ToValidUTF8(strings.ReplaceAll(noise, "\x00", ""), "")
-		looks := []rule.Look{{Fingerprint: host, Log: new("")}, {Fingerprint: host, Log: &log, Closing: true}}
+		looks := []rule.Look{
+			{Fingerprint: host, Log: &record.KernelLog{}}, {Fingerprint: host, Log: record.ReadKernelLog(log), Closing: true},
+		}
 		findings, _ := Check(rule.Run{Looks: looks})
 		if !slices.ContainsFunc(findings,
 			func(f record.Finding) bool { return f.Code == "xid" && f.Status == record.Fail }) {

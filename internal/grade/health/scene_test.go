@@ -104,7 +104,8 @@ func (s *scene) everyGPU(change func(*record.GPU)) {
 // log adds a line to the kernel logs from the nth on.
 func (s *scene) log(from int, line string) {
 	for _, look := range s.Looks[from:] {
-		*look.Log += line + "\n"
+		read := record.ReadKernelLog(line)
+		look.Log.Lines, look.Log.Leveled = append(look.Log.Lines, read.Lines...), look.Log.Leveled || read.Leveled
 	}
 }
 
@@ -166,5 +167,5 @@ func try(t *testing.T, trials []trial) {
 }
 
 func session(before, after *record.Fingerprint) []rule.Look {
-	return []rule.Look{{Fingerprint: before, Log: new("")}, {Fingerprint: after, Log: new(""), Closing: true}}
+	return []rule.Look{{Fingerprint: before, Log: &record.KernelLog{}}, {Fingerprint: after, Log: &record.KernelLog{}, Closing: true}}
 }
