@@ -51,6 +51,7 @@ The vendor answers it with ` + "`appliance run --challenge`" + `. It needs no en
 	flags.StringArrayVar(&r.SerialFiles, "serials", nil, "a `file` of such serials, as a list or a table")
 	flags.StringArrayVar(&r.SerialColumns, "serials-column", nil,
 		"of a table, read the `column` with this heading or number; repeat for more")
+	flags.BoolVar(&r.RequireTPM, "require-tpm", false, "let only a run with TPM 2.0 quotes pass")
 	flags.StringVar(&r.Out, "out", "challenge.json", "the `file` to write")
 	flags.BoolVar(&r.Force, "force", false, "replace that file if it exists")
 	return action(cmd, func(a *app.App, _ []string, out *output) error {
@@ -131,6 +132,9 @@ func challengeTable(c *app.ShownChallenge) text.Table {
 		{"Window", window}, {"Suite", describeOrdered(c.Suite)},
 		{"Serials", cmp.Or(strings.Join(c.Serials, ", "), "none: any server may answer")},
 		{"Appliance", cmp.Or(strings.Join(c.Binaries, ", "), notPinned)},
+	}
+	if c.RequireTPM {
+		table.Add("TPM", "required: a quote at the start and the end of each session")
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Images)) {
 		for _, platform := range slices.Sorted(maps.Keys(c.Images[name].Platforms)) {

@@ -48,6 +48,8 @@ type Challenge struct {
 	Binaries []string `json:"binaries,omitempty"`
 	// Serials must all be found on the server.
 	Serials []string `json:"serials,omitempty"`
+	// RequireTPM keeps evidence from passing unless a TPM quoted the start and the end of each session.
+	RequireTPM bool `json:"require_tpm,omitempty"`
 	// Evidence with older revisions than these cannot pass.
 	Revisions record.Revisions `json:"revisions,omitzero"`
 }

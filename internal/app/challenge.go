@@ -32,6 +32,7 @@ type ChallengeRequest struct {
 	// SerialColumns name the columns to read, where the files are tables.
 	SerialColumns []string
 	Window        Window
+	RequireTPM    bool
 	// Out is the file to write, signed with Key.
 	Out, Key string
 	Force    bool
@@ -49,7 +50,7 @@ type ShownChallenge struct {
 
 // Challenge writes a signed order with a fresh nonce. It needs no engine and no network.
 func (a *App) Challenge(ctx context.Context, r ChallengeRequest) (*ShownChallenge, error) {
-	c := challenge.Challenge{Nonce: challenge.NewNonce(), Revisions: revision.Today()}
+	c := challenge.Challenge{Nonce: challenge.NewNonce(), Revisions: revision.Today(), RequireTPM: r.RequireTPM}
 	if err := r.Window.set(&c, time.Now()); err != nil {
 		return nil, err
 	}

@@ -41,6 +41,8 @@ type Assessment struct {
 	Claimed record.Verdict `json:"claimed_verdict,omitempty"`
 	// Coverage is what the verdict covers. It is nil after a breach.
 	Coverage *Coverage `json:"coverage,omitempty"`
+	// TPM says what ties the evidence to its machines. It is nil after a breach.
+	TPM *TPM `json:"tpm,omitempty"`
 	// Findings are the warnings and worse, the worst first.
 	Findings []record.Finding `json:"findings,omitempty"`
 	// Exit is 4 after a breach, and else 0, 1 or 3 for PASS, FAIL or INCOMPLETE.
@@ -86,6 +88,7 @@ type Server struct {
 	Host    *record.Fingerprint
 	Claimed record.Verdict
 	Older   *Older
+	TPM     *TPM
 	// A cluster keeps only the verdict and the parts of Results, and no Evidence, once Options.Visit has returned.
 	Results  record.Results
 	Evidence *evidence.Node
@@ -149,7 +152,7 @@ func (a *Assessment) Trim() {
 func (a *Assessment) conclude() *Assessment {
 	if slices.ContainsFunc(a.Checks, func(c Check) bool { return c.Status == Breached || c.Status == Unchecked }) {
 		a.Verdict, a.Exit, a.Nodes, a.Coverage = "", ExitBreach, nil, nil
-		a.Repairs = nil
+		a.Repairs, a.TPM = nil, nil
 		return a
 	}
 	a.Verdict = a.Results.Verdict

@@ -99,6 +99,9 @@ func (x *examination) examine(bundle *bundles.Bundle, read func(*bundles.Bundle)
 				"it is as its signer sealed it, but its evidence cannot be read: %v", err)
 		}
 	}
+	if x.Kind == bundles.KindCluster {
+		x.TPM = tpmOfCluster(x.Servers, len(x.Nodes))
+	}
 	x.Check(Integrity).finish("%s, each as it was signed", text.Count(len(bundle.Members), "member"))
 	return x.conclude(), nil
 }

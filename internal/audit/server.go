@@ -92,12 +92,15 @@ func (x *examination) examineServer(bundle *bundles.Bundle, alone bool) (*Server
 	if deciding != own {
 		x.keepFaults(found.Findings, func(id string) bool { return gradedAsItRan(deciding, id, attempts[id]) })
 	}
+	if err := x.checkQuotes(bundle, own); err != nil {
+		return nil, err
+	}
 	x.checkPlausible(x.asItRan(planned, attempts), found, deciding.Suite)
 	x.decide(decided, x.added)
 	x.Coverage = serverCoverage(deciding, x.Results)
 	return &Server{
 		Signer: *x.Signer, Host: host, Claimed: x.Claimed, Older: x.Older, KernelErrors: kernelErrors(x.Results),
-		Results: x.Results, Evidence: deciding, Own: own, OwnResults: found, coverage: x.Coverage,
+		Results: x.Results, Evidence: deciding, Own: own, OwnResults: found, coverage: x.Coverage, TPM: x.TPM,
 	}, nil
 }
 

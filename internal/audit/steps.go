@@ -32,6 +32,7 @@ func (x *examination) checkSteps(own *evidence.Node, claimed record.Results) (ma
 	l.account(bundles.SignerMember, bundles.ChallengeMember, record.SuiteMember, record.RunMember, record.ResultsMember)
 	l.checkSessions()
 	l.checkFacts()
+	l.accountQuotes()
 	for _, step := range l.Plan.Steps {
 		if err := l.readAttempts(step); err != nil {
 			return nil, err

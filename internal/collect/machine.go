@@ -3,6 +3,7 @@ package collect
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -31,6 +32,8 @@ type Machine struct {
 	LookPath func(name string) (string, error)
 	// OpenIPMI opens the device node of a BMC.
 	OpenIPMI func(path string) (IPMI, error)
+	// OpenTPM opens the device node of a TPM.
+	OpenTPM func(path string) (io.ReadWriteCloser, error)
 	// HealthLog asks the NVMe controller at a device node for its health log. It may block for minutes.
 	HealthLog func(node string) ([]byte, error)
 

@@ -58,6 +58,7 @@ func (d *Delivery) Keep(_ int, s *audit.Server) {
 	ran := &evidence.Node{Run: s.Own.Run, Suite: s.Own.Suite, Hosts: []*record.Fingerprint{s.Host}}
 	kept := &digest{Run: Run{Name: s.Node, ID: s.ID, Signer: s.Signer.Fingerprint, Evidence: ran, Results: results}}
 	kept.Odometer, kept.Exacts = ReadOdometer(s.Own.Hosts), s.Own.Exacts(s.OwnResults.Steps)
+	kept.TPM = *s.TPM
 	kept.figures = make([]keptFigure, len(s.OwnResults.Measurements))
 
 	d.mu.Lock()

@@ -9,6 +9,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
+	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 	"github.com/gpu-acceptance/appliance/internal/text"
@@ -24,6 +25,7 @@ type Run struct {
 	Evidence *evidence.Node
 	Results  record.Results
 	Odometer Odometer
+	TPM      audit.TPM
 	// Exacts are kept apart, since Evidence may have lost its plan and attempts.
 	Exacts []evidence.Exact
 }
@@ -42,6 +44,7 @@ type Diff struct {
 	A        Side     `json:"a"`
 	B        Side     `json:"b"`
 	Hardware Hardware `json:"hardware"`
+	TPM      TPMMatch `json:"tpm,omitempty"`
 	// Wear has every lifetime count of either run. HoursApart is from A's last fingerprint to B's, by their clocks.
 	Wear       []Wear   `json:"wear"`
 	HoursApart *float64 `json:"hours_apart,omitempty"`
@@ -101,7 +104,7 @@ func Deliveries(a, b *Delivery, node string) (Comparison, error) {
 func Compare(a, b Run) Diff {
 	d := Diff{
 		A: a.side(), B: b.side(), Hardware: Hosts(a.Evidence.Hosts[0], b.Evidence.Hosts[0]),
-		Software: []Change{},
+		TPM: matchTPMs(a.TPM, b.TPM), Software: []Change{},
 	}
 	d.Wear, d.HoursApart = wearOf(a.Odometer, b.Odometer, d.Hardware), a.Odometer.hoursTo(b.Odometer)
 	before, after := a.software(), b.software()

@@ -11,6 +11,7 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/accel"
 	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
 	"github.com/gpu-acceptance/appliance/internal/collect/sources"
+	"github.com/gpu-acceptance/appliance/internal/collect/tpm"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
@@ -222,6 +223,6 @@ func (h Hardware) follow(labels record.Labels) (moved record.Labels, same bool) 
 // Unchanged is true unless a part that bears on the figures is known to differ.
 func (h Hardware) Unchanged() bool {
 	return !slices.ContainsFunc(h.Parts, func(p Pair) bool {
-		return p.Kind != Disk && !p.same() && p.Fate != Unidentified
+		return p.Kind != Disk && p.Kind != tpm.Kind && !p.same() && p.Fate != Unidentified
 	})
 }

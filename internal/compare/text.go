@@ -58,10 +58,17 @@ func (t Tolerance) text(unit string) string {
 
 // WriteText prints the comparison.
 func (d Diff) WriteText(w io.Writer) {
-	text.Table{
+	head := text.Table{
 		{"A", d.A.String()}, {"B", d.B.String()}, {"Hardware", d.Hardware.String()},
 		{"Wear", d.WearTally()}, {"Figures", d.Tally()},
-	}.Write(w)
+	}
+	if d.TPM != "" {
+		head.Add("TPM", map[TPMMatch]string{
+			SameTPM: "the same one signed the quotes of both", OtherTPM: "NOT THE SAME: another signed B's quotes",
+			UnshownTPM: "only A has quotes",
+		}[d.TPM])
+	}
+	head.Write(w)
 	d.WriteChanges(w, "A", "B")
 }
 

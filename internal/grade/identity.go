@@ -8,6 +8,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
 	"github.com/gpu-acceptance/appliance/internal/collect/sources"
+	"github.com/gpu-acceptance/appliance/internal/collect/tpm"
 )
 
 // Identity is a serial, UUID or GUID, in lower case.
@@ -50,12 +51,13 @@ func Identities(hosts []*record.Fingerprint) (system, parts, minor []Identity) {
 		add(&system, "system serial", host.System.Serial)
 		add(&system, "system UUID", host.System.UUID)
 		add(&system, "board serial", host.System.BoardSerial)
+		add(&system, tpm.Kind, tpm.Of(host).ID())
 		for _, p := range vendors.Parts(host) {
 			add(&parts, p.Kind+" UUID", p.UUID)
 			add(&parts, p.Kind+" serial", p.Serial)
 		}
 		for _, p := range sources.Components(host) {
-			if !p.Shared {
+			if !p.Shared && p.Kind != tpm.Kind {
 				add(&minor, p.Kind+" serial", p.Serial)
 			}
 		}

@@ -87,6 +87,7 @@ func WriteAudit(w io.Writer, r *audit.Assessment) {
 	} else if r.Limits != "" {
 		add("Limits", "yours", limitLines(r)...)
 	}
+	add("TPM", tpmStatus(r.TPM), locale{}.tpmLines(r.TPM)...)
 	if r.Older != nil {
 		add("Revisions", "older", olderLines(r.Older)...)
 	}

@@ -132,7 +132,7 @@ func (l locale) signerSection(r *Report) section {
 		table.Add(l.say("Run by"), text.Join(" ", "appliance", build.Version, build.Commit))
 	}
 	if r.cluster != nil {
-		table = append(l.clusterFacts(r.cluster), table...)
+		table = slices.Concat(l.clusterFacts(r.cluster), l.tpmRows(r.TPM), table)
 	} else {
 		table = append(table, l.provenance(r)...)
 	}

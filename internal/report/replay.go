@@ -20,6 +20,8 @@ type Replay struct {
 	// Verdict is the one that `replay` exits with.
 	Verdict  record.Verdict   `json:"verdict"`
 	Hardware compare.Identity `json:"hardware"`
+	// TPM is empty if the bundle has no quote. Of a cluster, it is the worst of the nodes'.
+	TPM compare.TPMMatch `json:"tpm,omitempty"`
 	// Figures counts those that the bundle claims. Worse left their tolerance, and Missing were not measured again.
 	Figures int `json:"figures"`
 	Worse   int `json:"worse"`
@@ -78,7 +80,7 @@ func (l locale) replayResult(r Replay) string {
 	if len(r.Nodes) > 0 {
 		said = l.say("%s Not reproduced: %s.", said, l.few(r.Nodes, 6))
 	}
-	return said
+	return text.Join(" ", said, l.tpmResult(r.TPM))
 }
 
 // replayLines give each replay's result, bundle and signer.

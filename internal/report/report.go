@@ -50,6 +50,8 @@ type Header struct {
 	// Covers is Coverage in one English line. A rejected bundle has neither.
 	Covers   string          `json:"covers,omitempty"`
 	Coverage *audit.Coverage `json:"coverage,omitempty"`
+	// TPM says what ties the evidence to its machines. A rejected bundle has none.
+	TPM *audit.TPM `json:"tpm,omitempty"`
 	// Claimed is the verdict that the bundle was sealed with.
 	Claimed record.Verdict `json:"claimed_verdict"`
 	// Countersignatures, Decision and Unread are the audit's. For a node of a cluster, they are those of the delivery.
@@ -71,7 +73,7 @@ type Bundle struct {
 func New(a *audit.Assessment) *Report {
 	r := &Report{assessment: a, Header: Header{
 		Bundle: Bundle{Path: a.Path, ID: a.ID}, Suite: a.Suite, Limits: a.Limits, Older: a.Older, Claimed: a.Claimed,
-		Headline: Headline(a), Covers: Covers(a), Coverage: a.Coverage,
+		Headline: Headline(a), Covers: Covers(a), Coverage: a.Coverage, TPM: a.TPM,
 		Countersignatures: a.Countersignatures, Decision: a.Decision, Unread: a.Unread,
 	}}
 	if a.Signer != nil {

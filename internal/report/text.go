@@ -21,7 +21,7 @@ func (l locale) writeText(w io.Writer, r *Report) {
 		reasons = append(l.breaches(a), l.banner(r).Answer)
 	case r.cluster != nil:
 		writeSections(w, pruned(l.clusterSections(r.cluster)))
-		closing, reasons = append(l.clusterFacts(r.cluster), closing...), l.obstacles(r)
+		closing, reasons = slices.Concat(l.clusterFacts(r.cluster), l.tpmRows(r.TPM), closing), l.obstacles(r)
 	default:
 		l.writeServer(w, r)
 		closing[1][0] = "ID"
@@ -98,7 +98,7 @@ func (l locale) provenance(r *Report) text.Table {
 	if session.Kit != nil {
 		table.Add(l.say("Kit"), l.say("%s, signed by %s", session.Kit.ID, session.Kit.Signer))
 	}
-	return table
+	return append(table, l.tpmRows(r.TPM)...)
 }
 
 func (l locale) imageLines(sessions []record.Session) text.Table {

@@ -153,6 +153,9 @@ func (s *session) checkChallenge() error {
 			"some can be read only by root, or with their driver loaded. "+
 			"After a part was replaced, ask the customer for `appliance challenge amend`", err)
 	}
+	if err := s.checkTPM(); err != nil {
+		return err
+	}
 	var expect float64
 	var checked []string
 	for _, step := range s.steps {

@@ -90,6 +90,9 @@ func (s *session) begin() (err error) {
 	if err := s.saveHost(before, s.host); err != nil {
 		return err
 	}
+	if err := s.quote(before, s.host); err != nil {
+		return err
+	}
 	if err := s.saveRun(); err != nil {
 		return err
 	}
@@ -102,11 +105,15 @@ func (s *session) begin() (err error) {
 
 // end takes the closing fingerprint.
 func (s *session) end(ctx context.Context) error {
-	after := s.record().Before + 1
-	if err := s.saveHost(after, s.Prober.Fingerprint(ctx)); err != nil {
+	after, host := s.record().Before+1, s.Prober.Fingerprint(ctx)
+	if err := s.saveHost(after, host); err != nil {
 		return err
 	}
 	s.record().After, s.run.Closing = after, s.CloseSession(s.run.Sessions)
+	// Nothing but the results may be written or changed after this.
+	if err := s.quote(after, host); err != nil {
+		return err
+	}
 	return s.saveRun()
 }
 

@@ -37,6 +37,8 @@ type Delivery struct {
 	Across Fabric
 	// Challenge, unless nil, goes into every bundle.
 	Challenge []byte
+	// Finish, unless nil, may change each node's members before they are sealed.
+	Finish func(node int, m Members)
 }
 
 // NodeName names the nth node of a Delivery.
@@ -94,6 +96,9 @@ func Cluster(t testing.TB, d Delivery, key keys.Private) Members {
 			runs[n].Watch(t, record.Across{Cluster: cluster.ID, Session: 1, Seconds: milliseconds(length)},
 				acrossFrom().Add(kit.Span(float64(i)*(length+3))), fault)
 			fault = Fault{}
+		}
+		if d.Finish != nil {
+			d.Finish(n, runs[n])
 		}
 		bundle := members.PutNode(t, record.NodeMember(n, 1), runs[n].Seal(t, key))
 		delete(runs, n)

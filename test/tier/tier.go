@@ -39,10 +39,13 @@ var (
 	}
 )
 
-// Server is the tier of tests in a guest that has an NVMe drive and a BMC.
+// TPM is the tier of tests against a software TPM.
+var TPM = Tier{"tpm", false, []string{"swtpm", "swtpm_setup", "tpm2_checkquote", "jq"}, "apt-get install swtpm swtpm-tools tpm2-tools jq"}
+
+// Server is the tier of tests in a guest that has an NVMe drive, a BMC and a TPM.
 var Server = Tier{
-	"server", true, []string{"qemu-system-x86_64", "mmdebstrap", "mke2fs", "cpio", "depmod"},
-	"apt-get install qemu-system-x86 mmdebstrap e2fsprogs cpio kmod, and run the tests as root",
+	"server", true, []string{"qemu-system-x86_64", "mmdebstrap", "mke2fs", "cpio", "depmod", "swtpm"},
+	"apt-get install qemu-system-x86 mmdebstrap e2fsprogs cpio kmod swtpm, and run the tests as root",
 }
 
 // The tiers that make a release and use its files.

@@ -3,6 +3,8 @@ package plausible
 import (
 	"fmt"
 	"slices"
+
+	"github.com/gpu-acceptance/appliance/internal/collect/tpm"
 )
 
 // Across looks for parts and logs that several bundles share.
@@ -36,6 +38,10 @@ func shared(a, b []Identity) []Identity {
 
 // oneServer allows for a repair, and for a host that does not tell its serial.
 func oneServer(a, b Marks) bool {
+	// A TPM's key may change with its firmware, and two servers must not become one by using the same TPM.
+	isTPM := func(id Identity) bool { return id.Kind == tpm.Kind }
+	oneTPM := slices.ContainsFunc(shared(a.System, b.System), isTPM)
+	a.System = slices.DeleteFunc(slices.Clone(a.System), isTPM)
 	same, parts := shared(a.System, b.System), len(shared(a.Parts, b.Parts))
 	differs := slices.ContainsFunc(a.System, func(id Identity) bool {
 		ofKind := func(other Identity) bool { return other.Kind == id.Kind }
@@ -48,7 +54,8 @@ func oneServer(a, b Marks) bool {
 	case differs:
 		return len(same) > 0 && most
 	}
-	return len(same) > 0 || most || a.Run == b.Run || parts > 0 && a.Hostname == b.Hostname
+	return len(same) > 0 || most || a.Run == b.Run || parts > 0 && a.Hostname == b.Hostname ||
+		oneTPM && min(len(a.Parts), len(b.Parts)) == 0
 }
 
 func (r *Report) compare(a, b Marks) {

@@ -51,7 +51,7 @@ func (p Prober) machine() *collect.Machine {
 	return &collect.Machine{
 		Root: filepath.Clean(cmp.Or(p.Root, "/")), Helper: p.Helper, Deadline: cmp.Or(p.Deadline, DefaultDeadline),
 		Start: startChild, LookPath: exec.LookPath, OpenIPMI: p.OpenIPMI, HealthLog: p.HealthLog,
-		Carried: p.Tools.command,
+		OpenTPM: openTPM, Carried: p.Tools.command,
 	}
 }
 

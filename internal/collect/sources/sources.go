@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/collect/host"
 	"github.com/gpu-acceptance/appliance/internal/collect/nvme"
 	"github.com/gpu-acceptance/appliance/internal/collect/rdma"
+	"github.com/gpu-acceptance/appliance/internal/collect/tpm"
 )
 
 // All lists the sources of facts. Their findings come in this order.
@@ -33,6 +34,7 @@ func others() []collect.Source {
 		host.Source(),
 		bmc.Source(),
 		nvme.Source(),
+		tpm.Source(),
 	}
 }
 

@@ -170,10 +170,12 @@ func (o *ClusterOutcome) head() text.Table {
 	var pairs []Pair
 	var moved compare.Diff
 	var within, digests, equal int
+	tpms := map[compare.TPMMatch][]string{}
 	for _, n := range o.Nodes {
 		pairs = append(pairs, n.Pair)
 		if n.Diff != nil {
 			moved.Figures = append(moved.Figures, n.Diff.Figures...)
+			tpms[n.Diff.TPM] = append(tpms[n.Diff.TPM], n.String())
 		}
 		within, digests, equal = within+n.Within, digests+n.Digests, equal+n.EqualDigests
 	}
@@ -190,6 +192,11 @@ func (o *ClusterOutcome) head() text.Table {
 	head.Add("Their figures", moved.TallyWith(within))
 	if digests > 0 {
 		head.Add("Digests", fmt.Sprintf("%d of %d equal", equal, digests))
+	}
+	for _, match := range []compare.TPMMatch{compare.SameTPM, compare.UnshownTPM, compare.OtherTPM} {
+		if names := tpms[match]; len(names) > 0 {
+			head.Add("TPM", text.First(namesShown, names)+": "+match.Sentence().String())
+		}
 	}
 	if o.Within+len(o.Figures) == 0 {
 		head.Add("Between nodes", "the bundle claims no figure")

@@ -19,6 +19,8 @@ type Outcome struct {
 	Digests []compare.Digest `json:"digests"`
 	// UnlikeDigests counts those that cannot be compared, since the GPU's model, the driver or the image differs.
 	UnlikeDigests int `json:"unlike_digests,omitempty"`
+
+	stopped bool
 }
 
 // shortfall counts the figures that do not bear their claim out.
@@ -69,6 +71,11 @@ func (p *Plan) Judge(theirs, ours compare.Run, audited record.Verdict) Outcome {
 			o.fallsShort(false, "step %s passed in the bundle, and does not fit this host", step.ID)
 		}
 	}
+	// An honest server's TPM may have a password or new firmware by now, so this refutes nothing.
+	if theirs.TPM.Required && o.TPM != "" && o.TPM != compare.SameTPM {
+		o.fallsShort(true, "the challenge requires a TPM, and %s", cmp.Or(ours.TPM.Why, "another one signed here"))
+	}
+	o.stopped = stopped
 	o.decide(audited, ours.Results.Verdict, stopped)
 	return o
 }
@@ -89,13 +96,20 @@ func (o Outcome) WriteText(w io.Writer) {
 	if o.UnlikeDigests > 0 {
 		head.Add("Not compared", text.Count(o.UnlikeDigests, "digest")+" of another GPU model, driver or image")
 	}
+	if o.TPM != "" {
+		head.Add("TPM", o.TPM.Sentence().String())
+	}
 	noted(head, o.Notes).Write(w)
 	o.WriteChanges(w, "claimed", "here")
 	if len(o.Findings) > 0 {
 		fmt.Fprintln(w, "\nFindings of the replay")
 		report.FindingTable(o.Findings).Write(w)
 	}
-	o.write(w, isOther(o.Hardware.Identity), "the replay was stopped")
+	unfinished := "the bundle's TPM was not shown to be here"
+	if o.stopped {
+		unfinished = "the replay was stopped"
+	}
+	o.write(w, isOther(o.Hardware.Identity), unfinished)
 }
 
 // WriteText prints what is taken from the bundle.

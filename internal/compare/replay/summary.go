@@ -43,7 +43,7 @@ func summarizeServer(theirs, ours *compare.Delivery) (report.Replay, error) {
 		}
 		o := new(Plan).Judge(theirs.Run(server.Index), again, theirs.NodeVerdict(server.Index))
 		summary := summaryOf(o.Result, o.B)
-		summary.Hardware = o.Hardware.Identity
+		summary.Hardware, summary.TPM = o.Hardware.Identity, o.TPM
 		count(&summary, o.Figures, 0)
 		for _, d := range o.Digests {
 			if d.A != d.B {
@@ -78,7 +78,7 @@ func summarizeCluster(theirs, ours *compare.Delivery) (report.Replay, error) {
 		if n.Diff != nil {
 			count(&summary, n.Diff.Figures, n.Within)
 			summary.OtherDigests += n.Digests - n.EqualDigests
-			seen[n.Hardware] = true
+			seen[n.Hardware], summary.TPM = true, summary.TPM.Worse(n.Diff.TPM)
 		}
 	}
 	switch {
