@@ -8,10 +8,10 @@
 #
 # MACHINE names a file in vm/, which gives QEMU's `devices` and the guest's `setup`:
 #   softroce  dockerd and three RDMA adapters
-#   server    an NVMe drive and a BMC
+#   server    an NVMe drive, a BMC and a TPM
 #
 # Needs an amd64 Debian host with current apt lists, root for the first run, and
-#   apt-get install qemu-system-x86 mmdebstrap e2fsprogs cpio kmod
+#   apt-get install qemu-system-x86 mmdebstrap e2fsprogs cpio kmod swtpm
 # Settings: VM_TIMEOUT (seconds, 1800), VM_CPUS (2), VM_MEM (MiB, 2048).
 set -Eeuo pipefail
 PATH=$PATH:/usr/sbin:/sbin

@@ -164,20 +164,20 @@ func TestQuotes(t *testing.T) {
 	}
 
 	t.Run("one byte more in any member", func(t *testing.T) {
-		m, names := maps.Clone(honest), []string{}
-		for name := range honest {
-			if tpm.Lists(name) && !strings.HasPrefix(name, "host/2/quote") {
-				names = append(names, name)
+		// An edit of a quote, or of its key, is another breach.
+		names := slices.DeleteFunc(honest.Names(), func(name string) bool {
+			return !tpm.Lists(name) || strings.Contains(name, "/quote") || strings.HasSuffix(name, "tpm/key.out")
+		})
+		for some := range slices.Chunk(names, 90) { // an audit lists no more than 100
+			m := maps.Clone(honest)
+			for _, name := range some {
 				m[name] = append(slices.Clone(m[name]), '\n')
-				if name == tpm.StatementMember(1) || name == "host/1/tpm/key.out" || name == "host/2/tpm/key.out" {
-					m[name], names = honest[name], names[:len(names)-1]
-				}
 			}
-		}
-		remarks := string(ok(json.Marshal(assess(t, d, m).Check(audit.Plausibility))))
-		for _, name := range names {
-			if !strings.Contains(remarks, name+" was changed") {
-				t.Errorf("the edit of %s went unseen", name)
+			remarks := string(ok(json.Marshal(assess(t, d, m).Check(audit.Plausibility))))
+			for _, name := range some {
+				if !strings.Contains(remarks, name+" was changed") {
+					t.Errorf("the edit of %s went unseen", name)
+				}
 			}
 		}
 	})

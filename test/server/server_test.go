@@ -1,7 +1,7 @@
 //go:build linux
 
-// Package server tests the built appliance against an NVMe drive and a BMC, through Linux's own drivers. It boots
-// the machine of test/vm/server.sh once, and runs this same test program in it.
+// Package server tests the built appliance against an NVMe drive, a BMC and a TPM, through Linux's own drivers.
+// It boots the machine of test/vm/server.sh once, and runs this same test program in it.
 package server
 
 import (
@@ -33,6 +33,7 @@ func TestServer(t *testing.T) {
 	t.Run("machine", testMachine)
 	t.Run("bmc", testBMC)
 	t.Run("drives", testDrives)
+	t.Run("tpm", testTPM)
 }
 
 func boot(t *testing.T) {

@@ -56,7 +56,7 @@ func (p *TPM) boot() {
 	p.server = exec.Command("swtpm", "socket", "--tpm2", "--tpmstate", "dir="+p.Root,
 		"--flags", "not-need-init,startup-clear",
 		"--server", "type=unixio,path="+p.socket(), "--ctrl", "type=unixio,path="+p.socket()+".ctrl")
-	p.server.Stderr, p.server.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	p.server.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	must(p.t, p.server.Start())
 	getRandom := []byte{0x80, 1, 0, 0, 0, 12, 0, 0, 1, 0x7b, 0, 1}
 	for start := time.Now(); p.ask(getRandom) == nil; time.Sleep(5 * time.Millisecond) {
