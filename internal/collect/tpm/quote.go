@@ -51,7 +51,12 @@ func (q Quote) Verify(key, statement []byte) (_ Clock, err error) {
 	if !q.signedBy(public) {
 		return Clock{}, errors.New("the key of this host's TPM did not sign it")
 	}
-	attest, err := tpm2.Unmarshal[tpm2.TPMSAttest](q.Attest)
+	return readAttest(q.Attest, statement)
+}
+
+func readAttest(signed, statement []byte) (_ Clock, err error) {
+	defer recoverAs(&err)
+	attest, err := tpm2.Unmarshal[tpm2.TPMSAttest](signed)
 	// A restricted key signs other data too, but none that begins with the magic number.
 	if err != nil || attest.Magic != tpm2.TPMGeneratedValue || attest.Type != tpm2.TPMSTAttestQuote {
 		return Clock{}, errors.New("what was signed is no quote")
