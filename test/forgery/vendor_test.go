@@ -59,6 +59,7 @@ type deal struct {
 	trusted                   []keys.Trusted
 	suite                     *plan.Suite
 	challenge                 *challenge.Signed
+	hardware                  manifests.Hardware
 	// suites saves loading the suite again for each of many gradings.
 	suites evidence.Suites
 }
@@ -67,7 +68,7 @@ func newDeal(t testing.TB, suite string) *deal { return newDealFor(t, suite, rig
 
 func newDealFor(t testing.TB, suite string, host *record.Fingerprint) *deal {
 	d := &deal{vendor: ok(keys.Generate("")), customer: ok(keys.Generate("")), witness: ok(keys.Generate("")),
-		suite: ok(plan.Load([]byte(suite)))}
+		suite: ok(plan.Load([]byte(suite))), hardware: ok(manifests.BuiltInHardware())}
 	d.trusted = []keys.Trusted{
 		{Name: "acme", Role: keys.Vendor, Key: d.vendor.Public()},
 		{Name: "us", Role: keys.Customer, Key: d.customer.Public()},
@@ -78,7 +79,7 @@ func newDealFor(t testing.TB, suite string, host *record.Fingerprint) *deal {
 		Revisions: revision.Today(),
 		Nonce:     strings.Repeat("5a", 32), NotBefore: day, NotAfter: day.AddDate(0, 0, 7),
 		Serials: []string{host.System.Serial},
-		Suite:   string(ok(d.suite.Ordered(ok(manifests.BuiltInHardware()), nil)).Resolved()),
+		Suite:   string(ok(d.suite.Ordered(d.hardware, nil)).Resolved()),
 		Images:  map[string]challenge.Image{},
 	}
 	for _, image := range read[record.Run](t, sim.Run(t, sim.Config{Suite: suite, Host: host, SampleSeconds: 9}),
@@ -119,6 +120,15 @@ func (d *deal) forged(t *testing.T, run sim.Config, forge func(*testing.T, sim.M
 		forge(t, m)
 	}
 	return ok(audit.Assess(d.seal(t, m), d.withChallenge()))
+}
+
+// audit is for a test of many bundles. It keeps none open, and reads the hardware table once.
+func (d *deal) audit(sealed []byte) (*audit.Assessment, error) {
+	bundle := ok(bundles.Open(bytes.NewReader(sealed)))
+	defer bundle.Close()
+	o := d.withChallenge()
+	o.Hardware = &d.hardware
+	return audit.Assess(bundle, o)
 }
 
 func (d *deal) withChallenge() audit.Options {
