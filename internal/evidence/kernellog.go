@@ -10,13 +10,15 @@ import (
 // KernelLog returns the log that goes with the nth fingerprint, or nil if there is no such member.
 // The caller must not change it.
 func (e *Node) KernelLog(n int) (*record.KernelLog, error) {
-	return e.decoded.logs.Get(n, func() (*record.KernelLog, error) {
-		data, err := e.Members.Read(record.KernelLogMember(n))
+	name := record.KernelLogMember(n)
+	logs, err := e.decoded.logs.get(name, func() ([]*record.KernelLog, error) {
+		data, err := e.Members.Read(name)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, nil
+			return []*record.KernelLog{nil}, nil
 		}
-		return record.ReadKernelLog(string(data)), err
+		return []*record.KernelLog{record.ReadKernelLog(string(data))}, err
 	})
+	return logs[0], err
 }
 
 // LogDuring gives the kernel's lines between the two fingerprints of a session. whole is true if the kernel logged no

@@ -14,7 +14,7 @@ const mostRemembered = 50_000
 type decoded struct {
 	telemetry shelf[record.Bucket]
 	attempts  shelf[record.Attempt]
-	logs      Memo[int, *record.KernelLog]
+	logs      shelf[*record.KernelLog]
 }
 
 type shelf[T any] struct {
