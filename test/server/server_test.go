@@ -34,6 +34,7 @@ func TestServer(t *testing.T) {
 	t.Run("bmc", testBMC)
 	t.Run("drives", testDrives)
 	t.Run("tpm", testTPM)
+	t.Run("kernel log", testKernelLog)
 }
 
 func boot(t *testing.T) {
