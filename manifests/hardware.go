@@ -2,6 +2,7 @@ package manifests
 
 import (
 	_ "embed" // for the built-in table
+	"sync"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 )
@@ -135,8 +136,10 @@ func (h Hardware) GPUAt(host *record.Fingerprint, address string) *GPU {
 //go:embed hardware.yaml
 var builtInHardware []byte
 
-// BuiltInHardware returns the table that comes with the appliance.
-func BuiltInHardware() (Hardware, error) { return ParseHardware(builtInHardware) }
+// BuiltInHardware returns the table that comes with the appliance. The caller must not change its rows.
+func BuiltInHardware() (Hardware, error) { return parsedHardware() }
+
+var parsedHardware = sync.OnceValues(func() (Hardware, error) { return ParseHardware(builtInHardware) })
 
 // ParseHardware reads a file that holds a table.
 func ParseHardware(data []byte) (Hardware, error) {

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/gpu-acceptance/appliance/bench"
 )
@@ -45,7 +46,8 @@ func (l *log) readHeader(number int, line string) {
 // cutGlued splits a whole row from the message that follows it on its line. rest is "" for any other line.
 // perftest flushes a row before its newline, so under 2>&1 its next error lands there.
 func (l *log) cutGlued(line string) (row, rest string) {
-	if len(l.reports) == 0 || l.last().open == 0 || !bench.StartsWithDigit(line) || endsAsRow(line) {
+	if len(l.reports) == 0 || l.last().open == 0 || !bench.StartsWithDigit(line) ||
+		!strings.ContainsFunc(line, unicode.IsLetter) || endsAsRow(line) {
 		return "", ""
 	}
 	parts := gluedRow.FindStringSubmatch(line)

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/gpu-acceptance/appliance/internal/atomicfile"
 )
@@ -165,11 +166,11 @@ func (s Store) List() ([]Entry, error) {
 	return entries, nil
 }
 
-var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._@-]{0,59}$`)
+var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pN._@-]*$`)
 
 func checkName(name string) error {
 	// IsLocal refuses the device names of Windows.
-	if !namePattern.MatchString(name) || !filepath.IsLocal(name) {
+	if !namePattern.MatchString(name) || utf8.RuneCountInString(name) > 60 || !filepath.IsLocal(name) {
 		return fmt.Errorf("%q cannot name a key; use up to 60 letters, digits and . _ - @, "+
 			"starting with a letter or digit", name)
 	}

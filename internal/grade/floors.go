@@ -2,19 +2,12 @@ package grade
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 	"github.com/gpu-acceptance/appliance/manifests"
 )
-
-// builtInTable is read once, and never changed. A test of package manifests shows that it has no error.
-var builtInTable = sync.OnceValue(func() manifests.Hardware {
-	table, _ := manifests.BuiltInHardware()
-	return table
-})
 
 // floors holds the floors of one entry.
 type floors struct {
@@ -27,7 +20,10 @@ type floors struct {
 }
 
 // floorRows gives the rows that floors go by under a suite.
-func floorRows(suite *plan.Suite) manifests.Hardware { return suite.Hardware.With(builtInTable()) }
+func floorRows(suite *plan.Suite) manifests.Hardware {
+	builtIn, _ := manifests.BuiltInHardware() // a test of package manifests shows that it has no error
+	return suite.Hardware.With(builtIn)
+}
 
 // floorsOf takes the revision of the entry's benchmark that made the evidence.
 func floorsOf(rows manifests.Hardware, entry plan.Entry, revision int) floors {

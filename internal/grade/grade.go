@@ -13,12 +13,21 @@ import (
 )
 
 // node is one server's run, being graded.
-type node struct{ *evidence.Node }
+type node struct {
+	*evidence.Node
+	whole *wholeRun
+}
+
+func newNode(run *evidence.Node) node {
+	e := node{run, &wholeRun{figures: map[string][]record.Measurement{}}}
+	e.whole.node = e
+	return e
+}
 
 // Node grades one server's run, and leaves the parts to act on to package diagnose. It starts from the plan,
 // not from what was recorded, so that whatever is missing counts against the run.
 func Node(run *evidence.Node) (record.Results, error) {
-	e := node{run}
+	e := newNode(run)
 	results := record.Results{Measurements: []record.Measurement{}, Steps: []record.StepResult{}}
 	findings := slices.Concat(Hardware(e.Hosts...), e.planned())
 	measured, err := e.measured(&results)

@@ -59,7 +59,7 @@ func (e node) gauge(entry plan.Entry, all []record.Measurement) gauge {
 
 func (e node) scene() bench.Scene {
 	scene := sceneOf(e.Suite, e.Hosts[0])
-	scene.Run = &wholeRun{node: e, figures: map[string][]record.Measurement{}}
+	scene.Run = e.whole
 	return scene
 }
 

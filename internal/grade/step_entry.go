@@ -15,7 +15,7 @@ func (e node) measured(results *record.Results) ([]record.Finding, error) {
 	var concluded []record.Measurement
 	lists := make([][]record.Measurement, 0, len(e.Plan.Entries)+1)
 	for _, entry := range e.Plan.Entries {
-		steps, err := Entry(e.Node, entry.Name)
+		steps, err := e.entry(entry.Name)
 		if err != nil {
 			return nil, err
 		}
@@ -49,14 +49,16 @@ func (e node) measured(results *record.Results) ([]record.Finding, error) {
 }
 
 // Entry grades the steps of one suite entry, in the plan's order. Peers are found across all of them.
-func Entry(e *evidence.Node, name string) ([]GradedStep, error) {
+func Entry(e *evidence.Node, name string) ([]GradedStep, error) { return newNode(e).entry(name) }
+
+func (e node) entry(name string) ([]GradedStep, error) {
 	other := func(step record.Step) bool { return step.Benchmark != name }
-	return node{e}.steps(name, slices.DeleteFunc(slices.Clone(e.Plan.Steps), other))
+	return e.steps(name, slices.DeleteFunc(slices.Clone(e.Plan.Steps), other))
 }
 
 // Step grades one planned step by itself, with no peers but those in it.
 func Step(e *evidence.Node, step record.Step) (GradedStep, error) {
-	graded, err := node{e}.steps(step.Benchmark, []record.Step{step})
+	graded, err := newNode(e).steps(step.Benchmark, []record.Step{step})
 	if err != nil {
 		return GradedStep{}, err
 	}

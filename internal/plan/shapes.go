@@ -47,5 +47,5 @@ func (s *Suite) shaped(shapes Shapes) *Suite {
 		}
 		written.Benchmarks[i].With = tuner.WithShapes(fixed)
 	}
-	return &Suite{resolved: written}
+	return &Suite{resolved: written, text: written.YAML()}
 }

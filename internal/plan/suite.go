@@ -27,6 +27,8 @@ type Suite struct {
 	Hardware manifests.Hardware
 
 	resolved manifests.Suite
+	// text is resolved as YAML, which is slow to write.
+	text []byte
 }
 
 // Entry is one use of a benchmark.
@@ -117,6 +119,7 @@ func load(parsed manifests.Suite, root manifests.Node, err error) (*Suite, error
 	if err := suite.resolveCluster(root); err != nil {
 		return nil, err
 	}
+	suite.text = suite.resolved.YAML()
 	return suite, nil
 }
 
@@ -266,4 +269,4 @@ func (s *Suite) For(host *record.Fingerprint, table manifests.Hardware) (*Suite,
 }
 
 // Resolved writes the suite with every default, as a bundle holds it.
-func (s *Suite) Resolved() []byte { return s.resolved.YAML() }
+func (s *Suite) Resolved() []byte { return bytes.Clone(s.text) }
