@@ -16,7 +16,9 @@ type Definition struct {
 	Name string
 	// Revision rises when its commands change, or the figures that it reads from the same output.
 	Revision int
-	Summary  string
+	// BoundSince is the revision from which its output has the check values of package binding, or 0 for never.
+	BoundSince int
+	Summary    string
 	// New returns the default parameters, for a suite's "with" to be decoded into.
 	New func() Benchmark
 

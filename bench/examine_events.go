@@ -17,6 +17,8 @@ type Event struct {
 	M, N, K, Products, Bytes, Passes float64
 	Seconds, TFLOPS, GBps            float64
 	ClockMHz                         float64 `json:"clock_mhz"`
+	HostSeconds                      float64 `json:"host_seconds"`
+	Quickest                         float64
 	MemoryBytes                      float64 `json:"memory_bytes"`
 	Samples                          []float64
 }
@@ -60,6 +62,8 @@ func ExamineEvents(a Auditor, p Ran, timed func(start, l Event) (seconds float64
 		case onGPU && l.Event == "start":
 			start = l
 		case l.Seconds > 0:
+			SecondClock(a, p.Device(), l.Seconds, l.HostSeconds, "the host's clock")
+			NoQuicker(a, p.Device(), l.Products+l.Passes, l.Seconds, l.Quickest)
 			worked += timed(start, l)
 		}
 	}
@@ -67,6 +71,22 @@ func ExamineEvents(a Auditor, p Ran, timed func(start, l Event) (seconds float64
 	// Very short times fall on the same few ticks of the clock, so honest logs may share them.
 	if worked >= 1 {
 		a.Remember(p, timings, len(timings) >= 3)
+	}
+}
+
+// SecondClock holds a time to another clock's reading of a span inside it. A stall can only shorten that span,
+// so the slack is for the clocks' rates and ticks alone.
+func SecondClock(a Auditor, device string, seconds, inside float64, clock string) {
+	if inside > 1.02*seconds+0.001 {
+		a.Breach(RateDisagrees, device, "work that is given as %.5g s took at least %.5g s by %s", seconds, inside, clock)
+	}
+}
+
+// NoQuicker holds the mean time of a call to that of the quickest, which is on the same clock.
+func NoQuicker(a Auditor, device string, calls, seconds, quickest float64) {
+	if calls*quickest > 1.002*seconds {
+		a.Breach(RateDisagrees, device, "%.0f calls are given as %.5g s, but the quickest took %.5g s",
+			calls, seconds, quickest)
 	}
 }
 

@@ -25,7 +25,7 @@ func layer(name string) int {
 		{"internal/plan", "internal/revision"},
 		{"internal/collect", "internal/accel", "internal/rule"},
 		{"internal/engine", "internal/guard", "internal/mpilaunch", "internal/hostbench", "images"},
-		{"bench", "internal/progress"},
+		{"bench", "internal/binding", "internal/progress"},
 		{"manifests", "bundles", "native"},
 		{"internal/text", "internal/atomicfile", "internal/children", "internal/hostroot"},
 	}, func(line []string) bool {

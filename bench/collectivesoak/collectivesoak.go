@@ -19,9 +19,10 @@ var chinese string
 // Definition describes the benchmark, which runs between nodes only.
 func Definition() bench.Definition {
 	return bench.Definition{
-		Name:     "collective-soak",
-		Revision: 1,
-		Summary:  "Runs all-reduce between nodes while every GPU multiplies matrices, and checks both",
+		Name:       "collective-soak",
+		Revision:   1,
+		BoundSince: 1,
+		Summary:    "Runs all-reduce between nodes while every GPU multiplies matrices, and checks both",
 		New: func() bench.Benchmark {
 			return &Params{On: torch.OnGPUs(), Duration: manifests.Duration(30 * time.Second)}
 		},

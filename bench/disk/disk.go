@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/binding"
 	"github.com/gpu-acceptance/appliance/manifests"
 )
 
@@ -23,6 +24,7 @@ func Definition() bench.Definition {
 	return bench.Definition{
 		Name:       name,
 		Revision:   1,
+		BoundSince: 1,
 		Summary:    "Sequential and random reads of all drives at once, with direct I/O and no write",
 		New:        func() bench.Benchmark { return &Params{Duration: manifests.Duration(5 * time.Second)} },
 		Replayable: &bench.Replayable{Typed: []string{"duration"}},
@@ -108,6 +110,7 @@ func (p *Params) Plan(host *record.Fingerprint, seed uint64) bench.Plan {
 	}
 	switch {
 	case processes != nil:
+		binding.Identify(host, processes)
 		// The program gives a hung drive 45 s.
 		expect := 2 * p.Duration.Seconds()
 		return bench.Plan{Problems: r.Problems, Steps: []record.Step{{

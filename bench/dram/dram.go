@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/binding"
 	"github.com/gpu-acceptance/appliance/manifests"
 )
 
@@ -20,6 +21,7 @@ func Definition() bench.Definition {
 	return bench.Definition{
 		Name:       "host-memory-test",
 		Revision:   1,
+		BoundSince: 1,
 		Summary:    "Patterns written and checked over most of the free memory of each NUMA node",
 		New:        func() bench.Benchmark { return &Params{Duration: manifests.Duration(30 * time.Second)} },
 		Replayable: &bench.Replayable{Typed: []string{"duration", "size"}},
@@ -113,6 +115,7 @@ func (p *Params) Plan(host *record.Fingerprint, seed uint64) bench.Plan {
 			add(&node.ID, node.MemoryBytes, len(nodes))
 		}
 	}
+	binding.Identify(host, step.Processes)
 	// Small pages, a memory expander or a quota of CPUs can make it many times slower.
 	step.DeadlineSeconds = step.ExpectSeconds + 20*min(step.ExpectSeconds, 600) + 120
 	plan.Steps = []record.Step{step}

@@ -29,7 +29,8 @@ func examineProduct(a bench.Auditor, p bench.Ran, l bench.Event) {
 		what, slack = "peak", bench.BurstSlack
 	}
 	l.Agrees(a, p, l.Type+" "+what, l.TFLOPS, rate, unit)
-	if len(l.Samples) > 0 && (rate > slices.Max(l.Samples)*bench.Slack || rate < slices.Min(l.Samples)/2) {
+	// The rate is a weighted mean of the samples, so only their rounding can lift it above them.
+	if len(l.Samples) > 0 && (rate > slices.Max(l.Samples)*1.005 || rate < slices.Min(l.Samples)/2) {
 		a.Breach(bench.RateDisagrees, p.Device(), "%s %s is %.5g %s, but its samples run from %.5g to %.5g",
 			l.Type, what, rate, unit, slices.Min(l.Samples), slices.Max(l.Samples))
 	}

@@ -26,6 +26,10 @@ func (r *gpuReader) takeDigest(l line) {
 		r.Add(record.Incomplete, nil, "the output has a digest, %q, that cannot be read or was not asked for", l.Digest)
 		return
 	}
+	if l.wrong() {
+		r.AddWrong(record.Labels{labelType: integerType},
+			"wrong arithmetic: %d of %d sampled elements of its INT8 product differ from the CPU's", *l.Wrong, l.Checked)
+	}
 	r.digest = &digest{gpu: r.gpu(), value: l.Digest, shape: l.shape()}
 	r.Fact(r.digest.fact(), l.Digest)
 }

@@ -17,9 +17,10 @@ import (
 // Definition describes the benchmark.
 func Definition() bench.Definition {
 	return bench.Definition{
-		Name:     "gemm",
-		Revision: 2,
-		Summary:  "Sustained matrix product rate of each GPU, checked against a reference",
+		Name:       "gemm",
+		Revision:   2,
+		BoundSince: 2,
+		Summary:    "Sustained matrix product rate of each GPU, checked against a reference",
 		New: func() bench.Benchmark {
 			return &Params{
 				Types:  []string{"fp16", "bf16"},

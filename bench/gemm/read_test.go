@@ -142,6 +142,7 @@ func TestDigests(t *testing.T) {
 		t.Errorf("a GPU that failed its own check beside a good one: %+v", r.Problems)
 	}
 	finds(t, graded(t, p, "", good, usual("int8")), record.Incomplete, "no digest")
+	finds(t, graded(t, p, "", strings.Replace(good, `"digest":`, `"checked":4,"wrong":1,"digest":`, 1)), record.Fail, "1 of 4 sampled")
 	finds(t, graded(t, p, "", good, usual("int8")+digestOf("z")), record.Incomplete, "cannot be read")
 	finds(t, graded(t, p, "", good, strings.Replace(good, `"k":4096`, `"k":64`, 1)), record.Incomplete, "cannot be compared")
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/binding"
 	"github.com/gpu-acceptance/appliance/manifests"
 )
 
@@ -22,9 +23,10 @@ const (
 // GEMM describes host-gemm.
 func GEMM() bench.Definition {
 	return bench.Definition{
-		Name:     "host-gemm",
-		Revision: 2,
-		Summary:  "FP64 matrix product on the vector units of each core, with every element checked",
+		Name:       "host-gemm",
+		Revision:   2,
+		BoundSince: 2,
+		Summary:    "FP64 matrix product on the vector units of each core, with every element checked",
 		New: func() bench.Benchmark {
 			return &GEMMParams{N: defaultN, Duration: manifests.Duration(2 * time.Second)}
 		},
@@ -83,8 +85,9 @@ func (p *GEMMParams) Needs() bench.Needs {
 }
 
 // Plan implements bench.Benchmark.
-func (p *GEMMParams) Plan(_ *record.Fingerprint, seed uint64) bench.Plan {
+func (p *GEMMParams) Plan(host *record.Fingerprint, seed uint64) bench.Plan {
 	planned := plan("Host FP64 GEMM", p.Duration.Seconds(), process("gemm", p.Duration, seed, "--n", strconv.Itoa(p.N)))
+	binding.Identify(host, planned.Steps[0].Processes)
 	// One whole product is always made: allow for a machine that does 1 GFLOPS.
 	planned.Steps[0].DeadlineSeconds += float64(2 * int64(p.N) * int64(p.N) * int64(p.N) / 1e9)
 	return planned

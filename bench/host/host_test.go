@@ -153,8 +153,8 @@ func TestEachNodeWithCPUsAndMemoryGetsAProcess(t *testing.T) {
 		got = append(got, fmt.Sprint(p.Status, " ", p.Labels))
 	}
 	if diff := cmp.Diff([]string{
-		"numa-0 0 numa=0 host: appliance internal hostbench memory --seconds 1 --seed 5 --size 0 --node 0 --processes 2",
-		"numa-8 8 numa=8 host: appliance internal hostbench memory --seconds 1 --seed 5 --size 0 --node 8 --processes 2",
+		"numa-0 0 numa=0 host: appliance internal hostbench memory --seconds 1 --seed 5 --size 0 --node 0 --processes 2 --id /numa-0",
+		"numa-8 8 numa=8 host: appliance internal hostbench memory --seconds 1 --seed 5 --size 0 --node 8 --processes 2 --id /numa-8",
 		"warn numa=1", "note numa=2",
 	}, got); diff != "" || len(plan.Steps) != 1 {
 		t.Error(diff)

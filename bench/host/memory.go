@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/binding"
 	"github.com/gpu-acceptance/appliance/manifests"
 )
 
@@ -21,6 +22,7 @@ func Memory() bench.Definition {
 	return bench.Definition{
 		Name:       "host-memory",
 		Revision:   2,
+		BoundSince: 2,
 		Summary:    "STREAM-style memory bandwidth of each NUMA node, with the results checked",
 		New:        func() bench.Benchmark { return &MemoryParams{Duration: manifests.Duration(time.Second)} },
 		Replayable: &bench.Replayable{Typed: []string{"duration", "size"}},
@@ -104,6 +106,7 @@ func (p *MemoryParams) Plan(host *record.Fingerprint, seed uint64) bench.Plan {
 		whole.Labels = record.Labels{labelNUMA: wholeHost}
 		processes = append(processes, whole)
 	}
+	binding.Identify(host, processes)
 	// Filling and checking the arrays takes a few seconds for each GiB on a small machine.
 	planned := plan("Host memory bandwidth", 4*p.Duration.Seconds()+1+float64(p.Size>>28), processes...)
 	planned.Problems = problems

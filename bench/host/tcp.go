@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/binding"
 	"github.com/gpu-acceptance/appliance/manifests"
 )
 
@@ -15,7 +16,8 @@ const messageBytes = 64
 func TCP() bench.Definition {
 	return bench.Definition{
 		Name:       "host-tcp",
-		Revision:   1,
+		Revision:   2,
+		BoundSince: 2,
 		Summary:    "Throughput and round-trip time of one TCP connection on loopback, with the payload checked",
 		New:        func() bench.Benchmark { return &TCPParams{Duration: manifests.Duration(1500 * time.Millisecond)} },
 		Replayable: &bench.Replayable{Typed: []string{"duration"}},
@@ -59,8 +61,10 @@ func (p *TCPParams) Needs() bench.Needs {
 }
 
 // Plan implements bench.Benchmark.
-func (p *TCPParams) Plan(_ *record.Fingerprint, seed uint64) bench.Plan {
-	return plan("Host TCP loopback", 2*p.Duration.Seconds(), process("tcp", p.Duration, seed))
+func (p *TCPParams) Plan(host *record.Fingerprint, seed uint64) bench.Plan {
+	processes := []record.Process{process("tcp", p.Duration, seed)}
+	binding.Identify(host, processes)
+	return plan("Host TCP loopback", 2*p.Duration.Seconds(), processes...)
 }
 
 // Read implements bench.Benchmark.

@@ -21,9 +21,10 @@ const name = "infer"
 // Definition describes the benchmark.
 func Definition() bench.Definition {
 	return bench.Definition{
-		Name:     name,
-		Revision: 1,
-		Summary:  "Serves a language model on each GPU, and checks its answers",
+		Name:       name,
+		Revision:   1,
+		BoundSince: 1,
+		Summary:    "Serves a language model on each GPU, and checks its answers",
 		New: func() bench.Benchmark {
 			return &Params{On: torch.OnGPUs(), Duration: manifests.Duration(4 * time.Second)}
 		},

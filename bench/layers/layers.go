@@ -29,9 +29,10 @@ const (
 // Definition describes the benchmark.
 func Definition() bench.Definition {
 	return bench.Definition{
-		Name:     name,
-		Revision: 1,
-		Summary:  "Times cuDNN's convolution and attention on each GPU, and checks their results",
+		Name:       name,
+		Revision:   1,
+		BoundSince: 1,
+		Summary:    "Times cuDNN's convolution and attention on each GPU, and checks their results",
 		New: func() bench.Benchmark {
 			return &Params{On: torch.OnGPUs(), Duration: manifests.Duration(1500 * time.Millisecond)}
 		},

@@ -45,6 +45,7 @@ type line struct {
 	Work
 	Calls      int
 	Seconds    float64
+	Quickest   float64
 	Difference *float64
 }
 
@@ -76,6 +77,7 @@ func (p *Params) Read(step record.Step, outputs []bench.Output) bench.Reading {
 // Examine implements bench.Examiner.
 func (p *Params) Examine(a bench.Auditor, ran bench.Ran) {
 	torch.Examine(a, ran, func(gpu string, l line) float64 {
+		bench.NoQuicker(a, ran.Device(), float64(l.Calls), l.Seconds, l.Quickest)
 		if rate := p.rateOf(l); gpu != "" && rate > 0 {
 			a.Compute(gpu, bench.ComputeClaim{Type: "bf16", What: l.Layer + " " + l.Direction, Rate: rate, Slack: bench.Slack})
 		}

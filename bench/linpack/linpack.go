@@ -17,9 +17,10 @@ import (
 // Definition describes the benchmark.
 func Definition() bench.Definition {
 	return bench.Definition{
-		Name:     "linpack",
-		Revision: 1,
-		Summary:  "FP64 LU solve on each GPU by itself, with its residual checked",
+		Name:       "linpack",
+		Revision:   2,
+		BoundSince: 2,
+		Summary:    "FP64 LU solve on each GPU by itself, with its residual checked",
 		New: func() bench.Benchmark {
 			return &Params{
 				Memory:  manifests.Quantity{Value: 80, Unit: manifests.Percent},

@@ -24,9 +24,10 @@ const (
 // Definition describes the benchmark.
 func Definition() bench.Definition {
 	return bench.Definition{
-		Name:     "memory",
-		Revision: 1,
-		Summary:  "Each GPU's memory: bandwidth, a pattern test for bad words, and transfers to and from the host",
+		Name:       "memory",
+		Revision:   2,
+		BoundSince: 2,
+		Summary:    "Each GPU's memory: bandwidth, a pattern test for bad words, and transfers to and from the host",
 		New: func() bench.Benchmark {
 			return &Params{
 				Tests:    []string{testBandwidth, testPattern, testHost},

@@ -15,6 +15,7 @@ func Definition() bench.Definition {
 	return bench.Definition{
 		Name:       "sm",
 		Revision:   1,
+		BoundSince: 1,
 		Summary:    "The same work on every SM of each GPU, to name one that computes wrongly",
 		New:        func() bench.Benchmark { return &Params{Duration: manifests.Duration(2 * time.Second)} },
 		Replayable: &bench.Replayable{Typed: []string{"duration"}},

@@ -12,15 +12,17 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/binding"
 	"github.com/gpu-acceptance/appliance/manifests"
 )
 
 // Definition describes the benchmark.
 func Definition() bench.Definition {
 	return bench.Definition{
-		Name:     "soak",
-		Revision: 2,
-		Summary:  "All GPUs at their power limit for minutes or days, with every product checked",
+		Name:       "soak",
+		Revision:   2,
+		BoundSince: 2,
+		Summary:    "All GPUs at their power limit for minutes or days, with every product checked",
 		New: func() bench.Benchmark {
 			return &Params{Duration: manifests.Duration(5 * time.Minute), Type: "fp16"}
 		},
@@ -154,6 +156,7 @@ func (p *Params) Plan(host *record.Fingerprint, seed uint64) bench.Plan {
 			} else {
 				step.Title += ", CPUs and DRAM"
 				step.Processes = append(step.Processes, p.hostLoads(shares, stepSeed)...)
+				binding.Identify(host, step.Processes)
 			}
 		}
 		if len(steps) > 1 {

@@ -19,9 +19,9 @@ func (p *Params) CheckAcross(timeout manifests.Duration) error {
 }
 
 // PlanGroup implements bench.Collective.
-func (p *Params) PlanGroup(nodes []bench.Node, _ manifests.Hardware, _ uint64) bench.Plan {
+func (p *Params) PlanGroup(nodes []bench.Node, _ manifests.Hardware, seed uint64) bench.Plan {
 	processes, problems := p.Across(nodes, &p.fabric, func(host *record.Fingerprint) (record.Process, []bench.Problem) {
-		return p.process(host, p.Phases)
+		return p.process(host, p.Phases, seed)
 	})
 	if processes == nil {
 		return bench.Plan{Problems: problems}

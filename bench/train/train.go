@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bench/torch"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/binding"
 	"github.com/gpu-acceptance/appliance/manifests"
 )
 
@@ -30,9 +31,10 @@ const (
 // Definition describes the benchmark.
 func Definition() bench.Definition {
 	return bench.Definition{
-		Name:     name,
-		Revision: 1,
-		Summary:  "Trains language models on each GPU and on all together, and checks that training repeats bit for bit",
+		Name:       name,
+		Revision:   1,
+		BoundSince: 1,
+		Summary:    "Trains language models on each GPU and on all together, and checks that training repeats bit for bit",
 		New: func() bench.Benchmark {
 			return &Params{
 				On: torch.OnGPUs(), Phases: []string{phaseDigest, phaseAlone, phaseSharded},
@@ -64,7 +66,7 @@ type Params struct {
 	// Duration holds for each model in each timed phase.
 	Duration    manifests.Duration `yaml:"duration"`
 	DigestSteps int                `yaml:"digest_steps"`
-	// Seed stands in for the run's own, which differs from node to node. With one seed, the digests of a
+	// Seed feeds the weights and tokens in place of the run's own, which differs from node to node. With one seed, the digests of a
 	// delivery compare, even those of nodes that were tested apart or after a repair.
 	Seed int `yaml:"seed"`
 
@@ -118,7 +120,7 @@ func (p *Params) sequence() int {
 }
 
 // Plan implements bench.Benchmark.
-func (p *Params) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
+func (p *Params) Plan(host *record.Fingerprint, seed uint64) bench.Plan {
 	phases := p.Phases
 	if len(p.DevicesIn(host)) == 1 {
 		phases = slices.DeleteFunc(slices.Clone(phases), func(phase string) bool { return phase == phaseSharded })
@@ -126,18 +128,18 @@ func (p *Params) Plan(host *record.Fingerprint, _ uint64) bench.Plan {
 	if len(phases) == 0 {
 		return bench.Cannot("Add alone to its phases.", "the host has one device, so no model can be sharded")
 	}
-	process, problems := p.process(host, phases)
+	process, problems := p.process(host, phases, seed)
 	if problems != nil {
 		return bench.Plan{Problems: problems}
 	}
 	return bench.Plan{Steps: []record.Step{p.step("Model training", phases, 0, process)}}
 }
 
-func (p *Params) process(host *record.Fingerprint, phases []string) (record.Process, []bench.Problem) {
+func (p *Params) process(host *record.Fingerprint, phases []string, runSeed uint64) (record.Process, []bench.Problem) {
 	command := []string{
 		name, "--phases", strings.Join(phases, ","), "--models", strings.Join(p.models(), ","),
 		"--sequence", strconv.Itoa(p.sequence()), "--seconds", torch.Seconds(p.Duration),
-		"--digest-steps", strconv.Itoa(p.DigestSteps),
+		"--digest-steps", strconv.Itoa(p.DigestSteps), binding.RunSeedFlag, strconv.FormatUint(runSeed, 10),
 	}
 	if p.Layers > 0 {
 		command = append(command, "--layers", strconv.Itoa(p.Layers))

@@ -26,7 +26,7 @@ func recorded(t testing.TB) (*Params, record.Step, string) {
 	p := defaults()
 	p.Duration = manifests.Duration(500e6)
 	gpu := record.GPU{UUID: "GPU-00000000-0000-0000-0000-000000000000", PCI: record.PCIDevice{Address: "0000:01:00.0"}}
-	process, _ := p.process(&record.Fingerprint{GPUs: []record.GPU{gpu}}, p.Phases)
+	process, _ := p.process(&record.Fingerprint{GPUs: []record.GPU{gpu}}, p.Phases, 1)
 	return p, p.step("", p.Phases, 0, process), string(data)
 }
 
@@ -60,7 +60,7 @@ func TestNoLineCanBeLeftOut(t *testing.T) {
 func TestNodesOfOneGPUAreHeldToEachOthersDigests(t *testing.T) {
 	p, one, log := recorded(t)
 	one.Processes[0], _ = p.process(&record.Fingerprint{GPUs: []record.GPU{{UUID: one.Processes[0].Devices.GPUs[0].UUID}}},
-		[]string{phaseDigest})
+		[]string{phaseDigest}, 1)
 	odd := strings.ReplaceAll(log, "d7fbd31c", "00000000")
 	for name, c := range map[string]struct {
 		logs       []string

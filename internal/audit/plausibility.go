@@ -27,6 +27,9 @@ func (x *examination) checkPlausible(ran *evidence.Node, found record.Results, d
 		}
 		return short
 	})
+	for _, entry := range report.Unbound {
+		x.lacks(false, notRecorded, "the output of %s has no seed or check values", entry)
+	}
 	check := x.Check(Plausibility)
 	check.take(report)
 	check.finish("no rate, time, load or device on record is impossible, and no log is a copy")

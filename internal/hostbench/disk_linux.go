@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gpu-acceptance/appliance/internal/binding"
 )
 
 // disk times direct reads of one block device. It prints counts, and never what it read.
@@ -142,7 +144,7 @@ func (d *disk) measure(c common, test diskTest) (event, error) {
 	start := func(slot int) {
 		block := uint64(started)
 		if test.random {
-			block = random(c.seed, started)
+			block = binding.Random(c.seed, started)
 		}
 		queue.add(slot, int64(block%blocks)*int64(test.block))
 		started++

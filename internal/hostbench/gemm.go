@@ -10,12 +10,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gpu-acceptance/appliance/internal/binding"
 	"github.com/gpu-acceptance/appliance/internal/hostbench/simd"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
 const (
-	maxN = 8192
+	maxN = binding.MaxN
 	// unknownCPU is beyond any set of CPUs, so no thread is held to it.
 	unknownCPU = 1 << 20
 )
@@ -99,8 +100,13 @@ func (g *gemm) run(c common, emit func(event)) error {
 	for _, result := range results {
 		tiles, wrong = tiles+result.Tiles, wrong+result.Wrong
 	}
+	sample, wrongInSample := p.sample(c.key)
+	if wrong == 0 {
+		wrong = wrongInSample
+	}
 	tell(event{
 		"event": "result", "n": g.n, "tile": side, "tiles": tiles, "seconds": seconds, "checked": tiles, "cpus": results,
+		"sample": sample,
 	}, wrong)
 	return nil
 }

@@ -2,8 +2,8 @@ package hostbench
 
 import (
 	"math"
-	"math/bits"
 
+	"github.com/gpu-acceptance/appliance/internal/binding"
 	"github.com/gpu-acceptance/appliance/internal/hostbench/simd"
 )
 
@@ -11,8 +11,6 @@ const (
 	// The product is made in square tiles. side is their width, and depth is how much of K is done at a time.
 	side  = simd.Side
 	depth = 256
-	// mantissaBits is how wide a whole number FP64 holds exactly.
-	mantissaBits = 53
 )
 
 type tile [side * side]float64
@@ -34,24 +32,12 @@ type operands struct {
 	want []uint64
 }
 
-// inputs gives A[i][k] and B[k][i]. Together they are as wide as a sum of n products allows.
-// Their shares of that width change with k, so that each operand uses the low bits of its mantissa too.
-func inputs(seed uint64, n, i, k int) (a, b int64) {
-	value := func(index, width int) int64 {
-		r := random(seed, index)
-		return int64(r>>(64-width)|1<<(width-1)|1) * (int64(r&2) - 1)
-	}
-	both := mantissaBits - bits.Len(uint(n-1))
-	width := 2 + k%(both-3)
-	return value(i*n+k, width), value((n+i)*n+k, both-width)
-}
-
 func newProduct(unit simd.Unit, n int, seed uint64) *product {
 	across := n / side
 	p := &product{unit: unit, n: n}
 	p.a, p.b, p.want = allocate(n*n), allocate(n*n), make([]uint64, across*across)
 	for i := range side {
-		p.u[i], p.v[i] = random(^seed, i)|1, random(^seed, side+i)|1
+		p.u[i], p.v[i] = binding.Random(^seed, i)|1, binding.Random(^seed, side+i)|1
 	}
 	// place keeps together a strip of side rows, in that each depth of K, and in that each panel of width rows.
 	place := func(i, k, width int) int {
@@ -61,7 +47,7 @@ func newProduct(unit simd.Unit, n int, seed uint64) *product {
 	left, right := make([]uint64, across*n), make([]uint64, across*n)
 	for i := range n {
 		for k := range n {
-			a, b := inputs(seed, n, i, k)
+			a, b := binding.ProductInputs(seed, n, i, k)
 			p.a[place(i, k, unit.Rows)], p.b[place(i, k, unit.Columns)] = float64(a), float64(b)
 			left[i/side*n+k] += p.u[i%side] * uint64(a)
 			right[i/side*n+k] += p.v[i%side] * uint64(b)
@@ -92,6 +78,20 @@ func (p *product) multiply(c *tile, index int) {
 			}
 		}
 	}
+}
+
+// sample makes the tiles that hold the sampled elements once more, and counts those that are wrong.
+func (p *product) sample(key binding.Key) (sample string, wrong int64) {
+	c := (*tile)(allocate(len(tile{})))
+	sample = key.Sample(p.n*p.n, func(place int) uint64 {
+		row, column := place/p.n, place%p.n
+		index := row/side*(p.n/side) + column/side
+		if p.multiply(c, index); !p.matches(c, index) {
+			wrong++
+		}
+		return uint64(int64(c[row%side*side+column%side]))
+	})
+	return sample, wrong
 }
 
 func (p *product) matches(c *tile, index int) bool {

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/gpu-acceptance/appliance/internal/binding"
 	"github.com/gpu-acceptance/appliance/internal/hostbench/simd"
 	"github.com/gpu-acceptance/appliance/test/tier"
 )
@@ -30,8 +31,8 @@ func TestEachUnitMakesTheExactProduct(t *testing.T) {
 			for at, got := range c {
 				var want int64
 				for k := range n {
-					a, _ := inputs(7, n, row*side+at/side, k)
-					_, b := inputs(7, n, column*side+at%side, k)
+					a, _ := binding.ProductInputs(7, n, row*side+at/side, k)
+					_, b := binding.ProductInputs(7, n, column*side+at%side, k)
 					want += a * b
 				}
 				if got != float64(want) {
@@ -77,7 +78,7 @@ func TestInputsAreAsWideAsExactnessAllows(t *testing.T) {
 		var worst uint64
 		var widest [2]int
 		for k := range n {
-			a, b := inputs(3, n, k%side, k)
+			a, b := binding.ProductInputs(3, n, k%side, k)
 			widths := [2]int{bits.Len64(uint64(max(a, -a))), bits.Len64(uint64(max(b, -b)))}
 			worst += 1 << (widths[0] + widths[1])
 			widest = [2]int{max(widest[0], widths[0]), max(widest[1], widths[1])}

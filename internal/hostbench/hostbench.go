@@ -11,9 +11,11 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"strconv"
 	"sync"
 	"time"
 
+	"github.com/gpu-acceptance/appliance/internal/binding"
 	"github.com/gpu-acceptance/appliance/internal/hostbench/simd"
 )
 
@@ -28,6 +30,8 @@ type common struct {
 	// seconds is how long each measurement lasts.
 	seconds float64
 	seed    uint64
+	// key chooses the results that a line samples.
+	key binding.Key
 }
 
 func (c common) duration() time.Duration {
@@ -66,16 +70,33 @@ func execute(b benchmark, args []string, stdout io.Writer) error {
 	flags.SetOutput(io.Discard)
 	flags.Float64Var(&c.seconds, "seconds", 1, "length of each measurement")
 	flags.Uint64Var(&c.seed, "seed", 1, "seed of the inputs")
+	id := flags.String("id", "", "the host and its part, to bind the output to")
 	b.flags(flags)
+	err := flags.Parse(args)
+	start := binding.Start{Seed: c.seed, Device: *id, UnixMilli: time.Now().UnixMilli()}
+	c.key = start.Key()
 
 	var outcome error
+	write := func(e event, checked bool) {
+		line, err := json.Marshal(e)
+		if err == nil && checked {
+			line = []byte(c.key.Checked(string(line)))
+		}
+		if err == nil {
+			_, err = stdout.Write(append(line, '\n'))
+		}
+		outcome = cmp.Or(outcome, err)
+	}
+	var first sync.Once
 	emit := func(e event) {
 		if wrong, _ := e["wrong"].(int64); wrong != 0 {
 			outcome = ErrWrong
 		}
-		outcome = cmp.Or(outcome, json.NewEncoder(stdout).Encode(e))
+		if *id != "" {
+			first.Do(func() { e["seed"], e["uuid"], e["started_ms"] = strconv.FormatUint(c.seed, 10), *id, start.UnixMilli })
+		}
+		write(e, *id != "")
 	}
-	err := flags.Parse(args)
 	switch {
 	case err != nil:
 	case flags.NArg() > 0:
@@ -86,10 +107,10 @@ func execute(b benchmark, args []string, stdout io.Writer) error {
 		err = fmt.Errorf("--seconds %v is out of range: give more than 0, and at most a day", c.seconds)
 	}
 	if err != nil {
-		emit(event{"event": "error", "message": err.Error()})
+		write(event{"event": "error", "message": err.Error()}, false)
 		return err
 	}
-	emit(event{"event": "end"})
+	write(event{"event": "end"}, false)
 	return outcome
 }
 
@@ -111,12 +132,4 @@ func parallel(n int, work func(worker int)) {
 		})
 	}
 	all.Wait()
-}
-
-// random gives the value at an index of a seeded sequence (SplitMix64).
-func random(seed uint64, index int) uint64 {
-	z := seed + uint64(index+1)*0x9e3779b97f4a7c15
-	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
-	z = (z ^ z>>27) * 0x94d049bb133111eb
-	return z ^ z>>31
 }

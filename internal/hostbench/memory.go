@@ -3,10 +3,13 @@ package hostbench
 import (
 	"flag"
 	"fmt"
+	"math"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/gpu-acceptance/appliance/internal/binding"
 	"github.com/gpu-acceptance/appliance/internal/hostbench/simd"
 )
 
@@ -93,9 +96,6 @@ type share struct {
 	arrays [3][]float64
 }
 
-// start is an element's starting value: a whole number so small that all four kernels are exact.
-func start(seed uint64, index int) float64 { return float64(int64(random(seed, index)>>16 | 1)) }
-
 func (m *memory) run(c common, emit func(event)) error {
 	if m.size != 0 && (m.size < mib || m.size%8 != 0) || m.processes < 1 {
 		return fmt.Errorf("--size must be 0 or a multiple of 8 from %d up, and --processes at least 1", mib)
@@ -122,7 +122,7 @@ func (m *memory) run(c common, emit func(event)) error {
 		}
 		// A page lands on the node of the CPU that writes to it first.
 		for i := range s.arrays[0] {
-			s.arrays[0][i], s.arrays[1][i], s.arrays[2][i] = start(c.seed, s.first+i), -1, -1
+			s.arrays[0][i], s.arrays[1][i], s.arrays[2][i] = binding.StreamValue(c.seed, s.first+i), -1, -1
 		}
 	})
 	for _, k := range m.kernels {
@@ -132,9 +132,18 @@ func (m *memory) run(c common, emit func(event)) error {
 			checked.Add(int64(len(shares[worker].arrays[k.array])))
 			wrong.Add(shares[worker].check(k, c.seed))
 		})
+		sample := c.key.Sample(elements, func(i int) uint64 {
+			s := shares[slices.IndexFunc(shares, func(s share) bool { return i < s.first+len(s.arrays[0]) })]
+			value := s.arrays[k.array][i-s.first]
+			// A word that went bad since its check is a fault too, and must not look like a forgery.
+			if value != k.factor*binding.StreamValue(c.seed, i) {
+				wrong.CompareAndSwap(0, 1)
+			}
+			return math.Float64bits(value)
+		})
 		emit(event{
 			"event": "result", "kernel": k.name, "elements": done, "seconds": seconds, "checked": checked.Load(),
-			"wrong": wrong.Load(),
+			"wrong": wrong.Load(), "sample": sample,
 		})
 	}
 	return nil
@@ -176,7 +185,7 @@ func (s *share) sweep(run loop, deadline time.Time) (done int64) {
 
 func (s *share) check(k kernel, seed uint64) (wrong int64) {
 	for i, value := range s.arrays[k.array] {
-		if value != k.factor*start(seed, s.first+i) {
+		if value != k.factor*binding.StreamValue(seed, s.first+i) {
 			wrong++
 		}
 	}

@@ -96,6 +96,7 @@ func (m *memtest) test(s *sweeper, c common, began time.Time) event {
 	}
 	written, _ := s.pass(patternOf(c.seed, 0).fill, fillBy)
 	s.shrink(written)
+	filledBytes, sample := s.bytes(), s.sample(c)
 	filled := time.Now()
 	var checks int
 	var checked, swapped int64
@@ -118,6 +119,7 @@ func (m *memtest) test(s *sweeper, c common, began time.Time) event {
 		"event": "result", "passes": checks, "bytes": s.bytes(), "checked": checked, "wrong": s.wrong,
 		"check_seconds": time.Since(filled).Seconds(), "seconds": time.Since(began).Seconds(),
 		"swapped_bytes": max(swapped, m.host.swappedBytes()), "elsewhere_bytes": m.host.bytesOffNode(m.node),
+		"filled_bytes": filledBytes, "sample": sample,
 	}
 	if s.wrong > 0 {
 		result["bits"] = hex(s.bits)
@@ -164,6 +166,19 @@ func (s *sweeper) check(have, next pattern, stop time.Time) (blocks int64, whole
 	return s.pass(func(first int, words []uint64) {
 		have.replace(next, first, words, func(i int, got uint64) { s.fault(have, first+i, &words[i], got) })
 	}, stop)
+}
+
+// sample reads back a few words of the first pattern. It puts a wrong one right, so that it is counted once.
+func (s *sweeper) sample(c common) string {
+	first := patternOf(c.seed, 0)
+	return c.key.Sample(len(s.words), func(i int) uint64 {
+		got := s.words[i]
+		if got != first.at(i) {
+			s.fault(first, i, &s.words[i], got)
+			s.words[i] = first.at(i)
+		}
+		return got
+	})
 }
 
 // fault prints a wrong word at once, since bad memory may end the process before its result.

@@ -1,5 +1,7 @@
 package hostbench
 
+import "github.com/gpu-acceptance/appliance/internal/binding"
+
 // pattern gives the word at index i the value base + i × stride. With a stride, no two words are alike,
 // so a write that lands on another address is found.
 type pattern struct {
@@ -10,9 +12,9 @@ type pattern struct {
 // patternOf gives the pattern of a pass. Each odd pass has the inverse of the pass before.
 func patternOf(seed uint64, pass int) pattern {
 	pair := pass / 2
-	key := random(seed, 2*pair)
+	key := binding.Random(seed, 2*pair)
 	round := [...]pattern{
-		{"random", key, random(seed, 2*pair+1) | 1},
+		{"random", key, binding.Random(seed, 2*pair+1) | 1},
 		{"address", key, 8},
 		{"checkerboard", 0x5555555555555555, 0},
 		{"solid", 0, 0},

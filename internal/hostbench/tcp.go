@@ -9,6 +9,8 @@ import (
 	"io"
 	"net"
 	"time"
+
+	"github.com/gpu-acceptance/appliance/internal/binding"
 )
 
 const (
@@ -75,7 +77,7 @@ func (t *tcp) run(c common, emit func(event)) error {
 func payload(seed uint64) []byte {
 	data := make([]byte, period+writeBytes)
 	for i := range data {
-		data[i] = byte(random(seed, i%period))
+		data[i] = byte(binding.Random(seed, i%period))
 	}
 	return data
 }

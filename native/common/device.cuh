@@ -111,6 +111,13 @@ private:
     size_t count_;
 };
 
+template <class T>
+T read_one(const T* on_device) {
+    T value;
+    CHECK(cudaMemcpy(&value, on_device, sizeof value, cudaMemcpyDeviceToHost));
+    return value;
+}
+
 // A kernel that walks an array of any length runs in this many blocks and threads.
 constexpr int walk_blocks = 4096, walk_threads = 256;
 

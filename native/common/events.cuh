@@ -39,9 +39,12 @@ public:
         return raw(key, "[" + items + "]");
     }
 
+    // The line without its closing brace.
+    std::string so_far() const { return "{" + fields_; }
+
     // Flushes, so that a kill loses no finished result.
     void print() const {
-        std::printf("{%s}\n", fields_.c_str());
+        std::printf("%s}\n", so_far().c_str());
         std::fflush(stdout);
     }
 

@@ -1,9 +1,17 @@
-// Timing on the device's own clock.
+// Timing on the device's own clock, with the host's as a second source.
 #pragma once
 
 #include <algorithm>
+#include <ctime>
 
 #include "common/device.cuh"
+
+// The raw clock, since NTP may run the other ones several per cent fast.
+inline double host_time() {
+    timespec now;
+    clock_gettime(CLOCK_MONOTONIC_RAW, &now);
+    return now.tv_sec + now.tv_nsec / 1e9;
+}
 
 class Mark : NoCopy {
 public:
@@ -23,6 +31,20 @@ public:
         return milliseconds / 1e3;
     }
 
+    // These two wait as well, and give a host time just after or just before the device passed this mark.
+    // So the host's span between two marks is never longer than the device's, however the host stalls.
+    double host_time_after() const {
+        CHECK(cudaEventSynchronize(event_));
+        return host_time();
+    }
+
+    // Gives since, if the mark was passed already.
+    double host_time_before(double since) const {
+        for (double now = host_time(); cudaEventQuery(event_) == cudaErrorNotReady; now = host_time()) since = now;
+        cudaGetLastError();  // "Not ready" is no error, and a real one shows in the next call.
+        return since;
+    }
+
 private:
     cudaEvent_t event_;
 };
@@ -30,11 +52,18 @@ private:
 struct Timing {
     long long calls = 0;
     double seconds = 0;
+    // How much of that time the host's clock saw, and the seconds of one call in the quickest batch.
+    double host_seconds = 0, quickest = INFINITY;
 
     void operator+=(const Timing& more) {
         calls += more.calls;
         seconds += more.seconds;
+        host_seconds += more.host_seconds;
+        quickest = std::min(quickest, more.quickest);
     }
+
+    // Adds the times to a line.
+    Event& add_to(Event& event) const { return event.add("seconds", seconds).add("host_seconds", host_seconds).add("quickest", quickest); }
 
     // Units of work in a second, given those of one call.
     double rate(double work) const { return work * calls / seconds; }
@@ -49,24 +78,49 @@ Timing time_calls(int calls, Launch launch) {
     return {calls, end.seconds_since(start)};
 }
 
+// For one call that takes seconds.
+template <class Launch>
+Timing time_once(Launch launch) {
+    Mark start, end;
+    start.set();
+    const double began = start.host_time_after();
+    launch();
+    const double launched = host_time();
+    end.set();
+    const double ended = end.host_time_before(launched), seconds = end.seconds_since(start);
+    return {1, seconds, ended - began, seconds};
+}
+
 // Calls launch again and again for at least this long. One batch is always
 // queued behind the one that is waited for, so the GPU never idles.
 template <class Launch>
 Timing repeat_for(double seconds, Launch launch) {
     Mark start, marks[2];
     Timing timing;
-    long long batch = 1, waited_for = 0;
+    long long batch = 1, waited_for = 0, finished = 0;
+    double began = 0, elapsed = 0;
+    // Waits for the batch that ends with this mark and this many calls.
+    auto finish = [&](const Mark& mark, long long calls) {
+        const double until = mark.seconds_since(start);
+        timing.quickest = std::min(timing.quickest, (until - elapsed) / (calls - finished));
+        elapsed = until;
+        finished = calls;
+    };
     start.set();
     for (int i = 0;; i++) {
         for (long long j = 0; j < batch; j++) launch();
+        const double launched = host_time();
         marks[i % 2].set();
         waited_for = timing.calls;
         timing.calls += batch;
         if (i == 0) continue;
 
-        double elapsed = marks[(i - 1) % 2].seconds_since(start);
+        if (i == 1) began = start.host_time_after();
+        finish(marks[(i - 1) % 2], waited_for);
         if (elapsed >= seconds) {
-            timing.seconds = marks[i % 2].seconds_since(start);
+            timing.host_seconds = std::max(marks[i % 2].host_time_before(launched) - began, 0.0);
+            finish(marks[i % 2], timing.calls);
+            timing.seconds = elapsed;
             return timing;
         }
         const double batch_seconds = 0.01;

@@ -8,7 +8,7 @@
 
 struct Settings {
     double warmup, seconds;
-    uint64_t seed;
+    Binding binding;
     int sms;
 };
 
@@ -44,31 +44,28 @@ bool sustain(const Library& library, const Winner& winner, Operands& operands, c
         if (tally.wrong == 0) require_idle_after();
     }
 
-    problem.event("result")
-        .add("algorithm", chosen.rank)
-        .add("configuration", describe(chosen.algorithm))
-        .add("products", timing.calls)
-        .add("seconds", timing.seconds)
+    Event result = problem.event("result").add("algorithm", chosen.rank).add("configuration", describe(chosen.algorithm)).add("products", timing.calls);
+    timing.add_to(result)
         .add("tflops", chosen.rate(timing))
         .add("clock_mhz", megahertz)
         .add("samples", samples)
         .add("checked", tally.checked)
         .add("wrong", tally.wrong)
         .add("worst_error_share", tally.worst)
-        .print();
+        .add("sample", settings.binding.sample_of(repeats.right.data(), repeats.right.bytes()));
+    settings.binding.print(result);
     return tally.wrong == 0;
 }
 
-void print_peak(const Burst& burst) {
-    burst.candidate.problem()
+Event peak_event(const Burst& burst) {
+    return burst.candidate.problem()
         .event("peak")
         .add("configuration", describe(burst.candidate.algorithm))
         .add("inputs", "zeros")
         .add("products", burst.timing.calls)
         .add("seconds", burst.timing.seconds)
         .add("tflops", burst.rate())
-        .add("clock_mhz", burst.megahertz)
-        .print();
+        .add("clock_mhz", burst.megahertz);
 }
 
 // Returns whether the products were right.
@@ -82,7 +79,7 @@ bool measure(const Library& library, const Job& job, const Settings& settings) {
         candidates = {{product, product->algorithm(job.algorithm)}};
     }
     if (candidates.empty()) {
-        (job.tuned ? Event("unsupported").add("type", first.type.name) : first.event("unsupported")).print();
+        settings.binding.print(job.tuned ? Event("unsupported").add("type", first.type.name) : first.event("unsupported"));
         return true;
     }
     for (const Candidate& candidate : candidates_for(library, job.for_bursts, 2)) candidates.push_back(candidate);
@@ -91,9 +88,9 @@ bool measure(const Library& library, const Job& job, const Settings& settings) {
     for (const Candidate& candidate : candidates) problems.push_back(candidate.problem());
     Operands operands(problems);
     const auto bursts = rank_bursts(candidates, operands, settings.sms);
-    operands.fill_random(settings.seed);
+    operands.fill_random(settings.binding.seed);
     if (!sustain(library, fastest_sustained(finalists(bursts, job.problems), operands), operands, settings)) return false;
-    print_peak(bursts.front());
+    settings.binding.print(peak_event(bursts.front()));
     return true;
 }
 
@@ -104,23 +101,24 @@ int main(int argc, char** argv) {
                            {"--accumulators", "fp32"}, {"--fix", ""}, {"--warmup", "2"}, {"--seconds", "3"}, {"--seed", "1"}});
         const auto names = flags.text("--types") == "all" ? split(type_names, ',') : flags.some_of("--types", type_names);
         const cudaDeviceProp gpu = open_gpu(flags.text("--gpu"));
-        const Settings settings{flags.number("--warmup", 0.0), flags.number("--seconds", 0.0), flags.number<uint64_t>("--seed", 0), gpu.multiProcessorCount};
-        device_event(gpu).add("cublaslt", std::to_string(cublasLtGetVersion())).print();
+        const Binding binding(flags.number<uint64_t>("--seed", 0), gpu);
+        const Settings settings{flags.number("--warmup", 0.0), flags.number("--seconds", 0.0), binding, gpu.multiProcessorCount};
+        binding.print_first(device_event(gpu).add("cublaslt", std::to_string(cublasLtGetVersion())));
         require_idle_before();
 
         const Library library;
         bool right = true;
         for (const std::string& name : names) {
             if (!has_type(gpu, type_named(name))) {
-                Event("unsupported").add("type", name).print();
+                binding.print(Event("unsupported").add("type", name));
                 continue;
             }
             for (const Job& job : jobs_for(name, flags, settings.sms)) {
                 if (measure(library, job, settings)) continue;
-                if (right) sm::locate_fault(gpu, settings.seed);
+                if (right) sm::locate_fault(gpu, binding);
                 right = false;
             }
-            if (name == "int8") print_digest(library, settings.seed);
+            if (name == "int8") right &= print_digest(library, binding);
         }
         return right;
     });

@@ -28,7 +28,7 @@ struct NormalFP64 {
 
 // From integer arithmetic alone, so the same on every GPU.
 struct UniformINT8 {
-    __device__ int8_t operator()(size_t i) const { return static_cast<int8_t>(bits(i) >> 56); }
+    __host__ __device__ int8_t operator()(size_t i) const { return static_cast<int8_t>(bits(i) >> 56); }
     RandomBits bits;
 };
 

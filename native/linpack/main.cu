@@ -7,14 +7,14 @@
 #include "sm/compare.cuh"
 
 struct Outcome {
-    double seconds;
+    Timing timing;
     int singular;
 };
 
 Outcome solve_with_lookahead(System& system, int block, int strip) {
     LookAhead solver(system, block, strip);
-    const double seconds = time_calls(1, [&] { solver.solve(); }).seconds;
-    return {seconds, solver.singular()};
+    const Timing timing = time_once([&] { solver.solve(); });
+    return {timing, solver.singular()};
 }
 
 // cuSOLVER's solver, for comparison. Only its factoring is timed.
@@ -23,10 +23,10 @@ Outcome solve_with_cusolver(System& system) {
     Getrf getrf(nullptr, n, n, system.at(0, 0), n);
     DeviceArray<int64_t> pivots(n);
     DeviceArray<int> status(1);
-    const double seconds = time_calls(1, [&] { getrf.factor(n, n, system.at(0, 0), pivots.data(), status.data()); }).seconds;
+    const Timing timing = time_once([&] { getrf.factor(n, n, system.at(0, 0), pivots.data(), status.data()); });
     const int singular = status.read()[0];
     getrf.solve(n, system.at(0, 0), pivots.data(), system.at(0, n), status.data());
-    return {seconds, singular};
+    return {timing, singular};
 }
 
 int main(int argc, char** argv) {
@@ -38,7 +38,8 @@ int main(int argc, char** argv) {
         const std::string& solver = flags.one_of("--solver", "lookahead,cusolver");
         const uint64_t seed = flags.number<uint64_t>("--seed", 0);
         const cudaDeviceProp gpu = open_gpu(flags.text("--gpu"));
-        device_event(gpu).print();
+        const Binding binding(seed, gpu);
+        binding.print_first(device_event(gpu));
         require_idle_before();
         if (n == 0) n = static_cast<int>(std::sqrt(require_most_memory() * 0.8 / sizeof(double))) / 1024 * 1024;
         require_memory(static_cast<size_t>(std::min(8.0 * n * (n + 1.0), 1e18)) + 3 * GiB / 2);
@@ -56,16 +57,14 @@ int main(int argc, char** argv) {
         const double residual = scaled_residual(system);
         const bool right = outcome.singular == 0 && residual < 16;
         if (right) require_idle_after();
-        Event("result")
-            .add("solver", solver)
-            .add("n", n)
-            .add("block", block)
-            .add("seconds", outcome.seconds)
-            .add("tflops", (2.0 / 3 * n + 1.5) * n * n / outcome.seconds / 1e12)
+        Event result = Event("result").add("solver", solver).add("n", n).add("block", block);
+        outcome.timing.add_to(result)
+            .add("tflops", (2.0 / 3 * n + 1.5) * n * n / outcome.timing.seconds / 1e12)
             .add("residual", residual)
             .add("singular", outcome.singular)
-            .print();
-        if (!right) sm::locate_fault(gpu, seed);
+            .add("sample", binding.sample_of(system.at(0, n), n * sizeof(double)));
+        binding.print(result);
+        if (!right) sm::locate_fault(gpu, binding);
         return right;
     });
 }

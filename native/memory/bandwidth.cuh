@@ -17,19 +17,19 @@ __host__ __device__ inline uint64_t bits_of(double value) {
 
 // Whole numbers as doubles, small enough that the triad is exact.
 struct WholeNumbers {
-    __device__ double value(size_t i) const { return static_cast<double>(bits(i) >> 14); }
-    __device__ uint64_t operator()(size_t i) const { return bits_of(value(i)); }
+    __host__ __device__ double value(size_t i) const { return static_cast<double>(bits(i) >> 14); }
+    __host__ __device__ uint64_t operator()(size_t i) const { return bits_of(value(i)); }
     RandomBits bits;
 };
 
 struct Triad {
-    __device__ uint64_t operator()(size_t i) const { return bits_of(b.value(i) + 3 * c.value(i)); }
+    __host__ __device__ uint64_t operator()(size_t i) const { return bits_of(b.value(i) + 3 * c.value(i)); }
     WholeNumbers b, c;
 };
 
 // Quick to compute, so that memory alone limits the write kernel's speed.
 struct Counting {
-    __device__ uint64_t operator()(size_t i) const { return (start + i) * 0x9e3779b97f4a7c15ULL; }
+    __host__ __device__ uint64_t operator()(size_t i) const { return (start + i) * 0x9e3779b97f4a7c15ULL; }
     uint64_t start;
 };
 
@@ -70,17 +70,16 @@ __global__ void expected_sum_kernel(size_t count, WholeNumbers word, unsigned lo
 }
 
 // Returns whether all was right.
-inline bool print_bandwidth(const char* kernel, size_t bytes, const Timing& timing, const Faults& faults) {
+inline bool print_bandwidth(const Binding& binding, const char* kernel, size_t bytes, const Timing& timing, const Checked& checked) {
+    const Faults& faults = checked.faults;
     if (faults.wrong == 0) require_idle_after();
-    Event("bandwidth")
-        .add("kernel", kernel)
-        .add("bytes", bytes)
-        .add("passes", timing.calls)
-        .add("seconds", timing.seconds)
+    Event result = Event("bandwidth").add("kernel", kernel).add("bytes", bytes).add("passes", timing.calls);
+    timing.add_to(result)
         .add("gbps", timing.rate(bytes / 1e9))
         .add("checked", faults.checked)
         .add("wrong", faults.wrong)
-        .print();
+        .add("sample", checked.sample);
+    binding.print(result);
     return faults.wrong == 0;
 }
 
@@ -90,7 +89,8 @@ T* as(const DeviceArray<uint64_t>& array) {
 }
 
 // bytes is the size of each of three arrays, a whole number of MiB. Returns whether every result was right.
-inline bool measure_bandwidth(size_t bytes, double seconds, uint64_t seed) {
+inline bool measure_bandwidth(size_t bytes, double seconds, const Binding& binding) {
+    const uint64_t seed = binding.seed;
     require_memory(3 * bytes + 64 * MiB);
     const size_t count = bytes / sizeof(uint64_t), pairs = count / 2, blocks = pairs / stream_threads;
     DeviceArray<uint64_t> a(count), b(count), c(count);
@@ -107,7 +107,7 @@ inline bool measure_bandwidth(size_t bytes, double seconds, uint64_t seed) {
         repeat_for(seconds / 5, pass);
         a.poison();
         const Timing timing = repeat_for(seconds, pass);
-        right &= print_bandwidth(kernel, arrays * bytes, timing, check_words(a, expected));
+        right &= print_bandwidth(binding, kernel, arrays * bytes, timing, check_words(binding, a, expected));
     };
     measure("copy", 2, in_b, [&] { copy_kernel<<<pairs / copy_threads, copy_threads>>>(as<ulonglong2>(a), as<ulonglong2>(b)); });
     measure("memcpy", 2, in_b, [&] { CHECK(cudaMemcpyAsync(a.data(), b.data(), bytes, cudaMemcpyDeviceToDevice)); });
@@ -127,5 +127,6 @@ inline bool measure_bandwidth(size_t bytes, double seconds, uint64_t seed) {
     const Timing timing = repeat_for(seconds, read);
     unsigned long long total = 0;
     for (auto sum : sums.read()) total += sum;
-    return print_bandwidth("read", bytes, timing, {count, total != one_pass.read()[0] * (warm_up + timing.calls), {}}) && right;
+    const Faults faults{count, total != one_pass.read()[0] * (warm_up + timing.calls), {}};
+    return print_bandwidth(binding, "read", bytes, timing, sample_words(binding, b, in_b, faults)) && right;
 }

@@ -33,10 +33,10 @@ struct Turn {
 };
 
 // Returns whether the data arrived whole, both ways.
-inline bool measure_transfers(size_t bytes, Turn turn, uint64_t seed) {
+inline bool measure_transfers(size_t bytes, Turn turn, const Binding& binding) {
     require_memory(2 * bytes + 64 * MiB);
     const size_t count = bytes / sizeof(uint64_t);
-    const RandomBits word(seed);
+    const RandomBits word(binding.seed);
     PinnedWords sent(bytes), received(bytes);
     DeviceArray<uint64_t> arrived(count), source(count);
     for (size_t i = 0; i < count; i++) sent.data[i] = word(i);
@@ -53,6 +53,11 @@ inline bool measure_transfers(size_t bytes, Turn turn, uint64_t seed) {
 
     Faults on_host{count, 0, {}};
     for (size_t i = 0; i < count; i++) on_host.wrong += received.data[i] != word(i);
-    const bool right = print_bandwidth("h2d", bytes, in, check_words(arrived, word));
-    return print_bandwidth("d2h", bytes, out, on_host) && right;
+    const std::string sample = binding.sample(count, [&](size_t i) {
+        const uint64_t found = received.data[i];
+        if (found != word(i) && on_host.wrong == 0) on_host.wrong++;
+        return found;
+    });
+    const bool right = print_bandwidth(binding, "h2d", bytes, in, check_words(binding, arrived, word));
+    return print_bandwidth(binding, "d2h", bytes, out, {on_host, sample}) && right;
 }

@@ -17,14 +17,16 @@ int main(int argc, char** argv) {
         const Turn turn{flags.number("--turn", 0), flags.number("--turns", 1)};
         const uint64_t seed = flags.number<uint64_t>("--seed", 0);
 
-        device_event(open_gpu(flags.text("--gpu"))).print();
+        const cudaDeviceProp gpu = open_gpu(flags.text("--gpu"));
+        const Binding binding(seed, gpu);
+        binding.print_first(device_event(gpu));
         require_idle_before();
         if (size == 0) size = std::min(4 * GiB, gpu_memory().total / 4 / MiB * MiB);
 
         bool right = true;
-        if (contains(tests, "bandwidth")) right &= measure_bandwidth(size, seconds, seed);
-        if (contains(tests, "pattern")) right &= test_patterns(pattern_size, seed);
-        if (contains(tests, "host")) right &= measure_transfers(std::min(size, 256 * MiB), turn, seed);
+        if (contains(tests, "bandwidth")) right &= measure_bandwidth(size, seconds, binding);
+        if (contains(tests, "pattern")) right &= test_patterns(pattern_size, binding);
+        if (contains(tests, "host")) right &= measure_transfers(std::min(size, 256 * MiB), turn, binding);
         return right;
     });
 }

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "common/binding.cuh"
 #include "common/plant.cuh"
 #include "sm/units.cuh"
 
@@ -57,23 +58,25 @@ struct Tally {
             split_rounds++;
             return;
         }
+        if (rounds == 1) first_digest = majority->first;
         by_digest.erase(majority);
         for (const auto& group : by_digest) {
             for (unsigned sm : group.second) wrong_rounds[sm]++;
         }
     }
 
-    void print(const char* unit) const {
-        for (const auto& [sm, wrong] : wrong_rounds) Event("wrong_sm").add("unit", unit).add("sm", sm).add("wrong_rounds", wrong).print();
-        Event("sm_unit")
-            .add("unit", unit)
-            .add("rounds", rounds)
-            .add("split_rounds", split_rounds)
-            .add("reached", std::vector<double>(reached.begin(), reached.end()))
-            .print();
+    void print(const Binding& binding, const char* unit) const {
+        for (const auto& [sm, wrong] : wrong_rounds) binding.print(Event("wrong_sm").add("unit", unit).add("sm", sm).add("wrong_rounds", wrong));
+        binding.print(Event("sm_unit")
+                          .add("unit", unit)
+                          .add("rounds", rounds)
+                          .add("split_rounds", split_rounds)
+                          .add("reached", std::vector<double>(reached.begin(), reached.end()))
+                          .add("sample", hex(first_digest)));
     }
 
     long long rounds = 0, split_rounds = 0;
+    unsigned long long first_digest = 0;
     // SM numbers may have gaps, so they are no indexes.
     std::set<unsigned> reached;
     std::map<unsigned, long long> wrong_rounds;
@@ -85,7 +88,7 @@ struct Comparison {
 };
 
 // Prints what each unit showed. The units share the seconds equally.
-inline Comparison compare(const cudaDeviceProp& gpu, uint64_t seed, double seconds) {
+inline Comparison compare(const cudaDeviceProp& gpu, const Binding& binding, double seconds) {
     using Clock = std::chrono::steady_clock;
     const std::pair<Unit, const char*> units[] = {
         {Unit::tensor, "tensor"}, {Unit::fp32, "fp32"}, {Unit::fp64, "fp64"}, {Unit::integer, "integer"}, {Unit::shared, "shared"}};
@@ -105,12 +108,12 @@ inline Comparison compare(const cudaDeviceProp& gpu, uint64_t seed, double secon
         const auto start = Clock::now();
         for (int round = 0; round < 3 || elapsed < seconds / std::size(units); round++) {
             votes.zero();
-            vote_kernel<<<gpu.multiProcessorCount, threads, shared_bytes>>>(unit, seed, round, shared_bytes / sizeof(uint32_t), votes.data());
+            vote_kernel<<<gpu.multiProcessorCount, threads, shared_bytes>>>(unit, binding.seed, round, shared_bytes / sizeof(uint32_t), votes.data());
             CHECK(cudaGetLastError());
             tally.count(votes.read());
             elapsed = std::chrono::duration<double>(Clock::now() - start).count();
         }
-        tally.print(name);
+        tally.print(binding, name);
         all.seconds += elapsed;
         all.right &= tally.wrong_rounds.empty() && tally.split_rounds == 0;
         all.all_reached &= tally.reached.size() == votes.count();
@@ -119,6 +122,6 @@ inline Comparison compare(const cudaDeviceProp& gpu, uint64_t seed, double secon
 }
 
 // For a program that has just seen a wrong result, while the GPU is still hot.
-inline void locate_fault(const cudaDeviceProp& gpu, uint64_t seed) { compare(gpu, seed, 3); }
+inline void locate_fault(const cudaDeviceProp& gpu, const Binding& binding) { compare(gpu, binding, 3); }
 
 }  // namespace sm

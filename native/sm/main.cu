@@ -9,14 +9,15 @@ int main(int argc, char** argv) {
         const double seconds = flags.number("--seconds", 0.0);
         const uint64_t seed = flags.number<uint64_t>("--seed", 0);
         const cudaDeviceProp gpu = open_gpu(flags.text("--gpu"));
-        device_event(gpu).print();
+        const Binding binding(seed, gpu);
+        binding.print_first(device_event(gpu));
         require_idle_before();
 
-        const sm::Comparison comparison = sm::compare(gpu, seed, seconds);
+        const sm::Comparison comparison = sm::compare(gpu, binding, seconds);
         if (comparison.right && !comparison.all_reached) {
             throw std::runtime_error("the work did not reach every SM: stop MPS and whatever else uses this GPU, and run again");
         }
-        Event("result").add("seconds", comparison.seconds).print();
+        binding.print(Event("result").add("seconds", comparison.seconds));
         return comparison.right;
     });
 }

@@ -39,14 +39,13 @@ private:
     DeviceArray<char> memory_;
 };
 
-void print_totals(const char* event, const Timing& timing, const Differences& differences) {
-    Event(event)
-        .add("seconds", timing.seconds)
+Event totals(const char* name, const Timing& timing, const Differences& differences) {
+    Event event(name);
+    return timing.add_to(event)
         .add("products", timing.calls)
         .add("compared", differences.products)
         .add("wrong_products", differences.wrong_products)
-        .add("wrong", differences.wrong)
-        .print();
+        .add("wrong", differences.wrong);
 }
 
 int main(int argc, char** argv) {
@@ -58,7 +57,8 @@ int main(int argc, char** argv) {
         // --side gives small square products in a few slots, so that a run under a sanitizer is quick.
         const int small = flags.number("--side", 0) / 16 * 16;
         const cudaDeviceProp gpu = open_gpu(flags.text("--gpu"));
-        device_event(gpu).add("cublaslt", std::to_string(cublasLtGetVersion())).print();
+        const Binding binding(seed, gpu);
+        binding.print_first(device_event(gpu).add("cublaslt", std::to_string(cublasLtGetVersion())));
         require_idle_before();
         if (!small) require_most_memory();
 
@@ -66,7 +66,7 @@ int main(int argc, char** argv) {
         const Problem problem = small ? Problem{type, small, small, small} : broad_shape(type, gpu.multiProcessorCount);
         const auto candidates = has_type(gpu, type) ? candidates_for(library, {problem}, 1) : std::vector<Candidate>();
         if (candidates.empty()) {
-            Event("unsupported").add("type", type.name).print();
+            binding.print(Event("unsupported").add("type", type.name));
             return true;
         }
         const Candidate& chosen = candidates.front();
@@ -75,9 +75,10 @@ int main(int argc, char** argv) {
         Repeats repeats(problem.c_bytes());
         const Tally tally = first_product(library, chosen, operands, repeats.right.data());
         Ring ring(small ? 4 * problem.c_bytes() : gpu_memory().free / 10 * 9, repeats);
-        problem.event("start").add("bytes", ring.bytes()).add("checked", tally.checked).add("wrong", tally.wrong).print();
+        const std::string sample = binding.sample_of(repeats.right.data(), repeats.right.bytes());
+        binding.print(problem.event("start").add("bytes", ring.bytes()).add("checked", tally.checked).add("wrong", tally.wrong).add("sample", sample));
         if (tally.wrong != 0) {
-            sm::locate_fault(gpu, seed);
+            sm::locate_fault(gpu, binding);
             return false;
         }
 
@@ -85,12 +86,12 @@ int main(int argc, char** argv) {
         do {
             timing += repeat_for(std::min(interval, seconds - timing.seconds), [&] { chosen.launch(operands, ring.next()); });
             if (timing.seconds >= seconds) ring.compare_the_rest();
-            print_totals("progress", timing, repeats.differences());
+            binding.print(totals("progress", timing, repeats.differences()));
         } while (timing.seconds < seconds);
         const Differences differences = repeats.differences();
         if (differences.wrong == 0) require_idle_after();
-        print_totals("result", timing, differences);
-        if (differences.wrong != 0) sm::locate_fault(gpu, seed);
+        binding.print(totals("result", timing, differences));
+        if (differences.wrong != 0) sm::locate_fault(gpu, binding);
         return differences.wrong == 0;
     });
 }

@@ -104,6 +104,7 @@ def measure(rank: Rank, server: Server, limit: float) -> bool:
         tokens_per_second=server.batch / statistics.fmean(between),
         difference=error,
         unlike_rounds=unlike,
+        sample=rank.binding.sample(logits),
     )
     return error <= TOLERANCE and not unlike
 

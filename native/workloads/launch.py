@@ -13,6 +13,7 @@ from multiprocessing.process import BaseProcess
 import torch
 
 from workloads import events, npu
+from workloads.binding import Binding
 from workloads.events import EXIT_ERROR, EXIT_RIGHT, EXIT_WRONG, Refusal
 from workloads.flags import count
 from workloads.rank import Rank, open_gpu
@@ -31,6 +32,7 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--nodes", type=count, default=1)
     parser.add_argument("--node-rank", type=int, default=0)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--run-seed", type=int, help="what the output is bound to, where the inputs' seed is fixed (default: --seed)")
 
 
 def run(body: Body, flags: Namespace) -> int:
@@ -96,7 +98,8 @@ def _rank_main(body: Body, flags: Namespace, number: int, world: int, uuid: str,
         if flags.device == "npu":
             on_node = world // flags.nodes
             device = npu.open_npu(number % on_node, on_node)
-        rank = Rank(number, world, flags.nodes, uuid, device, parent.send, flags.device == "npu")
+        binding = Binding(flags.seed if flags.run_seed is None else flags.run_seed, uuid)
+        rank = Rank(number, world, flags.nodes, binding, device, parent.send, flags.device == "npu")
         rank.emit_device()
         parent.send(EXIT_RIGHT if body(rank, flags) else EXIT_WRONG)
     except Exception as error:  # noqa: BLE001 (every failure becomes an event)

@@ -110,19 +110,22 @@ def measure(rank: Rank, layer: Layer, seeded: Seeded, limit: float) -> bool:
 
     def timed(direction: str, operations: float, call: Callable[[], Sequence[Tensor]], references: Sequence[Tensor]) -> bool:
         call()  # cuDNN chooses its kernels.
-        rounds, elapsed, differences = 0, 0.0, []
+        rounds: list[float] = []
+        elapsed, differences = 0.0, []
         while elapsed < limit:
             rank.synchronize()
             started = time.perf_counter()
             for _ in range(CALLS_A_ROUND):
                 results = call()
             rank.synchronize()
-            rounds, elapsed = rounds + 1, elapsed + time.perf_counter() - started
+            rounds.append(time.perf_counter() - started)
+            elapsed += rounds[-1]
             plant.not_finite(rank.number, results[0][0, 0, 0])
             differences += [worst_row(*map(_long_rows, pair)) for pair in zip(results, references, strict=True)]
-        difference, calls = float(torch.tensor(differences).max()), rounds * CALLS_A_ROUND  # Python's max would drop a NaN.
+        difference, calls = float(torch.tensor(differences).max()), len(rounds) * CALLS_A_ROUND  # Python's max would drop a NaN.
         what = {"layer": layer.name, "direction": direction, "size": layer.size, "library": "cudnn" if rank.on_gpu else "cpu"}
-        rank.emit("result", **what, calls=calls, seconds=elapsed, tflops=calls * operations / elapsed / 1e12, difference=difference)
+        times = {"calls": calls, "seconds": elapsed, "quickest": min(rounds) / CALLS_A_ROUND}
+        rank.emit("result", **what, **times, tflops=calls * operations / elapsed / 1e12, difference=difference, sample=rank.binding.sample(results[0]))
         return difference <= TOLERANCE
 
     def backward() -> Sequence[Tensor]:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from workloads import events, npu
+from workloads.binding import Binding
 from workloads.events import Refusal
 
 MIB = 1 << 20
@@ -19,10 +20,15 @@ class Rank:
     number: int  # among all ranks of all nodes
     world: int  # how many those are
     nodes: int
-    uuid: str  # of the GPU, npu-N for the NPU with the physical ID N, or cpu-N for the Nth rank of a node
+    binding: Binding
     device: torch.device
     write: Callable[[str], None]
     on_npu: bool = False
+
+    @property
+    def uuid(self) -> str:
+        """That of the GPU, npu-N for the NPU with the physical ID N, or cpu-N for the Nth rank of a node."""
+        return self.binding.uuid
 
     @property
     def on_gpu(self) -> bool:
@@ -34,7 +40,7 @@ class Rank:
         return torch.cuda if self.on_gpu else npu.api() if self.on_npu else None
 
     def emit(self, event: str, **fields: object) -> None:
-        self.write(events.line(event, rank=self.number, uuid=self.uuid, **fields))
+        self.write(self.binding.checked(events.line(event, rank=self.number, uuid=self.uuid, **fields)))
 
     def emit_error(self, error: Exception) -> None:
         """Reports what could not be done. The rank can go on with other work."""
@@ -63,7 +69,8 @@ class Rank:
     def emit_device(self) -> None:
         free, total = self.memory()
         facts = _gpu_facts() if self.on_gpu else npu.facts() if self.on_npu else {"name": "cpu"}
-        self.emit("device", **facts, memory_bytes=total, free_bytes=free, torch=torch.__version__, world=self.world, nodes=self.nodes)
+        start = {"seed": str(self.binding.seed), "started_ms": self.binding.started_ms}
+        self.emit("device", **facts, memory_bytes=total, free_bytes=free, torch=torch.__version__, world=self.world, nodes=self.nodes, **start)
 
 
 def open_gpu(uuid: str) -> tuple[torch.device, str]:

@@ -33,8 +33,8 @@ class Products:
         seeded = Seeded(seed, rank.device)
         self._rank = rank
         self._left, self._right = seeded.normal("left", (side, depth), 1), seeded.normal("right", (side, depth), 1).T
-        self._first = self._left @ self._right
-        self._next = torch.zeros_like(self._first)
+        self.first = self._left @ self._right
+        self._next = torch.zeros_like(self.first)
         self._queued: torch.cuda.Event | None = None
         self.count, self.wrong = 0, torch.zeros((), dtype=torch.int64, device=rank.device)
 
@@ -42,7 +42,7 @@ class Products:
         """Queues one, and waits for the one before it. So the device never idles, and never has a backlog."""
         torch.mm(self._left, self._right, out=self._next)
         plant.wrong("PRODUCT", self._rank.number, self._next)
-        self.wrong += (self._next.view(torch.int64) != self._first.view(torch.int64)).any()
+        self.wrong += (self._next.view(torch.int64) != self.first.view(torch.int64)).any()
         self._next.zero_()  # Or a product that was never computed would pass.
         self.count += 1
         plant.slow(self._rank.number)
@@ -99,6 +99,7 @@ def run(rank: Rank, flags: Namespace) -> bool:
         bytes=size,
         sums=sums.count - WARM_UP_SUMS,
         wrong_sums=int(sums.wrong),
+        sample=rank.binding.sample(products.first),
     )
     group.close()
     return not products.wrong and not sums.wrong

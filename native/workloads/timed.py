@@ -9,7 +9,7 @@ from typing import NamedTuple
 from workloads import plant
 from workloads.model import Setup
 from workloads.rank import Rank
-from workloads.trainer import Trainer
+from workloads.trainer import Trainer, own_part
 
 WARM_UP_STEPS = 2
 FEWEST_STEPS = 3
@@ -61,7 +61,7 @@ def run(rank: Rank, trainer: Trainer, seconds: float, windows: int) -> bool:
         if broken:
             break
     steps = [last] if broken else []
-    started, reported, window, done = time.perf_counter(), 0, 1, broken
+    started, reported, window, done = _now(), 0, 1, broken
     while not done:
         last, elapsed, broken = _step(rank, trainer, WARM_UP_STEPS + len(steps), started)
         steps.append(last)
@@ -81,8 +81,14 @@ def run(rank: Rank, trainer: Trainer, seconds: float, windows: int) -> bool:
         expert_ranks=setup.expert_ranks if shape.experts else 0,
         peak_bytes=rank.accelerator.max_memory_allocated() if rank.accelerator else None,
         **figures(setup, steps),
+        sample=rank.binding.sample(own_part(next(iter(trainer.weights.values())))),
     )
     return math.isfinite(last.loss)
+
+
+def _now() -> float:
+    """The audit holds these times to the device's, and NTP may run the other clocks several per cent slow."""
+    return time.clock_gettime(time.CLOCK_MONOTONIC_RAW)
 
 
 def _step(rank: Rank, trainer: Trainer, number: int, since: float) -> tuple[Step, float, bool]:
@@ -90,12 +96,12 @@ def _step(rank: Rank, trainer: Trainer, number: int, since: float) -> tuple[Step
     if trainer.steps == RESTART_STEPS:
         trainer.restart()
         rank.synchronize()
-    started = time.perf_counter()
+    started = _now()
     loss = trainer.backward(trainer.batch(f"tokens/{rank.number}/{number}"))
     trainer.update()
     plant.not_finite(rank.number, loss)
     compute_seconds, value = trainer.setup.clock.take(), loss.item()
-    elapsed, broken = time.perf_counter() - since, float(not math.isfinite(value))
+    elapsed, broken = _now() - since, float(not math.isfinite(value))
     if trainer.group:
         elapsed, broken = trainer.group.highest(elapsed, broken)
-    return Step(time.perf_counter() - started, compute_seconds, value), elapsed, bool(broken)
+    return Step(_now() - started, compute_seconds, value), elapsed, bool(broken)

@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 from workloads import ops
+from workloads.binding import Binding
 from workloads.clock import Clock
 from workloads.fused import NORM_BLOCKS, WIDEST_NORM, FusedOps
 from workloads.model import Setup
@@ -111,7 +112,7 @@ class FusedTest(unittest.TestCase):
         """Both run in BF16 here. Every expert takes every token, or a rounding would change which it chooses."""
         dense, experts = (SHAPES[name] for name in (("llama3-8b", "moe-8x7b") if ON_GPU else ("tiny", "tiny-moe")))
         for shape in replace(dense, layers=2), replace(experts, layers=1, experts=2):
-            setup = Setup(shape, 2048 if ON_GPU else 32, SEEDED, self.fused, Clock(Rank(0, 1, 1, "", DEVICE, print)))
+            setup = Setup(shape, 2048 if ON_GPU else 32, SEEDED, self.fused, Clock(Rank(0, 1, 1, Binding(1, ""), DEVICE, print)))
             ours, plain = Trainer(setup), Trainer(replace(setup, ops=Ops()))
             tokens = ours.batch("tokens")
             self.assertLess(distance(ours.backward(tokens), plain.backward(tokens)), 1e-3)

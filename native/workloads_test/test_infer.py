@@ -11,6 +11,7 @@ from unittest import mock
 import torch
 from torch import Tensor
 from workloads import infer, layers
+from workloads.binding import Binding
 from workloads.compare import worst_row
 from workloads.model import Layer
 from workloads.ops import Ops
@@ -36,7 +37,7 @@ class Forgetful(Steps):
 class WithRank(unittest.TestCase):
     def setUp(self) -> None:
         self.lines: list[dict[str, Any]] = []
-        self.rank = Rank(0, 1, 1, "cpu-0", CPU, lambda line: self.lines.append(json.loads(line)))
+        self.rank = Rank(0, 1, 1, Binding(1, "cpu-0"), CPU, lambda line: self.lines.append(json.loads(line)))
 
 
 class InferTest(WithRank):

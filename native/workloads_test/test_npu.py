@@ -7,6 +7,7 @@ from unittest import mock
 import torch
 from test_train import HERE, Lines, finish, pick, start
 from workloads import fit
+from workloads.binding import Binding
 from workloads.clock import Clock
 from workloads.npu import NPUOps
 from workloads.ops import Ops, rotary_turns
@@ -56,7 +57,7 @@ class CommandTest(unittest.TestCase):
 
 class GPUTest(unittest.TestCase):
     def test_a_gpu_makes_the_same_calls_on_cuda(self) -> None:
-        rank = Rank(0, 1, 1, "GPU-0", torch.device("cuda", 0), print)
+        rank = Rank(0, 1, 1, Binding(1, "GPU-0"), torch.device("cuda", 0), print)
         with mock.patch.object(torch, "cuda") as cuda:
             cuda.mem_get_info.return_value = 1, 2
             cuda.current_stream().record_event().elapsed_time.return_value = 250

@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -240,9 +241,14 @@ func TestNodeOfAReplayGetsItsOriginalsShapes(t *testing.T) {
 			"gemm", "--gpu", host.GPUs[0].UUID, "--types", "int8", "--warmup", "0", "--seconds", "1", "--seed", "1",
 		},
 	}, cuda.Faults{})
+	bindOutput := l.Path("bind-output")
+	build := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", bindOutput, "../sim/bound/bind")
+	if said, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, said)
+	}
 	l.Write("gemm", standIn(native.Revision,
-		fmt.Sprintf("sleep %.0f; echo '%s'", printed.Seconds+1, strings.TrimSpace(printed.Stdout))))
-	l.Appliance("images", "pack", "cuda", l.Path("gemm"), "sh", "sleep").Exits(0)
+		fmt.Sprintf(`sleep %.0f; echo '%s' | bind-output gemm "$@"`, printed.Seconds+1, strings.TrimSpace(printed.Stdout))))
+	l.Appliance("images", "pack", "cuda", l.Path("gemm"), bindOutput, "sh", "sleep").Exits(0)
 	l.Appliance("images", "lock", "--stored", "cuda", "--lock", "own.lock").Exits(0)
 	l.Run("name: one\nbenchmarks: [{use: gemm, with: {types: [int8], warmup: 0s, duration: 1s}}]",
 		"--hosts", "hosts", "--lock", "own.lock").Exits(0)

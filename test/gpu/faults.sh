@@ -37,14 +37,14 @@ for type in fp64 fp32 tf32 fp16 bf16 fp8 int8; do
 	expect "one bit of a $type product" 1 '"wrong":1,' flip/gemm --types "$type" "${small[@]}"
 	expect "a $type element against the reference" 1 '"wrong":1,' element/gemm --types "$type" "${small[@]}"
 done
-expect "the soak's first product" 1 '"wrong":1}' element/soak
+expect "the soak's first product" 1 '"wrong":1,' element/soak
 expect "one bit in the soak" 1 '"wrong_products":1,"wrong":1' flip/soak --seconds 0.5
 expect "one bit of a memory word" 1 '"bad_word".*' flip/memory --tests pattern
 expect "one bit of the solution" 1 '"residual":[^,]*' flip/linpack --n 4096
 
 sm=17
 for unit in tensor fp32 fp64 integer shared; do
-	expect "one bit of one SM's $unit" 1 "\"unit\":\"$unit\",\"sm\":$((sm++)),\"wrong_rounds\":1}" flip/sm --seconds 0
+	expect "one bit of one SM's $unit" 1 "\"unit\":\"$unit\",\"sm\":$((sm++)),\"wrong_rounds\":1," flip/sm --seconds 0
 done
 located='"wrong_sm".*"sm":17.*'
 expect "the SM after a wrong product" 1 "$located" flip/gemm --types bf16 "${small[@]}"

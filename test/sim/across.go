@@ -11,6 +11,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/schedule"
+	"github.com/gpu-acceptance/appliance/test/sim/bound"
 	"github.com/gpu-acceptance/appliance/test/sim/kit"
 )
 
@@ -108,6 +109,9 @@ func (f *Fabric) Attempt(step record.Step) (record.Attempt, map[string]record.St
 			}
 			if cut {
 				continue
+			}
+			if j.Process.Python != "" {
+				out.Stdout = bound.Output(j.Process, now, out.Stdout)
 			}
 			if len(j.Process.Devices.GPUs) > 0 {
 				out.Stderr = record.ProofPrefix + " " + strings.Join(uuids(j.Process), " ") + "\n" + out.Stderr

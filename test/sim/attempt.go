@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/test/sim/bound"
 	"github.com/gpu-acceptance/appliance/test/sim/kit"
 )
 
@@ -36,6 +37,9 @@ func (r *run) attempt(step record.Step, number int) {
 		out := &outputs[i]
 		if r.Output != nil {
 			r.Output(step, process, out)
+		}
+		if r.suite.Entry(step.Benchmark).Definition.BoundSince > 0 {
+			out.Stdout = bound.Output(process, r.now.Add(kit.Span(containerSeconds)), out.Stdout)
 		}
 		if len(process.Devices.GPUs) > 0 {
 			out.Stderr = record.ProofPrefix + " " + strings.Join(uuids(process), " ") + "\n" + out.Stderr

@@ -84,6 +84,7 @@ type run struct {
 	Fault
 	t       testing.TB
 	host    *record.Fingerprint
+	suite   *plan.Suite
 	random  *rand.Rand
 	noise   float64
 	sample  float64
@@ -103,6 +104,7 @@ func (s *Simulator) Run(t testing.TB, seed uint64, server int) Members {
 	r := &run{
 		Fault: s.config.Fault, t: t, host: before, noise: cmp.Or(s.config.Noise, 0.015), carried: map[string]float64{},
 		sample:  cmp.Or(s.config.SampleSeconds, 0.5),
+		suite:   s.suite,
 		random:  rand.New(rand.NewPCG(seed, uint64(server))), //nolint:gosec // noise, and no secret
 		members: Members{record.SuiteMember: slices.Clone(s.resolved)},
 	}

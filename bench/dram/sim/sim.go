@@ -43,7 +43,7 @@ func memtest(j kit.Job) kit.Output {
 			`"pattern":"checkerboard","physical":"0x00000012c4e14000"}` + "\n"
 	}
 	text += fmt.Sprintf(`{"bytes":%d,"check_seconds":%.9f,"checked":%d,"elsewhere_bytes":0,"event":"result",`+
-		`"passes":%d,"seconds":%.9f,"swapped_bytes":0,"wrong":%d}`+"\n",
+		`"filled_bytes":%[1]d,"passes":%[4]d,"seconds":%.9f,"swapped_bytes":0,"wrong":%d}`+"\n",
 		bytes, seconds-fill, checked, 8*checked/max(bytes, 1), seconds, wrong)
 	return kit.Output{Stdout: text + `{"event":"end"}` + "\n", Seconds: seconds + 0.1, Code: wrong}
 }

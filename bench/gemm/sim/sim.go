@@ -116,8 +116,8 @@ func product(p *cuda.Run, t cuda.NumberType, s cuda.Shape, setup cuda.Fields) {
 	}
 	products, seconds := cuda.Repeat(s.TeraOperations(), t.Sustained*scale, least)
 	wrong := p.Wrong(t.Name)
-	p.Print("result", setup, s.Fields(), cuda.Fields{
-		"algorithm": 0, "products": products, "seconds": seconds,
+	p.Print("result", setup, s.Fields(), cuda.Timing(products, seconds, 0.05), cuda.Fields{
+		"algorithm": 0, "products": products,
 		"tflops": t.Sustained * scale, "clock_mhz": min(t.Clock*scale, p.Model.TopClock),
 		"samples": samples, "checked": 2 * int64(s.M) * int64(s.N),
 		"wrong": wrong, "worst_error_share": 0.4 + 900*float64(wrong),

@@ -30,7 +30,8 @@ func Print(j kit.Job) kit.Output {
 				calls := math.Ceil(j.Number("--seconds") / call)
 				r.Print("result", torchsim.Fields{
 					"layer": w.Layer, "direction": w.Direction, "size": w.Size, "library": w.Library, "calls": calls,
-					"seconds": calls * call * (1 + j.Random.Float64()/1e4), "difference": 0.004 + float64(j.Wrong(work)),
+					"quickest": 0.93 * call,
+					"seconds":  calls * call * (1 + j.Random.Float64()/1e4), "difference": 0.004 + float64(j.Wrong(work)),
 				})
 				longest, right = max(longest, calls*call), right && j.Wrong(work) == 0
 			}

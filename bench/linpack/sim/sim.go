@@ -28,9 +28,9 @@ func Print(process record.Process, faults cuda.Faults) cuda.Printed {
 			}
 			tflops := map[string]float64{"lookahead": 47, "cusolver": 41.6}[solver] * p.Scale(solver, 0)
 			tflops *= p.Model.Linpack / kit.H100().Linpack
-			p.Print("result", cuda.Fields{
+			p.Print("result", cuda.Timing(1, (2*n*n*n/3+1.5*n*n)/tflops/1e12, 0), cuda.Fields{
 				"solver": solver, "n": int(n), "block": block,
-				"seconds": (2*n*n*n/3 + 1.5*n*n) / tflops / 1e12, "tflops": tflops,
+				"tflops":   tflops,
 				"residual": 0.0021 + 3e7*float64(p.Wrong(solver)), "singular": 0,
 			})
 			p.LocateFault()

@@ -22,9 +22,9 @@ func Print(process record.Process, faults cuda.Faults) cuda.Printed {
 	return cuda.Simulate(process, faults, defaults, func(p *cuda.Run) error {
 		kernel := func(name string, array, arrays int64, gbps, least float64) {
 			passes, seconds := cuda.Repeat(float64(array*arrays), gbps*1e9*p.Scale(name, 0), least)
-			p.Print("bandwidth", cuda.Fields{
+			p.Print("bandwidth", cuda.Timing(passes, seconds, 0.001), cuda.Fields{
 				"kernel": name, "bytes": array * arrays, "passes": passes,
-				"seconds": seconds, "checked": array / 8, "wrong": p.Wrong(name),
+				"checked": array / 8, "wrong": p.Wrong(name),
 			})
 		}
 		tests, size, least := p.List("--tests"), int64(p.Number("--size")), p.Number("--seconds")

@@ -39,8 +39,8 @@ func Print(process record.Process, faults cuda.Faults) cuda.Printed {
 				if seconds >= total/2 {
 					wrong = p.Wrong(t.Name)
 				}
-				p.Print(event, cuda.Fields{
-					"seconds": seconds, "products": int64(done),
+				p.Print(event, cuda.Timing(int64(done), seconds, 0.2), cuda.Fields{
+					"products": int64(done),
 					"compared": int64(done), "wrong_products": wrong, "wrong": wrong,
 				})
 			}

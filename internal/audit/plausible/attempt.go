@@ -63,6 +63,9 @@ func (a *attempt) check() {
 		if p.Exit.OK() {
 			a.proof(p, stderr)
 			a.examine(p)
+			if entry := a.Suite.Entry(a.Step.Benchmark); entry != nil {
+				a.bound(p, entry.Definition)
+			}
 			a.watched(p)
 		}
 	}

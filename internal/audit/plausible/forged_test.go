@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/audit/plausible"
 	"github.com/gpu-acceptance/appliance/test/rig"
 	"github.com/gpu-acceptance/appliance/test/sim"
+	"github.com/gpu-acceptance/appliance/test/sim/bound"
 )
 
 func editJSON[T any](t testing.TB, m sim.Members, name string, change func(*T)) {
@@ -143,6 +144,7 @@ func TestEdits(t *testing.T) {
 		}},
 		{"a digest under a PASS", plausible.DigestHidden, "0000000000000000", func(t *testing.T, m sim.Members) {
 			replace("gemm"+second, `"digest":"\w+"`, `"digest":"0000000000000000"`)(t, m)
+			m["steps/gemm"+second] = []byte(bound.Rechecked(string(m["steps/gemm"+second])))
 			_, results := m.Grade(t)
 			m.Put(t, record.ResultsMember, results)
 			report, _ := examine(t, m)

@@ -69,6 +69,8 @@ type Note = Breach
 type Report struct {
 	Breaches []Breach `json:"breaches,omitempty"`
 	Notes    []Note   `json:"notes,omitempty"`
+	// Unbound lists the suite's entries whose output is of a release that printed no check values.
+	Unbound []string `json:"-"`
 }
 
 // Check examines one bundle. The results must be recomputed from the evidence, and the

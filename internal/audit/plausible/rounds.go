@@ -34,7 +34,8 @@ func (r *Rounds) on(host *record.Fingerprint, recorded record.Attempt) *attempt 
 func (r *Rounds) Round(
 	recorded record.Attempt, streams map[string]record.Streams, nodes map[string]*record.Fingerprint,
 ) {
-	benchmark := r.benchmark(recorded.Step.Benchmark)
+	entry := r.entry(recorded.Step.Benchmark)
+	benchmark := entry.Benchmark
 	examiner, examines := benchmark.(bench.Examiner)
 	// The ranks of a collective are on many nodes, and one node's fingerprint says nothing of the others.
 	_, pairs := benchmark.(bench.Pairwise)
@@ -47,6 +48,9 @@ func (r *Rounds) Round(
 		a.fitsAttempt(p)
 		if exit.OK() && pairs && examines {
 			examiner.Examine(a, p)
+		}
+		if exit.OK() {
+			a.bound(p, entry.Definition)
 		}
 		for k := breaches; k < len(r.Breaches); k++ {
 			r.Breaches[k].Device = p.Node + " " + r.Breaches[k].Device
@@ -77,18 +81,18 @@ func (r *Rounds) Rates(measurements []record.Measurement, nodes map[string]*reco
 	}
 	for _, m := range measurements {
 		s.recorded = record.Attempt{Step: record.Step{ID: m.Step}, Number: 1}
-		if examiner, ok := r.benchmark(m.Benchmark).(bench.ClusterExaminer); ok {
+		if examiner, ok := r.entry(m.Benchmark).Benchmark.(bench.ClusterExaminer); ok {
 			examiner.ExamineAcross(s, m)
 		}
 	}
 }
 
-// benchmark gives that of an entry in the cluster section, or nil.
-func (r *Rounds) benchmark(name string) bench.Benchmark {
+// entry gives one of the cluster section, or the zero Entry.
+func (r *Rounds) entry(name string) plan.Entry {
 	if i := slices.IndexFunc(r.suite.Cluster, func(entry plan.Entry) bool { return entry.Name == name }); i >= 0 {
-		return r.suite.Cluster[i].Benchmark
+		return r.suite.Cluster[i]
 	}
-	return nil
+	return plan.Entry{}
 }
 
 // series is the bench.ClusterAuditor of one session's measurements.

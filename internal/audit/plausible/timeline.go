@@ -84,17 +84,23 @@ func length(a record.Attempt) float64 {
 // clockSlack is how many seconds time stamps may be off, though nobody set the clock.
 const clockSlack = 5
 
-// inOrder goes by the wall clock, and so only where the host's uptime shows that it did not jump.
-func (c *checker) inOrder(n int, session record.Session, attempts []record.Attempt) {
+// steady reports whether the host's uptime shows that its wall clock did not jump in a session.
+func (c *checker) steady(session record.Session) bool {
 	before, after := c.fingerprint(session.Before), c.fingerprint(session.After)
-	if before == nil || after == nil || before.UptimeSeconds == nil || after.UptimeSeconds == nil ||
-		math.Abs(after.Taken.Sub(before.Taken).Seconds()-
-			(*after.UptimeSeconds-*before.UptimeSeconds)) > clockSlack/2.0 {
+	return before != nil && after != nil && before.UptimeSeconds != nil && after.UptimeSeconds != nil &&
+		math.Abs(after.Taken.Sub(before.Taken).Seconds()-(*after.UptimeSeconds-*before.UptimeSeconds)) <= clockSlack/2.0
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// inOrder goes by the wall clock, and so only where that was steady.
+func (c *checker) inOrder(n int, session record.Session, attempts []record.Attempt) {
+	if !c.steady(session) {
 		c.Unchecked("the clock of session %d is not known to have run steadily, "+
 			"so its time stamps were not put in order", n)
 		return
 	}
-	stamp := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+	before, after := c.fingerprint(session.Before), c.fingerprint(session.After)
 	// A retry may come after later steps, so it only has to follow its own step.
 	var last, lastFirst record.Attempt
 	for _, a := range attempts {

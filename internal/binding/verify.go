@@ -1,0 +1,128 @@
+package binding
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gpu-acceptance/appliance/bundles/record"
+)
+
+// mostExact bounds the work that one log can ask for. An honest one has at most eight exact samples.
+const mostExact = 16
+
+// Verified is what the check values of one process's output show. Lines count from 1, and 0 means none.
+type Verified struct {
+	// Starts has one for each device.
+	Starts []Start
+	// Altered is the first line that lacks its check value or has a wrong one.
+	Altered int
+	// Miscomputed is the first line whose sample is not what the seed gives.
+	Miscomputed int
+}
+
+// Verify checks the output of a process that ended well. One that computed wrongly has said so, and did not.
+func Verify(command []string, stdout string) (v Verified) {
+	var keys []Key
+	number, exact := 0, 0
+	for line := range strings.Lines(stdout) {
+		number++
+		line = strings.TrimSpace(line)
+		text, check := cutCheck(line)
+		// Only where ranks share an output does every line name its device.
+		at := len(v.Starts) - 1
+		if device := Field(text, "uuid"); device != "" {
+			at = slices.IndexFunc(v.Starts, func(s Start) bool { return s.Device == device })
+		}
+		if at < 0 && len(v.Starts) < mostDevices {
+			if start, ok := StartOf(line); ok {
+				at, v.Starts, keys = len(v.Starts), append(v.Starts, start), append(keys, start.Key())
+			}
+		}
+		if at < 0 || keys[at].check(text) != check {
+			if v.Altered == 0 && needsCheck(line) {
+				v.Altered = number
+			}
+			continue
+		}
+		if exact == mostExact {
+			continue
+		}
+		if want := v.Starts[at].Exact(command, line); want != "" {
+			if exact++; v.Miscomputed == 0 && Field(line, "sample") != want {
+				v.Miscomputed = number
+			}
+		}
+	}
+	return v
+}
+
+// mostDevices is more than one process has ranks.
+const mostDevices = 256
+
+// needsCheck is false for a line that claims nothing: the end, an error, or what the reader cannot read and so
+// reports, such as a library's warning or a line that was cut.
+func needsCheck(line string) bool {
+	var head struct{ Event string }
+	return line != `{"event":"end"}` && record.Unmarshal([]byte(line), &head) == nil &&
+		!slices.Contains([]string{"", "end", "error"}, head.Event)
+}
+
+// The flags that only say what to bind to.
+const (
+	// RunSeedFlag gives the run's seed to a program whose inputs have a fixed one.
+	RunSeedFlag = "--run-seed"
+	// IDFlag names the host to a program that uses no accelerator, since a container cannot tell.
+	IDFlag = "--id"
+)
+
+func flag(process record.Process, name string) string {
+	if i := slices.Index(process.Command, name); i >= 0 && i+1 < len(process.Command) {
+		return process.Command[i+1]
+	}
+	return ""
+}
+
+// SeedOf gives the seed that a process must print.
+func SeedOf(process record.Process) uint64 {
+	text := flag(process, RunSeedFlag)
+	if text == "" {
+		text = flag(process, "--seed")
+	}
+	seed, _ := strconv.ParseUint(text, 10, 64)
+	return seed
+}
+
+// DevicesOf lists the identities that a process may print. It is empty if the plan gives it none.
+func DevicesOf(process record.Process) (devices []string) {
+	if id := flag(process, IDFlag); id != "" {
+		return []string{id}
+	}
+	for _, gpu := range process.Devices.GPUs {
+		devices = append(devices, gpu.UUID)
+	}
+	for _, id := range process.Devices.NPUs {
+		devices = append(devices, "npu-"+strconv.Itoa(id))
+	}
+	return devices
+}
+
+// Identify tells each of the host's own benchmarks among the processes which host and which part of it this is.
+func Identify(host *record.Fingerprint, processes []record.Process) {
+	name := host.System.UUID
+	if name == "" {
+		name = host.Hostname
+	}
+	// JSON would escape other characters.
+	plain := func(r rune) rune {
+		if r <= ' ' || r > '~' || strings.ContainsRune(`"\<>&`, r) {
+			return '_'
+		}
+		return r
+	}
+	for i, p := range processes {
+		if strings.HasPrefix(programOf(p.Command), "hostbench ") {
+			processes[i].Command = slices.Concat(p.Command, []string{IDFlag, strings.Map(plain, name+"/"+p.Name)})
+		}
+	}
+}
