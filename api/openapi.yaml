@@ -651,6 +651,19 @@ components:
               remarks: {type: array, items: {type: object, required: [status, code, message]}}
         limits: {$ref: "#/components/schemas/WhoseLimits"}
         coverage: {$ref: "#/components/schemas/Coverage"}
+        tpm:
+          type: object
+          description: How far TPM quotes tie the evidence to its machines. A quote alone could come from a software TPM.
+          required: [servers, tied, quotes, required, summary]
+          properties:
+            servers: {type: integer}
+            tied: {type: integer, description: The servers that have a quote at the start and the end of each session}
+            quotes: {type: integer}
+            required: {type: boolean, description: The challenge requires them}
+            id: {type: string, description: The TPM of a single server}
+            ek_certificate: {type: boolean, description: "Its EK certificate is kept, and not checked"}
+            why: {type: string, description: Why a quote is lacking}
+            summary: {type: string}
         reference: {type: string}
         departures: {type: array, items: {type: string}}
         older:

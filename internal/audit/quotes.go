@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -238,19 +239,16 @@ func (q *quotes) conclude() {
 	}
 	x.TPM.Quotes = len(q.good)
 	for _, session := range q.Run.Sessions {
-		for _, n := range []int{session.Before, session.After} {
-			if lack := q.lacks[n]; lack != nil && x.TPM.Lack == nil {
-				x.TPM.Lack = lack
+		lack := cmp.Or(q.lacks[session.Before], q.lacks[session.After])
+		if lack != nil && session.Appliance.Revisions.Rules < tpm.Source().Since {
+			lack = record.Say("the release that made it took none")
+			if x.answered == nil {
+				x.lacks(false, notRecorded, "TPM quotes were not recorded")
 			}
 		}
+		x.TPM.Lack = cmp.Or(x.TPM.Lack, lack)
 	}
-	switch {
-	case len(q.good) == 0 && x.revisions.Rules < tpm.Source().Since:
-		x.TPM.Lack = record.Say("the release that made it took none")
-		if x.answered == nil {
-			x.lacks(false, notRecorded, "TPM quotes were not recorded")
-		}
-	case x.TPM.Lack == nil && len(q.good) > 0:
+	if x.TPM.Lack == nil && len(q.good) > 0 {
 		x.TPM.Tied = 1
 	}
 	if x.TPM.Lack != nil && q.required() {

@@ -30,7 +30,11 @@ func (s *session) quote(n int, host *record.Fingerprint) error {
 		quote, err = s.Prober.Quote(context.Background(), facts.Key, statement)
 	}
 	if err != nil {
-		s.Progress.Note("Warning: the TPM gave no quote: " + err.Error())
+		warning := "Warning: the TPM gave no quote: " + err.Error()
+		if s.Challenge != nil && s.Challenge.RequireTPM {
+			warning += ". The challenge requires it, so this run is INCOMPLETE at best: fix that, and start anew"
+		}
+		s.Progress.Note(warning)
 		quote = tpm.Quote{Why: err.Error()}
 	} else if err := s.Write(tpm.StatementMember(n), statement); err != nil {
 		return err

@@ -59,6 +59,7 @@ func (l *Lab) become(name, hosts string) {
 		for file in etc/*; do [ ! -e /$file ] || mount --bind $file /$file; done
 		# The nodes of a delivery share no serial number.
 		for folder in /sys/{block,class/dmi,class/infiniband,firmware}; do [ ! -d $folder ] || mount -t tmpfs none $folder; done
+		[ ! -e /dev/tpmrm0 ] || mount --bind /dev/null /dev/tpmrm0
 		ln -s "$PWD/engine.sock" /run/docker.sock`)
 	// What a server has started is no child of the test's.
 	l.t.Cleanup(func() {

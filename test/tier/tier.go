@@ -40,7 +40,7 @@ var (
 )
 
 // TPM is the tier of tests against a software TPM.
-var TPM = Tier{"tpm", false, []string{"swtpm", "swtpm_setup", "tpm2_checkquote", "jq"}, "apt-get install swtpm swtpm-tools tpm2-tools jq"}
+var TPM = Tier{"tpm", false, []string{"swtpm", "tpm2_checkquote", "jq", "openssl"}, "apt-get install swtpm tpm2-tools jq openssl"}
 
 // Server is the tier of tests in a guest that has an NVMe drive, a BMC and a TPM.
 var Server = Tier{

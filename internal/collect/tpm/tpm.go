@@ -143,5 +143,5 @@ func parts(f *record.Fingerprint) []collect.Part {
 	if id == "" {
 		return nil
 	}
-	return []collect.Part{{Kind: Kind, Label: record.PartComponent, ID: "tpm0", Number: "0", Serial: id}}
+	return []collect.Part{{Kind: Kind, Label: record.PartComponent, ID: "tpm0", Number: "0", Model: "TPM 2.0", Serial: id}}
 }
