@@ -20,6 +20,7 @@ var moduleVersionForm = regexp.MustCompile(`\b\d{3,}\.\d+(\.\d+)?\b`)
 
 func capture(ctx context.Context, m *collect.Machine, f *record.Fingerprint) collect.Raw {
 	f.NVIDIA, f.GPUs = inventory(ctx, m)
+	noteWithheld(m, f)
 	for _, entry := range m.Bus() {
 		if entry.Vendor == pciVendor && entry.Is("0680") {
 			f.NVIDIA.NVSwitches++
