@@ -2,10 +2,12 @@ package run
 
 import (
 	"context"
+	"runtime"
 	"slices"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/collect/probe"
 )
 
 // TrialResult is a Preview whose containers have been tried.
@@ -16,6 +18,10 @@ type TrialResult struct {
 	Refused error
 	// Warnings say what the engine could not give.
 	Warnings []string
+	// Denied is what only root, or a user with further rights, could read.
+	Denied []probe.Denied
+	// CPUs is how many the appliance may use. A scheduler may have given it only some of the host's.
+	CPUs int
 }
 
 // Trial is a dry run that also starts containers, which only check what they were given.
@@ -28,6 +34,7 @@ func Trial(ctx context.Context, cfg Config) (*TrialResult, error) {
 	defer s.engine.Close()
 	r := &TrialResult{Host: s.host, Refused: s.tryContainers(ctx)}
 	r.Preview, r.Warnings = *s.preview(), s.engine.Warnings()
+	r.Denied, r.CPUs = s.Prober.Denied(s.host), runtime.NumCPU()
 	return r, nil
 }
 

@@ -86,10 +86,7 @@ func (e *examination) access() {
 			"Benchmarks would run as plain processes, with no pinned image: "+e.Engine.Why+".",
 			engines.All().Setup())
 	}
-	if !e.Root {
-		e.add(record.Warn, "not-root", nil,
-			"Without root, serial numbers, DIMMs, ACS and perhaps the kernel log cannot be read.", "Run with sudo.")
-	}
+	e.rights()
 	for _, warning := range e.Warnings {
 		e.add(record.Warn, "memlock", nil, warning, "")
 	}
@@ -99,6 +96,26 @@ func (e *examination) access() {
 		e.add(record.Warn, "memlock", nil,
 			fmt.Sprintf("Locked memory is limited to %d KiB, and RDMA fails past that.", *e.MemlockBytes>>10),
 			"Put `* - memlock unlimited` in /etc/security/limits.conf, and log in again.")
+	}
+}
+
+// rights names what this user lacks, so that a site that gives no root can give only that.
+func (e *examination) rights() {
+	if all := e.Host.CPU.Threads; all != nil && e.CPUs > 0 && e.CPUs < *all {
+		e.add(record.Warn, "some-cpus", nil,
+			fmt.Sprintf("The appliance may use only %d of the host's %d CPUs, so the others are not tested, "+
+				"and figures will be low.", e.CPUs, *all),
+			"In a Slurm job, ask for whole nodes with --exclusive and --mem=0.")
+	}
+	if e.Root {
+		return
+	}
+	for _, denied := range e.Denied {
+		fix := "Run with sudo. No lesser right gives this."
+		if denied.Right != "" {
+			fix = "Run with sudo, or ask the site for " + denied.Right + "."
+		}
+		e.add(record.Warn, "not-root", nil, "Without root, this cannot be read: "+denied.What+".", fix)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/collect/probe"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 	"github.com/gpu-acceptance/appliance/internal/run"
 	"github.com/gpu-acceptance/appliance/manifests"
@@ -48,7 +49,9 @@ func TestEachFaultHasItsFix(t *testing.T) {
 		says, fix string
 	}{
 		{func(c *Case) { c.Engine = plain }, record.Warn, "may not use the engine", "Install Docker"},
-		{func(c *Case) { c.Root = false }, record.Warn, "Without root", "sudo"},
+		{func(c *Case) { c.Root, c.Denied = false, []probe.Denied{{What: "ACS"}} }, record.Warn, "cannot be read: ACS", "sudo"},
+		{func(c *Case) { c.Root, c.Denied = false, []probe.Denied{{What: "the BMC", Right: "a group"}} }, record.Warn, "the BMC", "ask the site for a group"},
+		{func(c *Case) { c.CPUs = 4 }, record.Warn, "only 4 of", "--exclusive"},
 		{func(c *Case) { c.Engine, c.Root, c.MemlockBytes = plain, false, new(uint64(65536)) }, record.Warn, "limited to 64 KiB", "memlock unlimited"},
 		{func(c *Case) { c.Refused = errors.New("another run") }, record.Incomplete, "another run", ""},
 		{func(c *Case) { c.Host.GPUs = c.Host.GPUs[1:] }, record.Fail, "no driver sees it", "driver"},
