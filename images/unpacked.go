@@ -115,6 +115,7 @@ func (u Unpacked) renew(ctx context.Context, image *Image, seen string, log func
 	}
 	defer os.RemoveAll(partial)
 	tree, fresh := filepath.Join(home, treeName), filepath.Join(partial, treeName)
+	_, absent := os.Lstat(tree)
 	if readMark(tree) != seen {
 		return false, ctx.Err()
 	}
@@ -122,12 +123,14 @@ func (u Unpacked) renew(ctx context.Context, image *Image, seen string, log func
 		log(fmt.Sprintf("The files of image %s in %s have changed since it was unpacked. They will not be run",
 			image.Name, home))
 	}
-	// Taken away in one step, so that no host ever finds a part of it.
-	old := filepath.Join(partial, "old")
-	if err := os.Rename(tree, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return false, err
+	if absent == nil {
+		// Taken away in one step, so that no host ever finds a part of it.
+		old := filepath.Join(partial, "old")
+		if err := os.Rename(tree, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return false, err
+		}
+		_ = os.RemoveAll(old)
 	}
-	_ = os.RemoveAll(old)
 	if free, known := atomicfile.Free(home); known && free < image.Bytes {
 		return false, syscall.ENOSPC
 	}

@@ -61,6 +61,7 @@ On the server, go to the folder that holds this page. No network is needed.
    For a cluster, add --hosts FILE to both, with one node's name on each line of FILE. Under sudo,
    root must reach every node by ssh with no password. The nodes need no copy of the kit.
    In a Slurm allocation, give --slurm instead, and on Kubernetes --kubernetes.
+   Where you have Apptainer and no root, leave out sudo; step 2 then names what cannot be read.
 
    If it is cut short, give the same command with --resume.
    It exits 0 for PASS, 1 for FAIL, 3 for INCOMPLETE and 4 for a damaged kit.

@@ -200,8 +200,12 @@ func TestTerminalGetsABar(t *testing.T) {
 
 // BenchmarkStepOverhead times steps whose program ends at once, so all of it is the appliance's and the engine's.
 func BenchmarkStepOverhead(b *testing.B) {
+	b.Run("docker", func(b *testing.B) { timeSteps(b, withShell(b)) })
+	b.Run("apptainer", func(b *testing.B) { timeSteps(b, apptainerUser(lab.New(b))) })
+}
+
+func timeSteps(b *testing.B, l *lab.Lab) {
 	const steps = 20
-	l := withShell(b)
 	var entries []string
 	for i := range steps {
 		entries = append(entries, script(strings.Repeat("s", i+1), "echo score 1", ""))

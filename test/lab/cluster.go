@@ -52,7 +52,8 @@ func (l *Lab) become(name, hosts string) {
 	l.t.Helper()
 	l.Write("etc/hosts", hosts)
 	l.Write("etc/passwd",
-		"root:x:0:0::"+l.Dir+":/bin/sh\nsshd:x:100:65534::/run/sshd:/bin/false\nnobody:x:65534:65534::/:/bin/false\n")
+		"root:x:0:0::"+l.Dir+":/bin/sh\nsshd:x:100:65534::/run/sshd:/bin/false\nnobody:x:65534:65534::/:/bin/false\n"+
+			fmt.Sprintf("tester:x:%d:%[1]d::/:/bin/sh\n", User))
 	l.Write("etc/shadow", "root:*:1::::::\n")
 	l.Write("etc/machine-id", fmt.Sprintf("%032x\n", name))
 	l.Shell("echo " + name + ` >/proc/sys/kernel/hostname

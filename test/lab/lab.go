@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -58,6 +59,8 @@ type Lab struct {
 	// holder is the process that keeps the namespaces, or 0 without them.
 	holder int
 	engine *exec.Cmd
+	// asUser, if set, is the command that gives up root.
+	asUser []string
 }
 
 // New makes a host that has no container engine. For root it is isolated, so its test runs in parallel.
@@ -85,6 +88,7 @@ func Serial(t testing.TB) *Lab {
 			"DOCKER_HOST=unix://" + dir + "/engine.sock",
 		},
 	}
+	l.hideApptainer()
 	if os.Geteuid() != 0 {
 		// With no namespace, a proxy that is not there keeps a slip in a test from reaching a registry.
 		l.Env = append(l.Env, "HTTPS_PROXY=http://127.0.0.1:1", "HTTP_PROXY=http://127.0.0.1:1")
@@ -107,6 +111,9 @@ func Serial(t testing.TB) *Lab {
 
 // Command prepares any program to run on this host.
 func (l *Lab) Command(name string, args ...string) *exec.Cmd {
+	if l.asUser != nil {
+		name, args = l.asUser[0], slices.Concat(l.asUser[1:], []string{name}, args)
+	}
 	if l.holder != 0 {
 		name, args = "nsenter", append([]string{
 			"--target", strconv.Itoa(l.holder), "--mount", "--net", "--uts", "env", "--chdir", l.Dir, name,

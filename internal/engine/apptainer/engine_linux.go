@@ -58,7 +58,7 @@ func open(ctx context.Context, opts engine.Options) (engine.Engine, error) {
 		return nil, err
 	}
 	if err := a.try(ctx); err != nil {
-		return nil, fmt.Errorf("%s cannot be used (%w): ask the site for Apptainer 1.2 or later, "+
+		return nil, fmt.Errorf("%s cannot be used (%w): ask the site for Apptainer "+
 			"with user namespaces or its setuid starter, and with `user bind control`", program, err)
 	}
 	return a, nil
