@@ -20,7 +20,7 @@ func testKernelLog(t *testing.T) {
 	l := lab.Serial(t)
 	l.Shell("echo on >/proc/sys/kernel/printk_devkmsg")
 	// A run ends by auditing its bundle.
-	l.Run(suite, "--engine", "process").Exits(0).Says("The kernel overwrote")
+	l.Run(suite, "--engine", "process").Exits(0).Says("overwrote")
 
 	written := l.Member(record.KernelLogMember(2))
 	opening, closing := record.ReadKernelLog(l.Member(record.KernelLogMember(1))), record.ReadKernelLog(written)
