@@ -27,7 +27,7 @@ func Kind() engine.Kind {
 	return engine.Kind{
 		Name:        record.EngineDocker,
 		Help:        "docker (which is Podman too)",
-		Setup:       "Install Docker or start Podman's socket, and run as a user who may use it.",
+		Setup:       "Install Docker or start Podman's socket, and run as a user who may use it. Or bring a kit with an engine.",
 		Open:        open,
 		OpenBuilder: func(ctx context.Context) (engine.Builder, error) { return connectFirst(ctx) },
 		Tidy:        clearPrivate,

@@ -83,6 +83,8 @@ disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"
 	if parent := cgroupParent(); parent != "" {
 		// systemd's driver would start each container outside the pod.
 		settings["cgroup-parent"], settings["exec-opts"] = parent, []string{"native.cgroupdriver=cgroupfs"}
+		// The memory test must see the limit that the kubelet puts on all pods together.
+		settings["default-cgroupns-mode"] = "host"
 	}
 	daemonConfig, _ := json.Marshal(settings)
 	if err := os.WriteFile(at("daemon.json"), daemonConfig, 0o600); err != nil {

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/gpu-acceptance/appliance/internal/children"
 	"github.com/gpu-acceptance/appliance/internal/cluster/transport"
@@ -26,6 +27,7 @@ type Transport struct {
 	settings
 	// session is part of each Job's name, so that no two coordinators share one.
 	session string
+	opened  time.Time
 	user    string
 	// nodes are in the order of their names.
 	nodes []node
@@ -33,12 +35,12 @@ type Transport struct {
 	mu sync.Mutex
 	// pods maps each node whose Job may exist to the name of its pod, once that runs.
 	pods map[string]string
-	// refused is set once the namespace has turned out to admit no such pod.
+	// refused is set once a pod has failed for a reason that holds for every node.
 	refused error
 }
 
 func open(ctx context.Context, r transport.Request) (transport.Transport, []transport.Host, error) {
-	t := &Transport{session: strings.ToLower(rand.Text()[:8]), pods: map[string]string{}}
+	t := &Transport{session: strings.ToLower(rand.Text()[:8]), opened: time.Now(), pods: map[string]string{}}
 	var err error
 	if t.settings, err = parseFlags(r.Given); err != nil {
 		return nil, nil, err

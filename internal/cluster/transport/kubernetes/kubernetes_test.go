@@ -203,6 +203,18 @@ func TestAPodThatNeverStartsSaysWhyAndIsRemoved(t *testing.T) {
 	}
 }
 
+func TestAnAbsentSchedulerIsWaitedForOnce(t *testing.T) {
+	f, err := openFake(t, transport.Request{}, answers{
+		"nodes": itemsOf(readyNode("n1", eightGPUs, ""), readyNode("n2", eightGPUs, "")),
+		"pods":  itemsOf(`{"metadata": {"uid": "2"}, "spec": {"schedulerName": "runai"}, "status": {"phase": "Pending"}}`),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantIn(t, f.way.Prepare(t.Context(), f.hosts[0], 0), "no scheduler named runai", "--scheduler")
+	wantIn(t, f.way.Prepare(t.Context(), f.hosts[1], time.Hour), "no scheduler named runai")
+}
+
 func TestTheEndOfAnEarlierSessionsPodIsAwaited(t *testing.T) {
 	f, err := openFake(t, transport.Request{}, answers{"tenants": itemsOf(`{"metadata": {"labels": {"app.kubernetes.io/name": "appliance"}},
 		"spec": {"containers": [{"resources": {"limits": {"nvidia.com/gpu": "8"}}}]}}`)})

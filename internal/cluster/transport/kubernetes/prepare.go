@@ -43,7 +43,8 @@ func (t *Transport) Prepare(ctx context.Context, host transport.Host, patience t
 		return err
 	}
 	// A pod whose coordinator was killed may wait two minutes for it.
-	if err := await(ctx, 2*time.Minute+patience, func() error { return t.checkIdle(ctx, n) }); err != nil {
+	left := 2*time.Minute + patience - time.Since(t.opened)
+	if err := await(ctx, left, func() error { return t.checkIdle(ctx, n) }); err != nil {
 		return err
 	}
 	err := t.place(ctx, n, min(patience, startDeadline))
@@ -118,7 +119,10 @@ func (t *Transport) place(ctx context.Context, n node, patience time.Duration) e
 		return err
 	})
 	if _, late := errors.AsType[passing](err); late {
-		if running.Metadata.UID != "" {
+		if running.Metadata.UID != "" && len(running.Status.Conditions) == 0 {
+			return t.refuseAll(fmt.Errorf("its pod did not start within %s, since no scheduler named %s took it: "+
+				"check --scheduler, or wait longer with --node-timeout", patience, running.Spec.Scheduler))
+		} else if running.Metadata.UID != "" {
 			err = errors.New(cmp.Or(t.lastWarning(ctx, running.Metadata).Message, err.Error()))
 		}
 		return fmt.Errorf("its pod did not start within %s (%w): fix that, or wait longer with --node-timeout",
@@ -157,12 +161,17 @@ func (t *Transport) runningPod(ctx context.Context, job metadata) (pod, error) {
 		return pod{}, fmt.Errorf("namespace %s refuses its pod (%s): ask the cluster's administrator, "+
 			"or choose another with --namespace", t.namespace, text.Clip(why, 600))
 	}
+	return pod{}, t.refuseAll(fmt.Errorf("namespace %s refuses privileged pods, by its Pod Security level: "+
+		"choose another with --namespace, "+
+		"or run `kubectl label --overwrite namespace %[1]s pod-security.kubernetes.io/enforce=privileged`", t.namespace))
+}
+
+// refuseAll spares the nodes that are still to come the same wait.
+func (t *Transport) refuseAll(err error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.refused = fmt.Errorf("namespace %s refuses privileged pods, by its Pod Security level: choose another with "+
-		"--namespace, or run `kubectl label --overwrite namespace %[1]s pod-security.kubernetes.io/enforce=privileged`",
-		t.namespace)
-	return pod{}, t.refused
+	t.refused = err
+	return err
 }
 
 func (t *Transport) lastWarning(ctx context.Context, about metadata) event {
@@ -203,8 +212,6 @@ func (t *Transport) checkRuns(p pod) error {
 		return fmt.Errorf("its kubelet turned the pod away (%s): see `kubectl describe node`", said)
 	case p.Status.Phase == "Failed" || strings.HasPrefix(reason, "CreateContainer"):
 		return fmt.Errorf("its pod cannot start (%s): --pod-image must have chroot, and the node /bin/sh", said)
-	case len(p.Status.Conditions) == 0:
-		return passing{fmt.Errorf("no scheduler named %s has taken it", p.Spec.Scheduler)}
 	}
 	return passing{errors.New(cmp.Or(said, p.Status.Phase))}
 }
