@@ -29,7 +29,7 @@ func (*Params) Examine(a bench.Auditor, p bench.Ran) {
 		bench.ExamineEvents(a, p, func(_, l bench.Event) float64 { return l.Seconds })
 		return
 	}
-	var last bench.Event
+	var last, previous bench.Event
 	longest := 0.0
 	bench.ExamineEvents(a, p, func(start, l bench.Event) float64 {
 		claim := func(products, seconds, slack float64) {
@@ -38,6 +38,9 @@ func (*Params) Examine(a bench.Auditor, p bench.Ran) {
 				Rate: products * start.TeraOperations() / seconds, Slack: slack,
 			})
 		}
+		// Each stretch is held to the quickest product too. The millisecond is for the rounding of the two times.
+		bench.NoQuicker(a, p.Device(), l.Products-previous.Products, max(l.Seconds-previous.Seconds, 0)+0.001, l.Quickest)
+		previous = l
 		// Over a shorter time, the products that are still running blur the rate.
 		if l.Seconds-last.Seconds >= 5 {
 			claim(l.Products-last.Products, l.Seconds-last.Seconds, bench.BurstSlack)

@@ -152,6 +152,12 @@ func TestARateRaisedByFivePerCent(t *testing.T) {
 	}
 }
 
+func TestASlowSoakWithAHealthySummary(t *testing.T) {
+	p := runProgram(t, "soak")
+	log := scaled(string(p.honest[p.log]), "progress", map[string]float64{"products": 0.9, "compared": 0.9})
+	want(t, p.with(t, bound.Rechecked(log)), 4, "rate-disagrees", "but the quickest")
+}
+
 // These counts have one source. Only a forger who works the check values out again gets them past the audit.
 func TestACountRaisedInAnEditor(t *testing.T) {
 	for use, key := range map[string]string{

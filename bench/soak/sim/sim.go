@@ -26,21 +26,22 @@ func Print(process record.Process, faults cuda.Faults) cuda.Printed {
 			p.Print("start", s.Fields(), cuda.Fields{
 				"type": t.Name, "bytes": p.FreeBytes / 10 * 9, "checked": s.M * s.N, "wrong": 0,
 			})
-			var seconds, done float64
+			var seconds, done, fastest float64
 			for event := "progress"; event == "progress"; {
 				step := interval
 				if seconds+interval >= total {
 					// The last product ends a little after the time is up.
 					event, step = "result", total-seconds+0.002*p.Scale(t.Name, seconds/total)
 				}
-				done += step * t.Sustained * p.Scale(t.Name, seconds/total) / s.TeraOperations()
+				pace := t.Sustained * p.Scale(t.Name, seconds/total) / s.TeraOperations()
+				done, fastest = done+step*pace, max(fastest, pace, 1)
 				seconds += step
 				wrong := 0
 				if seconds >= total/2 {
 					wrong = p.Wrong(t.Name)
 				}
-				p.Print(event, cuda.Timing(int64(done), seconds, 0.2), cuda.Fields{
-					"products": int64(done),
+				p.Print(event, cuda.Timing(int64(done), seconds, 0), cuda.Fields{
+					"quickest": 0.8 / fastest, "products": int64(done),
 					"compared": int64(done), "wrong_products": wrong, "wrong": wrong,
 				})
 			}
