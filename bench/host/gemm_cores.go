@@ -84,8 +84,14 @@ func blameCores(r *bench.Reading, setup, l line) bool {
 
 // measureCores gives each socket's typical core, and its slowest against the socket where such cores are fastest.
 func measureCores(r *bench.Reading, l line) {
-	if slices.ContainsFunc(l.CPUs, func(t thread) bool { return !t.located() || t.CPUSeconds <= 0 }) {
-		r.Add(record.Warn, nil, "the threads could not each be held to a known core and timed, so no core is judged")
+	known := func(t thread) bool { return t.located() && t.CPUSeconds > 0 }
+	if slices.ContainsFunc(l.CPUs, func(t thread) bool { return !known(t) }) {
+		// A host that can place some threads can place all, so a second run will judge them.
+		status := record.Warn
+		if slices.ContainsFunc(l.CPUs, known) {
+			status = record.Incomplete
+		}
+		r.Add(status, nil, "the threads could not each be held to a known core and timed, so no core is judged")
 		return
 	}
 	type group struct{ socket, kind string }

@@ -76,6 +76,9 @@ func TestCoresAreNamedAndComparedWithTheirLike(t *testing.T) {
 		"a wrong thread with no place": {strings.ReplaceAll(coresLog(sound, wrongOne), "place", "x"), []string{
 			"fail : wrong result: 2 of 2000 checked tiles of the matrix product are not what they should be",
 		}},
+		"one place is lacking": {strings.Replace(coresLog(sound, sound), "place", "x", 1), []string{
+			"incomplete : the threads could not each be held to a known core and timed, so no core is judged",
+		}},
 		"no places": {strings.ReplaceAll(coresLog(sound), "place", "x"), []string{
 			"warn : the threads could not each be held to a known core and timed, so no core is judged",
 		}},
