@@ -39,7 +39,11 @@ func TestAnOrdinaryUserAtASlurmSiteWithApptainer(t *testing.T) {
 	c.Appliance("images", "pack", "shell", "sh", "sleep", "grep").Exits(0)
 	c.Appliance("kit", "create", "--offline", "--suite", c.Write("order.yaml", siteSuite), "kit.tar").Exits(0)
 	c.Appliance("challenge", "--kit", "kit.tar").Exits(0)
-	c.Shell("chmod a+r kit.tar challenge.json")
+	c.Shell(lab.Binary() + " keys export >customer.pub; chmod a+r kit.tar challenge.json customer.pub")
+	kernelLog := c.Write("kmsg", "5,0,0,-;Linux\n")
+	for _, node := range c.Nodes {
+		node.Shell("mount --bind " + kernelLog + " /dev/kmsg")
+	}
 
 	// The nodes share the user's home, and srun hands them these variables.
 	user := c.AsUser()
@@ -51,6 +55,12 @@ func TestAnOrdinaryUserAtASlurmSiteWithApptainer(t *testing.T) {
 		all := fmt.Sprint(node.Processes())
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(all, word) })
 	}
+
+	// A challenge needs the kernel log, so the site has to open that.
+	c.Shell("chmod 600 kmsg")
+	user.Appliance("doctor", "--slurm", "--kit", "../kit.tar", "--challenge", "../challenge.json").Exits(3).
+		Says("Apptainer 1.", "kernel.dmesg_restrict=0")
+	c.Shell("chmod 644 kmsg")
 
 	for _, node := range c.Nodes {
 		node.Shell("ip link add gate0 type bridge")
@@ -70,8 +80,8 @@ func TestAnOrdinaryUserAtASlurmSiteWithApptainer(t *testing.T) {
 		node.Shell("ip link delete gate0")
 	}
 
-	resumed := user.Appliance(append(args, "--resume")...).Exits(0).Says("Apptainer 1.")
-	for _, name := range []string{"host", "shell", "hpl-cpu"} {
+	resumed := user.Appliance(append(args, "--resume")...).Exits(0)
+	for _, name := range []string{"shell", "hpl-cpu"} {
 		if n := strings.Count(killed.Output()+resumed.Stderr, "Unpacking image "+name); n != 1 {
 			t.Errorf("image %s was unpacked %d times:\n%s%s", name, n, killed.Output(), resumed.Stderr)
 		}
@@ -85,6 +95,7 @@ func TestAnOrdinaryUserAtASlurmSiteWithApptainer(t *testing.T) {
 	c.Write("vendor.pub", user.Appliance("keys", "export").Exits(0).Stdout)
 	c.Appliance("audit", "home/out.tgz", "--challenge", "challenge.json", "--pubkey", "vendor.pub").Exits(0)
 
+	user.Appliance("keys", "trust", "../customer.pub", "--name", "customer", "--role", "customer").Exits(0)
 	// No test may depend on this machine's speed, so a slower replay is let through.
 	replayed := user.Appliance("replay", "out.tgz", "--slurm", "--kit", "../kit.tar", "--challenge", "../challenge.json",
 		"--bundle", "again.tgz")

@@ -115,7 +115,11 @@ func (e *examination) rights() {
 		if denied.Right != "" {
 			fix = "Run with sudo, or ask the site for " + denied.Right + "."
 		}
-		e.add(record.Warn, "not-root", nil, "Without root, this cannot be read: "+denied.What+".", fix)
+		status := record.Warn
+		if denied.Needed {
+			status = record.Incomplete
+		}
+		e.add(status, "not-root", nil, "Without root, this cannot be read: "+denied.What+".", fix)
 	}
 }
 

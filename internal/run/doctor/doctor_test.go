@@ -51,6 +51,7 @@ func TestEachFaultHasItsFix(t *testing.T) {
 		{func(c *Case) { c.Engine = plain }, record.Warn, "may not use the engine", "Install Docker"},
 		{func(c *Case) { c.Root, c.Denied = false, []probe.Denied{{What: "ACS"}} }, record.Warn, "cannot be read: ACS", "sudo"},
 		{func(c *Case) { c.Root, c.Denied = false, []probe.Denied{{What: "the BMC", Right: "a group"}} }, record.Warn, "the BMC", "ask the site for a group"},
+		{func(c *Case) { c.Root, c.Denied = false, []probe.Denied{{What: "the log", Needed: true}} }, record.Incomplete, "the log", "sudo"},
 		{func(c *Case) { c.CPUs = 4 }, record.Warn, "only 4 of", "--exclusive"},
 		{func(c *Case) { c.Engine, c.Root, c.MemlockBytes = plain, false, new(uint64(65536)) }, record.Warn, "limited to 64 KiB", "memlock unlimited"},
 		{func(c *Case) { c.Refused = errors.New("another run") }, record.Incomplete, "another run", ""},
