@@ -60,7 +60,7 @@ func TestKernelLogNeverWaits(t *testing.T) {
 // Some containers have /dev/null there. Its silence must not count as a clean log, and no line is thrown away.
 func TestAStandInIsNotTheKernelLog(t *testing.T) {
 	const line = "4,7,1000000,-;NVRM: Xid (PCI:0000:1a:00): 79, lost\n"
-	for ring, lines := range map[string]int{"": 0, "login: ": 0, line + line: 2} {
+	for ring, lines := range map[string]int{"": 0, "login:": 0, line + line: 2} {
 		got, err := files(t, map[string]string{"dev/kmsg": ring}).KernelLog()
 		if err == nil || !strings.Contains(err.Error(), "not the kernel's") || strings.Count(string(got), "\n") != lines {
 			t.Errorf("%q gives %q, %v", ring, got, err)

@@ -265,14 +265,21 @@ func TestUnknownLinesAreBounded(t *testing.T) {
 	}
 }
 
-// BenchmarkFullKernelLogs grades the logs of a server that logged more as it booted than a bundle keeps.
+// BenchmarkFullKernelLogs parses and grades the logs of a server that logged more as it booted than a bundle keeps.
 func BenchmarkFullKernelLogs(b *testing.B) {
-	s := newScene()
+	s, log := newScene(), record.KernelLog{Numbered: true}
 	for i := range int64(1000) {
-		s.logAt(i, fmt.Sprintf("6 pci 0000:%02x:00.0: BAR 0 [mem 0x%x-0x104002ffffff 64bit pref]: assigned",
-			i%256, i<<24))
+		if i%4 == 0 {
+			log.LeaveOut(3, 0)
+		}
+		said := fmt.Sprintf("pci 0000:%02x:00.0: BAR 0 [mem 0x%x-0x104002ffffff 64bit pref]: assigned", i%256, i<<24)
+		log.Keep(record.KernelLine{Level: 6, Micros: i * 1e6, Text: said})
 	}
+	written := string(log.Bytes())
 	for b.Loop() {
+		for i := range s.Looks {
+			s.Looks[i].Log = record.ReadKernelLog(written)
+		}
 		rule.Apply(s.Run, kernelLog)
 	}
 }
