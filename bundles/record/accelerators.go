@@ -64,6 +64,8 @@ type Driver struct {
 	OpenModule *bool `json:"open_module,omitempty"`
 	// PeerMemory is true if nvidia-peermem or nv_peer_mem is loaded.
 	PeerMemory *bool `json:"peer_memory,omitempty"`
+	// PrintsXids is false if the module's parameter RmLogonRC keeps Xids out of the kernel log.
+	PrintsXids *bool `json:"prints_xids,omitempty"`
 	// NVSwitches counts the NVSwitch chips on the PCI bus.
 	NVSwitches int `json:"nvswitches,omitempty"`
 	// FabricManager is true if that service runs. It is nil where the host's processes are hidden.
@@ -111,6 +113,7 @@ type GPU struct {
 	PCIeReplays *uint64  `json:"pcie_replays,omitempty"`
 	NVLinks     []NVLink `json:"nvlinks,omitempty"`
 	Fabric      *Fabric  `json:"fabric,omitempty"`
+	Totals      Totals   `json:"totals,omitzero"`
 
 	// InfoROMValid is false if the InfoROM's checksums are wrong.
 	InfoROMValid *bool `json:"inforom_valid,omitempty"`

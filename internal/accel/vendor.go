@@ -52,6 +52,12 @@ type Vendor struct {
 	Watch func(ctx context.Context, m *collect.Machine, interval time.Duration) Sampler
 	// WatchedSince is the revision of the rules from which bundles hold those samples.
 	WatchedSince int
+	// Track starts to read its devices' counters, and calls emit with each reading, one call at a time.
+	// TrackedSince is the revision of the rules from which bundles hold those readings.
+	Track        func(m *collect.Machine, emit func(record.Reading)) Tracker
+	TrackedSince int
+	// EventLines words the errors that those readings tell of as lines that KnownLines grades.
+	EventLines func(*record.Fingerprint, record.Readings) []string
 	// Outputs runs the read-only tools that `doctor --capture` saves beside the raw output of its sources.
 	Outputs func(context.Context, *collect.Machine, *record.Fingerprint) collect.Raw
 	// Obstacles lists, for `doctor`, what would stop a run on its devices now.
@@ -84,5 +90,15 @@ type Sampler interface {
 	Record(emit func(record.Sample)) (stop func() error)
 	// Await returns once every device has given a sample, or the sampler has failed.
 	Await(ctx context.Context)
+	Close()
+}
+
+// Tracker reads the counters of accelerators from the start of a session to its end. What it cannot read is a reading too.
+type Tracker interface {
+	// Await returns once every device has given its opening reading, or is overdue.
+	Await(ctx context.Context)
+	// Mark asks for a reading at the beginning or the end of the telemetry in a folder. It does not wait.
+	Mark(occasion record.Occasion, folder string)
+	// Close takes the closing reading. Nothing is emitted after it returns.
 	Close()
 }

@@ -23,7 +23,7 @@ func (x *examination) checkPlausible(ran *evidence.Node, found record.Results, d
 		// Throttling may hide where samples are missing.
 		short := x.answered != nil && note.Code == plausible.Unwatched
 		if short {
-			x.shortfall(Plausibility, note.Code, "%s", note)
+			x.shortfall(Plausibility, note.Code, "%s", note.Said())
 		}
 		return short
 	})
@@ -37,7 +37,7 @@ func (x *examination) checkPlausible(ran *evidence.Node, found record.Results, d
 
 func (c *Check) take(report plausible.Report) {
 	for _, b := range report.Breaches {
-		c.breach(b.Code, "%s", b)
+		c.breach(b.Code, "%s", b.Said())
 	}
 	for _, b := range report.Notes {
 		c.remark(OK, b.Code, "%s", b)

@@ -27,6 +27,7 @@ func (l *ledger) checkSessions() {
 				"fingerprint %d is of a session that %s does not list", len(l.Hosts), record.RunMember)
 		}
 		taken = max(session.Before, session.After)
+		l.accountCounters(session)
 		if session.Across != nil {
 			l.account(record.SensorsMember(session.Before))
 		}

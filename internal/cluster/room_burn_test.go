@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/keys"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/accel/nvidia"
 	"github.com/gpu-acceptance/appliance/internal/audit"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 	"github.com/gpu-acceptance/appliance/internal/schedule"
@@ -36,7 +38,7 @@ const (
 // watchBytes is what a node records of its health over so many hours, with sensors that never repeat a value.
 func watchBytes(t *testing.T, hours int) (total int) {
 	for name, data := range sim.Run(t, sim.Config{Suite: threeDays(), SampleSeconds: 9}) {
-		if strings.HasPrefix(name, "host/1/") {
+		if strings.HasPrefix(name, "host/1/") && name != record.CountersMember(1) {
 			var indented bytes.Buffer
 			_ = json.Indent(&indented, data, "", "  ") // not all are JSON
 			total += 2 * max(len(data), indented.Len())
@@ -55,6 +57,15 @@ func watchBytes(t *testing.T, hours int) (total int) {
 		}.Bucket())
 	}
 	gatherer.Flush()
+	large := new(123456789.123)
+	reading := record.Reading{
+		Seconds: 123456.789, GPU: strings.Repeat("u", 40), Occasion: record.Periodic, PCIeGeneration: new(5), PCIeWidth: new(16),
+		Totals:   record.Totals{EnergyJoules: large, PowerCapSeconds: large},
+		Counters: 225, Errors: map[string]uint64{"pcie_replays": 1000, "ecc.aggregate_corrected": 1000},
+	}
+	for at := time.Duration(0); at < time.Duration(hours)*time.Hour/watchParts; at += nvidia.ReadingPeriod(at) {
+		total += 8 * len(strings.Join(reading.Row(), ",")+"\n")
+	}
 	return total * (watchParts + 1)
 }
 

@@ -15,6 +15,7 @@ type decoded struct {
 	telemetry shelf[record.Bucket]
 	attempts  shelf[record.Attempt]
 	logs      shelf[*record.KernelLog]
+	counters  counterShelf
 }
 
 type shelf[T any] struct {

@@ -36,12 +36,28 @@ func (e node) withHealth(findings []record.Finding) ([]record.Finding, []record.
 		}
 	}
 	for _, session := range e.Run.Sessions {
+		findings = append(findings, e.addReadings(&run, session)...)
 		if session.Across != nil {
 			findings = append(findings, e.watchAcross(&run, session)...)
 		}
 	}
 	found, order := health.Check(run)
 	return sayThrottlingOnce(findings, found), order, nil
+}
+
+// addReadings adds those of the GPUs' counters in a session. The audit reports any that are missing.
+func (e node) addReadings(run *rule.Run, session record.Session) []record.Finding {
+	if session.Before < 1 || session.Before > len(run.Looks) {
+		return nil
+	}
+	var err error
+	// A power cut may leave anything at the end of a file.
+	if run.Looks[session.Before-1].Readings, err = e.Counters(session); err == nil || session.After == 0 {
+		return nil
+	}
+	return []record.Finding{
+		record.NewFinding(record.Incomplete, "health-unread", "the sensors' record cannot be read: %v", err.Error()),
+	}
 }
 
 // watchedBy lists the accelerators of a process that should have samples.

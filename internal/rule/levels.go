@@ -91,13 +91,6 @@ type Symptom struct {
 // Counts holds one part's counters by name. One that is unknown is left out.
 type Counts map[string]uint64
 
-func (c Counts) entry(name string) *uint64 {
-	if n, known := c[name]; known {
-		return new(n)
-	}
-	return nil
-}
-
 // Known leaves out the counts that are nil.
 func Known(counts map[string]*uint64) Counts {
 	known := Counts{}
@@ -111,27 +104,40 @@ func Known(counts map[string]*uint64) Counts {
 
 // Counters holds a part's counters to their levels. find gives nil for a fingerprint that lacks the part.
 func Counters[T any](c *Check, table Table, find func(*record.Fingerprint) *T, read func(*T) Counts) []Symptom {
-	counts, counted := map[*record.Fingerprint]*Counts{}, false
-	for _, look := range c.Looks {
+	return CountersDuring(c, table, find, read, nil)
+}
+
+// During gives a counter from each reading of the session that the ith look opens.
+type During func(i int, name string) []uint64
+
+// CountersDuring also follows each counter through those readings. during is nil if they count no error.
+func CountersDuring[T any](
+	c *Check, table Table, find func(*record.Fingerprint) *T, read func(*T) Counts, during During,
+) []Symptom {
+	counts, counted := make([]Counts, len(c.Looks)), during != nil
+	for i, look := range c.Looks {
 		if part := find(look.Fingerprint); part != nil {
-			own := read(part)
-			counts[look.Fingerprint] = &own
-			for _, n := range own {
+			counts[i] = read(part)
+			for _, n := range counts[i] {
 				counted = counted || n > 0
 			}
 		}
 	}
 	if !counted {
 		return nil
+	} else if during == nil {
+		during = func(int, string) []uint64 { return nil }
 	}
-	of := func(host *record.Fingerprint) *Counts { return counts[host] }
 	var symptoms []Symptom
 	for _, row := range table.Rows {
 		if row.Information != "" {
 			continue
 		}
 		for _, name := range row.Names {
-			n := Follow(c, of, func(all *Counts) *uint64 { return all.entry(name) })
+			n := c.follow(func(i int) (uint64, bool) {
+				count, known := counts[i][name]
+				return count, known
+			}, func(i int) []uint64 { return during(i, name) })
 			if n.Most == 0 {
 				continue
 			}

@@ -33,6 +33,8 @@ type Look struct {
 	Log *record.KernelLog
 	// Closing is true at the end of a session. Before the next, someone may have unplugged a cable for a repair.
 	Closing bool
+	// Readings are those of the session that it opens.
+	Readings record.Readings
 	// Across is true where the tests between nodes begin.
 	Across bool
 }

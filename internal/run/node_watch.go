@@ -14,8 +14,8 @@ import (
 // Errors that those steps cause thus go into the node's bundle, and are graded with the rest of its health.
 type watch struct {
 	*session
-	began        time.Time
-	stopSampling func() error
+	began                      time.Time
+	stopSampling, stopTracking func() error
 }
 
 // Kept is the ID of the run whose evidence the node has, or "".
@@ -45,12 +45,15 @@ func (n *Node) Watch(ctx context.Context, nth int) (err error) {
 		return err
 	}
 	w := &watch{session: s, began: time.Now(), stopSampling: func() error { return nil }}
+	if w.stopTracking, err = s.track(ctx); err != nil {
+		return err
+	}
 	s.sampler = s.Prober.Watch(context.WithoutCancel(ctx), s.host, sampleInterval)
 	if s.sampler != nil {
 		w.stopSampling, err = s.sampleTo(record.SensorsMember(s.record().Before), true, func(record.Sample) {})
 		if err != nil {
 			s.sampler.Close()
-			return err
+			return cmp.Or(err, w.stopTracking())
 		}
 		s.sampler.Await(ctx)
 	}
@@ -66,7 +69,7 @@ func (n *Node) EndWatch(ctx context.Context) (fs.FS, error) {
 		return nil, errors.New("its health is not being recorded")
 	}
 	w.across.Seconds = Since(w.began)
-	err := w.stopSampling()
+	err := cmp.Or(w.stopSampling(), w.stopTracking())
 	if w.sampler != nil {
 		w.sampler.Close()
 	}

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,8 @@ type session struct {
 
 	engine  engine.Engine
 	sampler accel.Sampler
+	// tracker is nil if the host has no accelerator whose counters can be read.
+	tracker accel.Tracker
 	idler   *idler
 	// live follows the running attempt.
 	live *live
@@ -141,14 +144,15 @@ func (s *session) runSteps(ctx context.Context) {
 	if s.sampler != nil {
 		defer s.sampler.Close()
 	}
+	stopTracking, err := s.track(ctx)
 	s.prepare(ctx)
 	if s.sampler != nil {
 		s.sampler.Await(ctx)
 	}
-	err := s.saveRun()
-	if err == nil {
+	if err = cmp.Or(err, s.saveRun()); err == nil {
 		err = s.runAll(ctx)
 	}
+	err = cmp.Or(err, stopTracking())
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}

@@ -73,10 +73,10 @@ func TestLostEvidenceOfAFaultIsNoPass(t *testing.T) {
 		}}}
 	}
 	blanked := hot("gemm", gpu3, 0, 99)
-	xid := sim.Config{Fault: sim.Fault{LogDuring: []string{"NVRM: Xid (PCI:0000:4d:00): 48, An uncorrectable double bit error"}}}
+	sxid := logging("nvidia-nvswitch1: SXid (PCI:0000:c1:00.0): 20034, Fatal, Link 12 LTSSM Fault Up")
 	flapping := sim.Config{Fault: sim.Fault{
 		Host:  func(f *record.Fingerprint) { f.BootID = "one" },
-		After: func(f *record.Fingerprint) { f.GPUs[3].NVLinks[0].Errors["replay"] += 100_000 },
+		After: func(f *record.Fingerprint) { f.RDMA[0].Ports[0].Counters["symbol_error"] += 60_000 },
 	}}
 	dropHot := rewriting("telemetry.csv", `.*,999,.*\n`, "")
 	for _, f := range []forgery{
@@ -94,7 +94,7 @@ func TestLostEvidenceOfAFaultIsNoPass(t *testing.T) {
 				}
 			}}})[name]
 		}, plausible.Unwatched, "whether it was throttled"},
-		{"the closing kernel log put down as overwritten", xid, inLog(2, forgetting(1000)), "log-lost", "host/2/kernel.log"},
+		{"the closing kernel log put down as overwritten", sxid, inLog(2, forgetting(1000)), "log-lost", "host/2/kernel.log"},
 		{"the closing boot ID blanked", flapping, inHost(2, func(f *record.Fingerprint) {
 			f.BootID = ""
 		}), "boot-unknown", "not counted"},
@@ -102,6 +102,7 @@ func TestLostEvidenceOfAFaultIsNoPass(t *testing.T) {
 		t.Run(f.name, func(t *testing.T) {
 			t.Parallel()
 			m := d.run(t, f.run)
+			asOldDriver(t, m)
 			if _, honest := m.Grade(t); honest.Verdict != record.VerdictFail {
 				t.Fatalf("before the edit it is %s", honest.Verdict)
 			}
@@ -116,6 +117,7 @@ func TestARestartShowsInTheUptime(t *testing.T) {
 	m := d.run(t, sim.Config{})
 	// A session died, the host restarted, and the forger gave both boots one ID.
 	m.CopyHost(2, 3)
+	m.Track(t, 2)
 	m[record.KernelLogMember(3)] = m[record.KernelLogMember(2)]
 	for n := 2; n <= 3; n++ {
 		inHost(n, func(f *record.Fingerprint) { f.UptimeSeconds = new(60.0) })(t, m)

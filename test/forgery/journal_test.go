@@ -42,6 +42,7 @@ func resumed(died bool) func(*testing.T, sim.Members) {
 			m.CopyHost(2, n)
 			m[record.KernelLogMember(n)] = m[record.KernelLogMember(2)]
 		}
+		m.Track(t, 3)
 		for n := 2; n <= 3; n++ {
 			inHost(n, func(f *record.Fingerprint) { f.Taken, *f.UptimeSeconds = again.Started, *f.UptimeSeconds-length })(t, m)
 			rewriting(record.KernelLogMember(n), `uptime of \d+`, "uptime of 0")(t, m)

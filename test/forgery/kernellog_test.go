@@ -242,5 +242,6 @@ func addSession(t *testing.T, m sim.Members) {
 		later.Started, later.Seconds, later.Before, later.After = taken, new(2.0), 3, 4
 		r.Sessions = append(r.Sessions, later)
 	})
+	m.Track(t, 3)
 	m.Recount(t)
 }

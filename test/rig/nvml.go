@@ -25,6 +25,8 @@ type Stub struct {
 	Lack []string
 	// Lose is the UUID of a GPU that has fallen off the bus.
 	Lose string
+	// Xids are raised as events, by the UUID of their GPU, as soon as someone listens.
+	Xids map[string][]int
 
 	// Hang and Crash each name a function that does so, such as "nvmlInit_v2" or "nvmlDeviceGetSerial".
 	Hang, Crash string
@@ -78,7 +80,9 @@ func stubHeader(f *record.Fingerprint, stub Stub) string {
 		fmt.Fprintf(&h, "{-1, %q, \"%d\"},\n", function, code)
 	}
 	for i, gpu := range f.GPUs {
-		for name, value := range stubFacts(gpu) {
+		facts := stubFacts(gpu)
+		facts["xids"] = strings.Trim(fmt.Sprint(stub.Xids[gpu.UUID]), "[]") + " 0"
+		for name, value := range facts {
 			if value != "" {
 				fmt.Fprintf(&h, "{%d, %q, %q},\n", len(f.GPUs)-1-i, name, value)
 			}
@@ -129,6 +133,17 @@ func stubFacts(g record.GPU) map[string]string {
 		"MemoryBusWidth": show("%d", g.MemoryBusBits), "MultiGpuBoard": flag(g.MultiGPUBoard),
 		"BoardId": show("%d", g.BoardID), "inforom valid": flag(g.InfoROMValid),
 		"field 230 0": show("%d", g.RecoveryAction), "UnrepairableMemoryFlag_v1": flag(g.UnrepairableMemory),
+	}
+	if joules := g.Totals.EnergyJoules; joules != nil {
+		facts["energy"] = fmt.Sprintf("%.0f", *joules*1e3)
+	}
+	for field, seconds := range map[int]*float64{
+		74: g.Totals.PowerCapSeconds, 269: g.Totals.SoftwareThermalSeconds,
+		270: g.Totals.HardwareThermalSeconds, 271: g.Totals.PowerBrakeSeconds,
+	} {
+		if seconds != nil {
+			facts[fmt.Sprintf("field %d 0", field)] = fmt.Sprintf("%.0f", *seconds*1e9)
+		}
 	}
 	if r := g.Repairs; r != nil {
 		facts["repairs"] = flag(&r.ChannelPending) + " " + flag(&r.TPCPending)

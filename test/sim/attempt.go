@@ -61,7 +61,9 @@ func (r *run) attempt(step record.Step, number int) {
 	r.journal.add(&attempt, r.now.Sub(r.started).Seconds()-r.journal.busy)
 	r.members.Put(r.t, dir.Record(), attempt)
 	if slices.ContainsFunc(step.Processes, func(p record.Process) bool { return len(p.Devices.GPUs)+len(p.Devices.NPUs) > 0 }) {
+		r.driver.begin(r.now.Sub(r.started).Seconds(), string(dir))
 		r.members[dir.Telemetry()] = r.telemetry(program, jobs, outputs, length)
+		r.driver.end(length, string(dir))
 	}
 	r.now = r.now.Add(kit.Span(length + 0.05))
 }

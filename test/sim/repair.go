@@ -118,7 +118,7 @@ func (r Repair) rerun(t testing.TB, n, repair int) Members {
 		renames = append(renames, gpu.UUID, after.GPUs[i].UUID)
 	}
 	for name, data := range own {
-		if strings.HasPrefix(name, "steps/") {
+		if strings.HasPrefix(name, "steps/") || name == record.CountersMember(1) {
 			own[name] = []byte(strings.NewReplacer(renames...).Replace(string(data)))
 		}
 	}

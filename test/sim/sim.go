@@ -93,6 +93,7 @@ type run struct {
 	// started is the start of the session.
 	started time.Time
 	journal numbering
+	driver  *driver
 	// carried counts the bytes that went through each port.
 	carried map[string]float64
 }
@@ -110,7 +111,7 @@ func (s *Simulator) Run(t testing.TB, seed uint64, server int) Members {
 	}
 	started := time.Date(2026, 3, 2, 9, 30, 0, 0, time.UTC).Add(time.Duration(r.random.Int64N(int64(time.Minute))))
 	before.Taken, r.now = started.Add(kit.Span(0.1)), started.Add(kit.Span(8))
-	r.started = started
+	r.started, r.driver = started, newDriver(before, seed)
 	whole := record.Run{
 		ID: fmt.Sprintf("%012x", r.random.Uint64()>>16), Seed: cmp.Or(s.config.RunSeed, r.random.Uint64()),
 	}
@@ -140,6 +141,7 @@ func (s *Simulator) Run(t testing.TB, seed uint64, server int) Members {
 	after.UptimeSeconds = cmp.Or(after.UptimeSeconds,
 		new(*before.UptimeSeconds+after.Taken.Sub(before.Taken).Round(time.Second).Seconds()))
 	r.countTraffic(after)
+	r.driver.close(t, r.members, 1, r.now.Sub(started).Seconds(), after, r.LogDuring)
 	session.Seconds = milliseconds(r.now.Sub(started).Seconds() + 1.2)
 	whole.Sessions = []record.Session{session}
 	whole.Closing = r.journal.close(whole.Sessions)

@@ -82,6 +82,7 @@ func (r *run) telemetry(program kit.Program, jobs []kit.Job, outputs []Output, l
 			if r.Sensors != nil {
 				r.Sensors(step, gpu.PCI.Address, &sample)
 			}
+			r.driver.take(i, sample)
 			keep(sample)
 		}
 		for _, npu := range r.host.NPUs {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"encoding/json"
+	"path"
 	"testing"
 	"time"
 
@@ -29,16 +30,21 @@ func (m Members) Watch(t testing.TB, across record.Across, from time.Time, fault
 		m.PutHost(t, n, host)
 		m[record.KernelLogMember(n)] = logOf(host, *log)
 	}
+	d := newDriver(host, uint64(session.Before)) //nolint:gosec // a small number
 	look(session.Before, from)
 	for i, message := range fault.LogDuring {
 		log.Keep(kernelLine(*host.UptimeSeconds+float64(i+1), message))
 	}
 	if len(host.GPUs)+len(host.NPUs) > 0 {
-		m[record.SensorsMember(session.Before)] = restAndWork(t, host, *across.Seconds, fault)
+		member := record.SensorsMember(session.Before)
+		d.begin(0.1, path.Dir(member))
+		m[member] = restAndWork(t, host, *across.Seconds, fault, d)
+		d.end(*across.Seconds, path.Dir(member))
 	}
 	if fault.After != nil {
 		fault.After(host)
 	}
+	d.close(t, m, session.Before, *across.Seconds+0.2, host, fault.LogDuring)
 	look(session.After, from.Add(kit.Span(*session.Seconds)))
 	whole.Sessions = append(whole.Sessions, session)
 	whole.Closing = (&numbering{attempts: record.CountAttempts(m.Names())}).close(whole.Sessions)
@@ -46,7 +52,7 @@ func (m Members) Watch(t testing.TB, across record.Across, from time.Time, fault
 }
 
 // restAndWork gives buckets in which the GPUs work only for the last minute, as in a collective after the rails.
-func restAndWork(t testing.TB, host *record.Fingerprint, length float64, fault Fault) []byte {
+func restAndWork(t testing.TB, host *record.Fingerprint, length float64, fault Fault, d *driver) []byte {
 	rows := [][]string{record.BucketHeader()}
 	gatherer := record.Gatherer{Sparse: true, Emit: func(b record.Bucket) { rows = append(rows, b.Row()) }}
 	for seconds := 0.1; seconds < length; seconds += 3 {
@@ -57,7 +63,7 @@ func restAndWork(t testing.TB, host *record.Fingerprint, length float64, fault F
 		for _, npu := range host.NPUs {
 			gatherer.Add(fault.npuSample(record.Step{}, npu, seconds, now.Busy > 0).Bucket())
 		}
-		for _, gpu := range host.GPUs {
+		for i, gpu := range host.GPUs {
 			sample := record.Sample{
 				Seconds: seconds, GPU: gpu.UUID, PowerWatts: new(now.Watts),
 				TemperatureC: new(int(now.Celsius)), SMClockMHz: new(now.Clock),
@@ -67,6 +73,7 @@ func restAndWork(t testing.TB, host *record.Fingerprint, length float64, fault F
 			if fault.Sensors != nil {
 				fault.Sensors(record.Step{}, gpu.PCI.Address, &sample)
 			}
+			d.take(i, sample)
 			gatherer.Add(sample.Bucket())
 		}
 	}

@@ -101,7 +101,7 @@ func sensorLevels(c *rule.Check, gpu record.GPU) {
 	if desktop(gpu) {
 		lasting = "throttle.software_thermal_desktop_pct"
 	}
-	c.Report(ofGPU(gpu), c.Readings(sensors(), map[string]float64{
+	highest := map[string]float64{
 		"temperature_c":                  w.Core.Held(),
 		"memory_temperature_c":           w.Memory.Held(),
 		"throttle.hardware_thermal":      float64(w.Throttled[record.ThrottleHardwareThermal]),
@@ -110,5 +110,7 @@ func sensorLevels(c *rule.Check, gpu record.GPU) {
 		"throttle.power_brake":           float64(w.Throttled[record.ThrottlePowerBrake]),
 		"throttle.hardware_slowdown":     float64(w.Throttled[record.ThrottleHardwareSlowdown]),
 		"throttle.hardware_slowdown_pct": w.Percent[record.ThrottleHardwareSlowdown],
-	}))
+	}
+	addViolations(c, gpu, w, lasting, highest)
+	c.Report(ofGPU(gpu), c.Readings(sensors(), highest))
 }

@@ -2,6 +2,7 @@ package nvidia
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/rule"
@@ -12,7 +13,8 @@ const fixReset = "Reset the GPU or reboot, and start a new run. Replace the GPU 
 // counters grades a GPU's memory errors and PCIe replays, with the driver's own flags about them.
 func counters(c *rule.Check, gpu record.GPU) {
 	find := sameGPU(gpu)
-	c.Report(ofGPU(gpu), append(flagged(c, gpu), rule.Counters(c, gpuCounters(), find, countsOf)...))
+	found := rule.CountersDuring(c, gpuCounters(), find, countsOf, readCounts(c, gpu, nil))
+	c.Report(ofGPU(gpu), append(flagged(c, gpu), found...))
 	if rule.Ever(c, find, func(g *record.GPU) bool { return g.PCIeReplays == nil }) != nil {
 		c.Unread(record.Say("PCIe replays"), gpu.PCI.Address)
 	}
@@ -23,16 +25,30 @@ func counters(c *rule.Check, gpu record.GPU) {
 }
 
 func countsOf(g *record.GPU) rule.Counts {
-	counts := rule.Known(map[string]*uint64{
-		"ecc.volatile_uncorrected": g.ECC.VolatileUncorrected, "ecc.aggregate_uncorrected": g.ECC.AggregateUncorrected,
-		"ecc.volatile_corrected": g.ECC.VolatileCorrected, "ecc.aggregate_corrected": g.ECC.AggregateCorrected,
-		"pcie_replays": g.PCIeReplays,
-	})
-	if g.Remaps != nil {
-		counts["row_remaps.uncorrectable"] = uint64(max(g.Remaps.Uncorrectable, 0))
-		counts["row_remaps.correctable"] = uint64(max(g.Remaps.Correctable, 0))
+	own := *g
+	own.NVLinks = nil
+	return own.ErrorCounts()
+}
+
+// readCounts follows a GPU's counters through the readings, or those of one of its links. It is nil if all are zero.
+func readCounts(c *rule.Check, gpu record.GPU, link *record.NVLink) rule.During {
+	during := func(i int, name string) []uint64 {
+		if link != nil {
+			name = link.CounterName(name)
+		}
+		return c.Looks[i].Readings.Counts(gpu.UUID, name)
 	}
-	return counts
+	for _, look := range c.Looks {
+		own := look.Readings[gpu.UUID]
+		for i := range own {
+			for name := range own[i].Errors {
+				if link == nil || strings.HasPrefix(name, link.CounterName("")) {
+					return during
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // flagged gives a failure for each flag that the driver has raised at any time.

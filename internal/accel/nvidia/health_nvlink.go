@@ -73,7 +73,8 @@ func nvlinkErrors(c *rule.Check, gpu record.GPU) {
 			}
 			return nil
 		}
-		found := rule.Counters(c, counters, same, func(l *record.NVLink) rule.Counts { return l.Errors })
+		errors := func(l *record.NVLink) rule.Counts { return l.Errors }
+		found := rule.CountersDuring(c, counters, same, errors, readCounts(c, gpu, &link))
 		for _, look := range c.Looks {
 			found = append(found, c.Readings(rates, rule.Value(same(look.Fingerprint)).BitErrorRates)...)
 		}

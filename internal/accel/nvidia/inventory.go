@@ -16,7 +16,11 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/collect"
 )
 
-var moduleVersionForm = regexp.MustCompile(`\b\d{3,}\.\d+(\.\d+)?\b`)
+var (
+	moduleVersionForm = regexp.MustCompile(`\b\d{3,}\.\d+(\.\d+)?\b`)
+	// The parameter's own line comes first. A key under RegistryDwords, further down, overrides it.
+	printsXidsForm = regexp.MustCompile(`(?si).*\bRmLogonRC(?:: |=)(?:0x0*)?(\d+)`)
+)
 
 func capture(ctx context.Context, m *collect.Machine, f *record.Fingerprint) collect.Raw {
 	f.NVIDIA, f.GPUs = inventory(ctx, m)
@@ -64,6 +68,9 @@ func inventory(ctx context.Context, m *collect.Machine) (record.Driver, []record
 	if module != "" {
 		driver.Version = cmp.Or(driver.Version, moduleVersionForm.FindString(module))
 		driver.OpenModule = new(strings.Contains(module, "Open Kernel Module"))
+	}
+	if match := printsXidsForm.FindStringSubmatch(m.Text("proc/driver/nvidia/params")); match != nil {
+		driver.PrintsXids = new(match[1] == "1")
 	}
 	if driver.Version != "" && m.Exists("sys/module") {
 		driver.PeerMemory = new(slices.ContainsFunc([]string{

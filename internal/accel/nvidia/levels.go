@@ -10,6 +10,7 @@ const (
 	fixUsed    = "A new GPU has none. Ask for its history, or replace it."
 	fixBurnIn  = "Run the burn-in suite, and replace the GPU if they go on."
 	fixCooling = "Check the airflow, the fans and the heat sink's contact."
+	fixPower   = "Check the power supplies, their cables and the BMC's log."
 	fixUnnamed = "Check the airflow, the heat sink and the power supplies."
 )
 
@@ -119,8 +120,17 @@ func sensors() rule.Table {
 		Code: "throttle-thermal", Fix: fixCooling, Highest: rule.Levels{Ordered: tenth}, Source: rule.NotCalibrated,
 	}, {
 		Names: []string{"throttle.power_brake"}, Format: "the power brake cut its clocks in %.0f of its samples",
-		Code: "throttle-power-brake", Fix: "Check the power supplies, their cables and the BMC's log.",
+		Code: "throttle-power-brake", Fix: fixPower,
 		Highest: rule.Levels{Warn: rule.From(1), Fail: few, PowerSaving: true}, Source: rule.NotCalibrated,
+	}, {
+		// These are the driver's violation times, at about the levels of the samples.
+		Names: []string{"hardware_thermal_s"}, Format: "heat cut its clocks for %.1f s, by the driver's count",
+		Code: "throttle-thermal", Fix: fixCooling,
+		Highest: rule.Levels{Warn: rule.From(0.5), Fail: rule.From(2)}, Source: rule.NotCalibrated,
+	}, {
+		Names: []string{"power_brake_s"}, Format: "the power brake cut its clocks for %.1f s, by the driver's count",
+		Code: "throttle-power-brake", Fix: fixPower,
+		Highest: rule.Levels{Warn: rule.From(0.5), Fail: rule.From(2), PowerSaving: true}, Source: rule.NotCalibrated,
 	}, {
 		// This reason alone also shows for a moment when the clocks change.
 		Names:  []string{"throttle.hardware_slowdown"},

@@ -37,7 +37,8 @@ func Vendor() accel.Vendor {
 		},
 		Places: places, Foreign: foreignGPUs,
 
-		Watch: watch, Outputs: outputs, Obstacles: obstacles, Order: order, Display: display, PeerToPeer: true,
+		Watch: watch, Track: track, TrackedSince: 3, EventLines: eventLines,
+		Outputs: outputs, Obstacles: obstacles, Order: order, Display: display, PeerToPeer: true,
 	}
 }
 

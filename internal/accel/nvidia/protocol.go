@@ -12,12 +12,16 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/collect"
 )
 
-// The child's arguments are "inventory [INDEX]" or "watch". It writes one JSON
+// The child's arguments are "inventory [INDEX]", "watch" or "track". It writes one JSON
 // message a line: Started, then Driver or Fault, then messages about GPUs.
 // Under "watch" it samples every GPU for each round number on its standard input.
+// Under "track" it reads their counters likewise, the error counters too if WithErrors follows the
+// number, and sends each new Xid at once.
 const (
 	VerbInventory = "inventory"
 	VerbWatch     = "watch"
+	VerbTrack     = "track"
+	WithErrors    = " errors"
 )
 
 // Message is one line that the child writes.
@@ -31,11 +35,13 @@ type Message struct {
 	// Index is NVML's, and means something only to the child that gave it.
 	Index int `json:"index"`
 	// GPU comes first with its identity only, so that one that hangs can be named.
-	GPU    *record.GPU    `json:"gpu,omitempty"`
-	Unread []string       `json:"unread,omitempty"`
-	Sample *record.Sample `json:"sample,omitempty"`
-	Round  int            `json:"round,omitempty"`
-	Fault  *Fault         `json:"fault,omitempty"`
+	GPU     *record.GPU     `json:"gpu,omitempty"`
+	Unread  []string        `json:"unread,omitempty"`
+	Sample  *record.Sample  `json:"sample,omitempty"`
+	Reading *record.Reading `json:"reading,omitempty"`
+	Xid     *int            `json:"xid,omitempty"`
+	Round   int             `json:"round,omitempty"`
+	Fault   *Fault          `json:"fault,omitempty"`
 	// Final marks the last message about a GPU.
 	Final bool `json:"final,omitempty"`
 }

@@ -124,6 +124,23 @@ func Watched(host *record.Fingerprint, rules int) func(record.Process) []collect
 	}
 }
 
+// Tracks reports whether the host has accelerators whose counters are read during a session, at a revision of the rules.
+func Tracks(host *record.Fingerprint, rules int) bool {
+	return slices.ContainsFunc(All(), func(v accel.Vendor) bool {
+		return v.Track != nil && v.TrackedSince <= rules && len(v.Parts(host)) > 0
+	})
+}
+
+// EventLines gives the kernel lines that stand for the events among a session's readings.
+func EventLines(host *record.Fingerprint, readings record.Readings) (lines []string) {
+	for _, vendor := range All() {
+		if vendor.EventLines != nil {
+			lines = append(lines, vendor.EventLines(host, readings)...)
+		}
+	}
+	return lines
+}
+
 // LostDrivers says why each driver that worked in one fingerprint does not work in a later one.
 func LostDrivers(before, after *record.Fingerprint) []string {
 	var reasons []string

@@ -19,8 +19,12 @@ type attempt struct {
 	fromImage bool
 	contained bool
 	sensors   map[string][]record.Bucket
-	digests   []digest
-	said      map[[2]string]bool
+	// tracked are the GPUs of its session, and bus is the last ceiling that PCIe gave, with its GPU.
+	tracked []*tracked
+	bus     bench.Ceiling
+	busOf   string
+	digests []digest
+	said    map[[2]string]bool
 }
 
 // Breach keeps the first of each code for a device, since one edit often breaks a whole table.
@@ -38,7 +42,7 @@ func (a *attempt) check() {
 	if a.Session >= 1 && a.Session <= len(a.Run.Sessions) {
 		session := a.Run.Sessions[a.Session-1]
 		a.contained = session.Engine.InContainers()
-		a.fromImage = session.FromImage
+		a.fromImage, a.tracked = session.FromImage, a.sessions[a.Session-1]
 		if a.fingerprint(session.Before) != nil {
 			a.host = a.fingerprint(session.Before)
 		}
@@ -70,6 +74,7 @@ func (a *attempt) check() {
 		}
 	}
 	a.compareDigests()
+	a.compareReadings()
 }
 
 // Measured lists the attempt's measurements of one metric.

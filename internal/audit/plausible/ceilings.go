@@ -13,6 +13,8 @@ import (
 func (a *attempt) Under(device, what string, rate float64, c bench.Ceiling) {
 	if c.Value > 0 && rate > c.Value*bench.Slack {
 		a.Breach(ImpossibleRate, device, "%s is %.5g %s, above the %.5g of %s", what, rate, c.Unit, c.Value, c.Of)
+	} else if c.Value > 0 && c == a.bus {
+		a.fills(a.busOf, rate/c.Value)
 	}
 }
 
@@ -126,10 +128,11 @@ func (a *attempt) PCIe(address string) bench.Ceiling {
 	if i < 0 {
 		return a.lacks(row, fmt.Sprintf("rate of PCIe %d", generation))
 	}
-	return bench.Ceiling{
+	a.busOf, a.bus = address, bench.Ceiling{
 		Value: a.hardware.PCIe[i].LaneGbps * float64(width) / 8,
 		Unit:  manifests.GBps, Of: fmt.Sprintf("PCIe %d x%d", generation, width),
 	}
+	return a.bus
 }
 
 // Peer bounds all that a GPU sends to other GPUs.

@@ -29,6 +29,12 @@ const (
 	HostDisagrees   = "host-disagrees"
 	NoContainer     = "no-container"
 	NeverStarted    = "never-started"
+	ReadingsMissing = "readings-missing"
+	CounterFalls    = "counter-falls"
+	XidUnlogged     = "xid-unlogged"
+	ThrottleHidden  = "throttle-hidden"
+	PowerDisagrees  = "power-disagrees"
+	LinkDisagrees   = "link-disagrees"
 	SharedIdentity  = "shared-identity"
 	SharedLog       = "shared-log"
 )
@@ -51,6 +57,20 @@ type Breach struct {
 	// Bundles names the two that a finding of Across is about.
 	Bundles []string `json:"bundles,omitempty"`
 	Message string   `json:"message"`
+	// Phrase, if set, is Message in a form that can be translated.
+	Phrase *record.Phrase `json:"-"`
+}
+
+// Said is String as the argument of a phrase.
+func (b Breach) Said() any {
+	if b.Phrase == nil {
+		return b.String()
+	}
+	said := b.Phrase
+	if b.Message = ""; b.String() != "" {
+		said = record.Say("%s: %s", b.String(), said)
+	}
+	return said
 }
 
 // String gives the place and the message.
@@ -80,6 +100,7 @@ func Check(e *evidence.Node, results record.Results, hardware manifests.Hardware
 	c := &checker{
 		Node: e, results: results, hardware: hardware, noted: map[string]bool{}, throttleRead: map[string]bool{},
 	}
+	c.sessions = c.track()
 	type key struct {
 		step    string
 		attempt int
@@ -103,6 +124,7 @@ func Check(e *evidence.Node, results record.Results, hardware manifests.Hardware
 			a.check()
 		}
 	}
+	c.concludeSessions()
 	c.timeline(records)
 	c.copies()
 	c.blankThrottling()
@@ -117,6 +139,8 @@ type checker struct {
 	hardware manifests.Hardware
 	noted    map[string]bool
 	logs     []Log
+	// sessions has the GPUs of each session that has readings of their counters.
+	sessions [][]*tracked
 	// throttleRead has the UUIDs of the GPUs that reported throttling data at least once,
 	// and blanks the attempts in which one did not.
 	throttleRead map[string]bool

@@ -58,3 +58,40 @@ func (all samplers) Close() {
 		sampler.Close()
 	}
 }
+
+// Track starts to read the counters of the host's accelerators. It calls emit one call at a time.
+func (p Prober) Track(host *record.Fingerprint, emit func(record.Reading)) accel.Tracker {
+	var mu sync.Mutex
+	var all trackers
+	for _, vendor := range vendors.All() {
+		if vendor.Track != nil && len(vendor.Parts(host)) > 0 {
+			all = append(all, vendor.Track(p.machine(), func(reading record.Reading) {
+				mu.Lock()
+				defer mu.Unlock()
+				emit(reading)
+			}))
+		}
+	}
+	return all
+}
+
+// trackers makes one tracker of those of several vendors.
+type trackers []accel.Tracker
+
+func (all trackers) Await(ctx context.Context) {
+	for _, tracker := range all {
+		tracker.Await(ctx)
+	}
+}
+
+func (all trackers) Mark(occasion record.Occasion, folder string) {
+	for _, tracker := range all {
+		tracker.Mark(occasion, folder)
+	}
+}
+
+func (all trackers) Close() {
+	for _, tracker := range all {
+		tracker.Close()
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/accel/vendors"
 	"github.com/gpu-acceptance/appliance/internal/collect/sources"
 	"github.com/gpu-acceptance/appliance/internal/rule"
 	"github.com/gpu-acceptance/appliance/internal/text"
@@ -27,6 +28,8 @@ type logged struct {
 	rule.Event
 	first, last rule.LogLine
 	count       int
+	// unlogged is true of one that only a driver's events told of.
+	unlogged bool
 }
 
 // kernelLog grades the kernel's lines by the table that the sources of facts give.
@@ -48,14 +51,14 @@ func kernelLog(c *rule.Check) {
 			if seen := index[key]; seen != nil {
 				seen.last = line
 				seen.count++
-			} else if len(all) < mostKinds || e.Severity >= rule.Serious && len(all) < 10*mostKinds {
+			} else if hasRoom(all, e) {
 				index[key] = &logged{Event: e, first: line, last: line, count: 1}
 				all = append(all, index[key])
 			}
 		}
 	}
 	var findings []record.Finding
-	for _, e := range all {
+	for _, e := range withDriverEvents(c, table, all) {
 		findings = append(findings, e.findings(c, parts)...)
 	}
 	for _, f := range findings {
@@ -65,6 +68,29 @@ func kernelLog(c *rule.Check) {
 		}
 	}
 	reportUnknown(c, unknown, parts, findings)
+}
+
+func hasRoom(all []*logged, e rule.Event) bool {
+	return len(all) < mostKinds || e.Severity >= rule.Serious && len(all) < 10*mostKinds
+}
+
+// withDriverEvents adds the errors that a driver sent as events during the run, and that no line tells of.
+func withDriverEvents(c *rule.Check, table []rule.KnownLine, all []*logged) []*logged {
+	for _, look := range c.Looks {
+		for _, text := range vendors.EventLines(look.Fingerprint, look.Readings) {
+			line := rule.LogLine{KernelLine: record.KernelLine{Text: text}, Host: look.Fingerprint, During: true}
+			events, _ := rule.Recognize(table, line)
+			for _, e := range events {
+				told := slices.ContainsFunc(all, func(seen *logged) bool {
+					return seen.last.During && seen.Device == e.Device && seen.What.String() == e.What.String()
+				})
+				if !told && hasRoom(all, e) {
+					all = append(all, &logged{Event: e, first: line, last: line, count: 1, unlogged: true})
+				}
+			}
+		}
+	}
+	return all
 }
 
 type logKey struct {
@@ -199,6 +225,8 @@ func (e *logged) phrase() *record.Phrase {
 		what = record.Say("%s (%d lines)", what, e.count)
 	}
 	switch {
+	case e.unlogged:
+		return record.Say("%s during the run, by an event from the driver", what)
 	case e.last.During:
 		return record.Say("%s during the run: %s", what, quote)
 	case e.old():

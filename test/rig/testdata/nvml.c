@@ -11,7 +11,7 @@
 struct fact { int gpu; const char *name, *value; };
 #include "host.h"
 
-enum { OK = 0, INVALID = 2, UNSUPPORTED = 3, TOO_SMALL = 7, NOT_LOADED = 9, CORRUPT_INFOROM = 14, LOST = 15 };
+enum { OK = 0, INVALID = 2, UNSUPPORTED = 3, TOO_SMALL = 7, NOT_LOADED = 9, TIMEOUT = 10, CORRUPT_INFOROM = 14, LOST = 15 };
 enum { DRIVER_WIDE = -1 };
 
 /* The layouts of NVML's own structures. */
@@ -168,6 +168,27 @@ int nvmlDeviceGetFieldValues(device d, int size, struct field *fields) {
     f->value = number(value);
   }
   return OK;
+}
+
+int nvmlDeviceGetTotalEnergyConsumption(device d, uint64_t *out) { FIND("energy"); *out = number(value); return OK; }
+
+/* An event set holds one GPU, and how much of its list of Xids is left to raise. */
+struct events { device gpu; char *left; };
+struct event { device gpu; uint64_t type, data; unsigned instances[2]; };
+
+int nvmlEventSetCreate(struct events **out) { *out = calloc(1, sizeof **out); return OK; }
+
+int nvmlDeviceRegisterEvents(device d, uint64_t types, struct events *set) {
+  FIND("xids");
+  *set = (struct events){d, types & 8 ? (char *)value : ""};
+  return OK;
+}
+
+int nvmlEventSetWait_v2(struct events *set, struct event *out, unsigned milliseconds) {
+  *out = (struct event){set->gpu, 8, strtoull(set->left, &set->left, 10)};
+  if (out->data) return OK;
+  usleep(1000 * milliseconds);
+  return TIMEOUT;
 }
 
 static int fill_fabric(device d, const char *value, struct fabric *out) {

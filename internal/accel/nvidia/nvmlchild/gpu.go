@@ -88,17 +88,23 @@ func (r *reader) describe(gpu *record.GPU) {
 	// Not GetMaxPcieLinkGeneration, which a slow slot lowers, and so would hide.
 	link.MaxGeneration = ask(r, "nvmlDeviceGetGpuMaxPcieLinkGeneration", d.GetGpuMaxPcieLinkGeneration)
 	link.MaxWidth = collect.LinkWidth(ask(r, "nvmlDeviceGetMaxPcieLinkWidth", d.GetMaxPcieLinkWidth))
+
+	r.errorCounters(gpu)
+	gpu.Totals = r.totals()
+	gpu.Fabric = r.fabric()
+	r.condition(gpu)
+}
+
+func (r *reader) errorCounters(gpu *record.GPU) {
+	d := r.device
 	gpu.PCIeReplays = derive(ask(r, "nvmlDeviceGetPcieReplayCounter", d.GetPcieReplayCounter),
 		func(n int) uint64 { return uint64(n) })
-
 	gpu.ECC = r.ecc()
 	gpu.Remaps = ask(r, "nvmlDeviceGetRemappedRows", func() (m record.Remaps, ret nvml.Return) {
 		m.Correctable, m.Uncorrectable, m.Pending, m.Failed, ret = d.GetRemappedRows()
 		return m, ret
 	})
 	gpu.NVLinks = r.nvlinks()
-	gpu.Fabric = r.fabric()
-	r.condition(gpu)
 }
 
 // condition reads what the driver itself has concluded about the GPU.

@@ -183,7 +183,7 @@ func TestVisibleSkipsOnlyDeniedGPUs(t *testing.T) {
 
 func TestServeRefusesBadInput(t *testing.T) {
 	for _, args := range [][]string{nil, {"list"}, {"inventory", "-1"}, {"watch", "1"}} {
-		wantError(t, Serve(args, nil, io.Discard), "must be `inventory [INDEX]` or `watch`")
+		wantError(t, Serve(args, nil, io.Discard), "must be `inventory [INDEX]`, `watch` or `track`")
 	}
 	wantError(t, serve(dgxh100.NewWithGPUs(), []string{"watch"}, strings.NewReader("soon\n"), io.Discard),
 		`"soon" is not the number`)

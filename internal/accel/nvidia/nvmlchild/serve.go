@@ -72,9 +72,10 @@ func serve(lib nvml.Interface, args []string, stdin io.Reader, stdout io.Writer)
 	if len(args) == 2 && args[0] == nvidia.VerbInventory {
 		only = collect.Whole(args[1])
 	}
-	if only == nil && (len(args) != 1 || args[0] != nvidia.VerbInventory && args[0] != nvidia.VerbWatch) {
-		return fmt.Errorf("the arguments are %q, and must be `%s [INDEX]` or `%s`",
-			args, nvidia.VerbInventory, nvidia.VerbWatch)
+	verbs := []string{nvidia.VerbInventory, nvidia.VerbWatch, nvidia.VerbTrack}
+	if only == nil && (len(args) != 1 || !slices.Contains(verbs, args[0])) {
+		return fmt.Errorf("the arguments are %q, and must be `%s [INDEX]`, `%s` or `%s`",
+			args, nvidia.VerbInventory, nvidia.VerbWatch, nvidia.VerbTrack)
 	}
 	s := &responder{lib: lib, out: json.NewEncoder(stdout)}
 	s.send(nvidia.Message{Started: true})
@@ -87,8 +88,11 @@ func serve(lib nvml.Interface, args []string, stdin io.Reader, stdout io.Writer)
 		indexes = []int{*only}
 	}
 	s.send(nvidia.Message{Driver: describeDriver(lib), Indexes: indexes})
-	if args[0] == nvidia.VerbWatch {
+	switch args[0] {
+	case nvidia.VerbWatch:
 		return s.watch(indexes, stdin)
+	case nvidia.VerbTrack:
+		return s.track(indexes, stdin)
 	}
 	// A thread for each GPU, so that one that hangs holds up no other.
 	var gpus sync.WaitGroup
