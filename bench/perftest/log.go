@@ -3,6 +3,7 @@ package perftest
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/bench"
@@ -78,7 +79,9 @@ const rule = "----------------------------------------"
 
 func parse(lines []string) *log {
 	l := &log{told: map[string]int{}, toldAt: map[string]int{}}
-	known := symptoms()
+	// Most logs show no symptom, and one search of the whole is far quicker than one of each line.
+	whole := strings.Join(lines, "\n")
+	known := slices.DeleteFunc(symptoms(), func(s symptom) bool { return !s.shownBy(whole) })
 	previous := ""
 	for i, line := range lines {
 		number := i + 1

@@ -25,16 +25,21 @@ const gbpsPerMiB = 8 * (1 << 20) / 1e9
 
 type column struct{ name, unit string }
 
-var columnHead = regexp.MustCompile(`(#\w+|tps average)|([^\s\[\]#][^\[\]#]*)\[([^\[\]]*)\]`)
+var columnHead = regexp.MustCompile(`^(?:(#\w+|tps average)|([^\s\[\]#][^\[\]#]*)\[([^\[\]]*)\])`)
 
 // parseHeader gives nil for a header that is damaged, or whose units are not known.
 func parseHeader(line string) []column {
-	if len(line) > 400 || strings.TrimSpace(columnHead.ReplaceAllString(line, "")) != "" {
+	if len(line) > 400 {
 		return nil
 	}
 	var columns []column
 	measures := false
-	for _, match := range columnHead.FindAllStringSubmatch(line, -1) {
+	for rest := strings.TrimSpace(line); rest != ""; {
+		match := columnHead.FindStringSubmatch(rest)
+		if match == nil {
+			return nil
+		}
+		rest = strings.TrimSpace(rest[len(match[0]):])
 		c := column{strings.Join(strings.Fields(match[1]+match[2]), " "), match[3]}
 		switch c.name {
 		case columnAverage:

@@ -132,7 +132,7 @@ func clone(host *record.Fingerprint) *record.Fingerprint {
 	copied := &record.Fingerprint{}
 	data, err := json.Marshal(host)
 	if err == nil {
-		err = json.Unmarshal(data, copied)
+		err = record.Unmarshal(data, copied)
 	}
 	if err != nil {
 		panic(err)
