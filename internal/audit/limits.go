@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/binding"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/plan"
 	"github.com/gpu-acceptance/appliance/manifests"
@@ -116,6 +117,9 @@ func (x *examination) checkOrdered(ordered *evidence.Node, attempts map[string][
 
 // compareStep holds what ran against what was planned. An older release may honestly have run something else.
 func (x *examination) compareStep(planned, ran record.Step, planner string, older, asked bool) {
+	if older {
+		planned, ran = binding.Unidentified(planned), binding.Unidentified(ran)
+	}
 	switch difference := stepDifference(planned, ran, planner); {
 	case difference == "":
 	case older:

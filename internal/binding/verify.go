@@ -2,7 +2,6 @@ package binding
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
@@ -66,63 +65,4 @@ func needsCheck(line string) bool {
 	var head struct{ Event string }
 	return line != `{"event":"end"}` && record.Unmarshal([]byte(line), &head) == nil &&
 		!slices.Contains([]string{"", "end", "error"}, head.Event)
-}
-
-// The flags that only say what to bind to.
-const (
-	// RunSeedFlag gives the run's seed to a program whose inputs have a fixed one.
-	RunSeedFlag = "--run-seed"
-	// IDFlag names the host to a program that uses no accelerator, since a container cannot tell.
-	IDFlag = "--id"
-)
-
-func flag(process record.Process, name string) string {
-	if i := slices.Index(process.Command, name); i >= 0 && i+1 < len(process.Command) {
-		return process.Command[i+1]
-	}
-	return ""
-}
-
-// SeedOf gives the seed that a process must print.
-func SeedOf(process record.Process) uint64 {
-	text := flag(process, RunSeedFlag)
-	if text == "" {
-		text = flag(process, "--seed")
-	}
-	seed, _ := strconv.ParseUint(text, 10, 64)
-	return seed
-}
-
-// DevicesOf lists the identities that a process may print. It is empty if the plan gives it none.
-func DevicesOf(process record.Process) (devices []string) {
-	if id := flag(process, IDFlag); id != "" {
-		return []string{id}
-	}
-	for _, gpu := range process.Devices.GPUs {
-		devices = append(devices, gpu.UUID)
-	}
-	for _, id := range process.Devices.NPUs {
-		devices = append(devices, "npu-"+strconv.Itoa(id))
-	}
-	return devices
-}
-
-// Identify tells each of the host's own benchmarks among the processes which host and which part of it this is.
-func Identify(host *record.Fingerprint, processes []record.Process) {
-	name := host.System.UUID
-	if name == "" {
-		name = host.Hostname
-	}
-	// JSON would escape other characters.
-	plain := func(r rune) rune {
-		if r <= ' ' || r > '~' || strings.ContainsRune(`"\<>&`, r) {
-			return '_'
-		}
-		return r
-	}
-	for i, p := range processes {
-		if strings.HasPrefix(programOf(p.Command), "hostbench ") {
-			processes[i].Command = slices.Concat(p.Command, []string{IDFlag, strings.Map(plain, name+"/"+p.Name)})
-		}
-	}
 }
