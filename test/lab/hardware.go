@@ -35,6 +35,7 @@ func (l *Lab) PlugInTPM(node string) *Lab {
 	l.t.Helper()
 	tier.Need(l.t, tier.Root)
 	l.Shell("[ -L /dev/tpmrm0 ] || { " + ownDev + "; }; ln -sf " + node + " /dev/tpmrm0")
+	l.Shell("[ -e /dev/kmsg ] || echo '5,0,0,-;Linux' >/dev/kmsg")
 	return l
 }
 

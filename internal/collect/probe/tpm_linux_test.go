@@ -101,7 +101,7 @@ func TestATPMThatMisbehaves(t *testing.T) {
 		}, ""},
 		"busy for good": {func([]byte, func([]byte) []byte) []byte { return swtpm.Refusal(selfTest) }, "no answer within"},
 		"hung":          {func([]byte, func([]byte) []byte) []byte { return nil }, "no answer within"},
-		"broken":        {func([]byte, func([]byte) []byte) []byte { return swtpm.Refusal(failure) }, "TPM_RC_FAILURE"},
+		"broken":        {func([]byte, func([]byte) []byte) []byte { return swtpm.Refusal(failure) }, "TPM failure"},
 		"talks nonsense": {func(command []byte, ask func([]byte) []byte) []byte {
 			return append(ask(command)[:10], bytes.Repeat([]byte{0xff}, 30)...)
 		}, " "},

@@ -10,7 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/go-tpm/tpm2"
+	// The library's newer API would add three times as much to the auditor.
+	"github.com/google/go-tpm/legacy/tpm2"
+	"github.com/google/go-tpm/tpmutil"
 
 	"github.com/gpu-acceptance/appliance/internal/collect"
 )
@@ -22,12 +24,14 @@ var errPassword = errors.New("the endorsement hierarchy has a password")
 
 // device sends only commands that leave nothing behind in the TPM.
 type device struct {
-	ctx  context.Context //nolint:containedctx // the library's Send takes none
+	ctx  context.Context //nolint:containedctx // the library's calls take none
 	line io.ReadWriter
+	// response is that of the last command.
+	response []byte
 }
 
 // use opens the TPM for one piece of work. Nothing interrupts a command, so one that hangs is left behind.
-func use[T any](ctx context.Context, m *collect.Machine, work func(device) (T, error)) (result T, err error) {
+func use[T any](ctx context.Context, m *collect.Machine, work func(*device) (T, error)) (result T, err error) {
 	limit := min(patience, m.Deadline)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, collect.Overdue(limit))
 	defer cancel()
@@ -44,7 +48,7 @@ func use[T any](ctx context.Context, m *collect.Machine, work func(device) (T, e
 		line, err := m.OpenTPM(m.Path("dev/tpmrm0"))
 		if a.err = err; err == nil {
 			defer line.Close()
-			a.result, a.err = work(device{ctx, line})
+			a.result, a.err = work(&device{ctx: ctx, line: line})
 		}
 	}()
 	select {
@@ -62,46 +66,39 @@ func recoverAs(err *error) {
 	}
 }
 
-// Send implements the library's transport. It sends a command again for as long as the TPM is busy.
-func (d device) Send(command []byte) ([]byte, error) {
-	const headerBytes, longest = 10, 4096
-	busy := []tpm2.TPMRC{
-		tpm2.TPMRCRetry, tpm2.TPMRCYielded, tpm2.TPMRCTesting, tpm2.TPMRCCanceled, tpm2.TPMRCObjectMemory,
-		tpm2.TPMRCMemory, tpm2.TPMRCNVRate, tpm2.TPMRCNVUnavailable,
+// Write sends a command, and again for as long as the TPM is busy.
+func (d *device) Write(command []byte) (int, error) {
+	const headerBytes, longest, warning = 10, 4096, 0x900
+	busy := []tpm2.RCWarn{
+		tpm2.RCRetry, tpm2.RCYielded, tpm2.RCTesting, tpm2.RCCanceled, tpm2.RCObjectMemory, tpm2.RCMemory,
+		tpm2.RCNVRate, tpm2.RCNVUnavailable,
 	}
-	for response := make([]byte, longest); ; {
+	for response := make([]byte, longest); d.ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		if _, err := d.line.Write(command); err != nil {
-			return nil, err
+			return 0, err
 		}
 		n, err := io.ReadAtLeast(d.line, response, headerBytes)
-		if err != nil || !slices.Contains(busy, tpm2.TPMRC(binary.BigEndian.Uint32(response[6:]))) {
-			return response[:n], err
-		}
-		select {
-		case <-d.ctx.Done():
-			return nil, context.Cause(d.ctx)
-		case <-time.After(50 * time.Millisecond):
+		code := binary.BigEndian.Uint32(response[6:])
+		if err != nil || !slices.ContainsFunc(busy, func(w tpm2.RCWarn) bool { return code == warning+uint32(w) }) {
+			d.response = response[:n]
+			return len(command), err
 		}
 	}
+	return 0, context.Cause(d.ctx)
 }
 
+func (d *device) Read(p []byte) (int, error) { return copy(p, d.response), nil }
+
 // keyTemplate gives one TPM the same key for life. Any change to it would give every TPM another ID.
-func keyTemplate() tpm2.TPMTPublic {
-	return tpm2.TPMTPublic{
-		Type: tpm2.TPMAlgECC, NameAlg: tpm2.TPMAlgSHA256,
+func keyTemplate() tpm2.Public {
+	return tpm2.Public{
+		Type: tpm2.AlgECC, NameAlg: tpm2.AlgSHA256,
 		// A restricted key signs only what the TPM itself has put together. NoDA keeps it off the lockout counter.
-		ObjectAttributes: tpm2.TPMAObject{
-			FixedTPM: true, FixedParent: true, SensitiveDataOrigin: true, UserWithAuth: true, NoDA: true,
-			Restricted: true, SignEncrypt: true,
+		Attributes: tpm2.FlagFixedTPM | tpm2.FlagFixedParent | tpm2.FlagSensitiveDataOrigin | tpm2.FlagUserWithAuth |
+			tpm2.FlagNoDA | tpm2.FlagRestricted | tpm2.FlagSign,
+		ECCParameters: &tpm2.ECCParams{
+			Sign: &tpm2.SigScheme{Alg: tpm2.AlgECDSA, Hash: tpm2.AlgSHA256}, CurveID: tpm2.CurveNISTP256,
 		},
-		Parameters: tpm2.NewTPMUPublicParms(tpm2.TPMAlgECC, &tpm2.TPMSECCParms{
-			CurveID: tpm2.TPMECCNistP256,
-			Scheme: tpm2.TPMTECCScheme{
-				Scheme:  tpm2.TPMAlgECDSA,
-				Details: tpm2.NewTPMUAsymScheme(tpm2.TPMAlgECDSA, &tpm2.TPMSSigSchemeECDSA{HashAlg: tpm2.TPMAlgSHA256}),
-			},
-		}),
-		Unique: tpm2.NewTPMUPublicID(tpm2.TPMAlgECC, &tpm2.TPMSECCPoint{}),
 	}
 }
 
@@ -111,105 +108,84 @@ const (
 	endorsementPassword = 1 << 1
 )
 
-func (d device) passwords() (uint32, error) {
-	answer, err := tpm2.GetCapability{
-		Capability: tpm2.TPMCapTPMProperties, Property: uint32(tpm2.TPMPTPermanent), PropertyCount: 1,
-	}.Execute(d)
+func (d *device) passwords() (uint32, error) {
+	list, _, err := tpm2.GetCapability(d, tpm2.CapabilityTPMProperties, 1, uint32(tpm2.TPMAPermanent))
 	if err != nil {
 		return 0, err
 	}
-	list, err := answer.CapabilityData.Data.TPMProperties()
-	if err != nil || len(list.TPMProperty) == 0 || list.TPMProperty[0].Property != tpm2.TPMPTPermanent {
-		return 0, errors.New("it does not say whether it has a password")
+	for _, entry := range list {
+		if property, ok := entry.(tpm2.TaggedProperty); ok && property.Tag == tpm2.TPMAPermanent {
+			return property.Value, nil
+		}
 	}
-	return list.TPMProperty[0].Value, nil
+	return 0, errors.New("it does not say whether it has a password")
 }
 
 // withKey makes the key from the endorsement seed, which clearing the TPM does not change, and unloads it afterwards.
-func (d device) withKey(work func(*tpm2.CreatePrimaryResponse) error) error {
+// work gets its TPM2B_PUBLIC.
+func (d *device) withKey(work func(handle tpmutil.Handle, key []byte) error) error {
 	if set, err := d.passwords(); err != nil {
 		return err
 	} else if set&endorsementPassword != 0 {
 		return errPassword
 	}
-	key, err := tpm2.CreatePrimary{
-		PrimaryHandle: tpm2.TPMRHEndorsement, InPublic: tpm2.New2B(keyTemplate()),
-	}.Execute(d)
+	handle, public, _, _, _, _, err := tpm2.CreatePrimaryEx(
+		d, tpm2.HandleEndorsement, tpm2.PCRSelection{}, "", "", keyTemplate())
 	if err != nil {
 		return err
 	}
-	defer tpm2.FlushContext{FlushHandle: key.ObjectHandle}.Execute(d) //nolint:errcheck // closing unloads it too
-	return work(key)
+	defer tpm2.FlushContext(d, handle) //nolint:errcheck // closing unloads it too
+	key, err := tpmutil.Pack(tpmutil.U16Bytes(public))
+	if err != nil {
+		return err
+	}
+	return work(handle, key)
 }
 
-func (d device) publicKey() (public []byte, err error) {
-	err = d.withKey(func(key *tpm2.CreatePrimaryResponse) error {
-		public = tpm2.Marshal(key.OutPublic)
-		_, err := parseKey(public)
+func (d *device) publicKey() (public []byte, err error) {
+	err = d.withKey(func(_ tpmutil.Handle, key []byte) error {
+		public = key
+		_, err := parseKey(key)
 		return err
 	})
 	return public, err
 }
 
-func (d device) quote(public, digest []byte) (q Quote, err error) {
-	err = d.withKey(func(key *tpm2.CreatePrimaryResponse) error {
-		if !bytes.Equal(tpm2.Marshal(key.OutPublic), public) {
+func (d *device) quote(public, digest []byte) (q Quote, err error) {
+	err = d.withKey(func(handle tpmutil.Handle, key []byte) (err error) {
+		if !bytes.Equal(key, public) {
 			return errors.New("its key is not the one that it gave a moment ago")
 		}
-		firmwarePCRs := tpm2.TPMSPCRSelection{Hash: tpm2.TPMAlgSHA256, PCRSelect: []byte{0xff, 0, 0}}
-		answer, err := tpm2.Quote{
-			SignHandle:     tpm2.NamedHandle{Handle: key.ObjectHandle, Name: key.Name},
-			QualifyingData: tpm2.TPM2BData{Buffer: digest},
-			InScheme:       tpm2.TPMTSigScheme{Scheme: tpm2.TPMAlgNull},
-			PCRSelect:      tpm2.TPMLPCRSelection{PCRSelections: []tpm2.TPMSPCRSelection{firmwarePCRs}},
-		}.Execute(d)
-		if err == nil {
-			q = Quote{Attest: answer.Quoted.Bytes(), Signature: tpm2.Marshal(answer.Signature)}
-		}
+		firmware := tpm2.PCRSelection{Hash: tpm2.AlgSHA256, PCRs: []int{0, 1, 2, 3, 4, 5, 6, 7}}
+		q.Attest, q.Signature, err = tpm2.QuoteRaw(d, handle, "", "", digest, firmware, tpm2.AlgNull)
 		return err
 	})
 	return q, err
 }
 
 // certificate gives the first EK certificate that can be read with no password, or nil.
-func (d device) certificate() []byte {
+func (d *device) certificate() []byte {
+	const (
+		// TCG gives the maker's index an empty password, and no part in the lockout.
+		makers = tpm2.AttrPlatformCreate | tpm2.AttrAuthRead | tpm2.AttrNoDA
+		piece  = 512 // no TPM's buffer is smaller
+	)
+	set, err := d.passwords()
+	if err != nil {
+		return nil
+	}
 	// TCG's indices for RSA 2048, P-256, the same two in the high range, and P-384.
-	for _, index := range []tpm2.TPMHandle{0x01c00002, 0x01c0000a, 0x01c00012, 0x01c00014, 0x01c00016} {
-		if data, err := d.readIndex(index); err == nil {
+	for _, index := range []tpmutil.Handle{0x01c00002, 0x01c0000a, 0x01c00012, 0x01c00014, 0x01c00016} {
+		reader := index
+		switch public, err := tpm2.NVReadPublic(d, index); {
+		case err == nil && public.Attributes&tpm2.AttrOwnerRead != 0 && set&ownerPassword == 0:
+			reader = tpm2.HandleOwner
+		case err != nil || public.Attributes&makers != makers:
+			continue
+		}
+		if data, err := tpm2.NVReadEx(d, index, reader, "", piece); err == nil {
 			return data
 		}
 	}
 	return nil
-}
-
-func (d device) readIndex(index tpm2.TPMHandle) (data []byte, err error) {
-	answer, err := tpm2.NVReadPublic{NVIndex: index}.Execute(d)
-	if err != nil {
-		return nil, err
-	}
-	public, err := answer.NVPublic.Contents()
-	if err != nil {
-		return nil, err
-	}
-	named := tpm2.NamedHandle{Handle: index, Name: answer.NVName}
-	read := tpm2.NVRead{AuthHandle: named, NVIndex: named}
-	switch set, err := d.passwords(); {
-	case err != nil:
-		return nil, err
-	case public.Attributes.OwnerRead && set&ownerPassword == 0:
-		read.AuthHandle = tpm2.TPMRHOwner
-	// TCG gives the maker's index an empty password, and no part in the lockout.
-	case !public.Attributes.AuthRead || !public.Attributes.NoDA || !public.Attributes.PlatformCreate:
-		return nil, errors.New("it may have a password")
-	}
-	const piece = 512 // no TPM's buffer is smaller
-	for ; read.Offset < public.DataSize; read.Offset += read.Size {
-		read.Size = min(piece, public.DataSize-read.Offset)
-		answer, err := read.Execute(d)
-		if err != nil {
-			return nil, err
-		}
-		data = append(data, answer.Data.Buffer...)
-	}
-	return data, nil
 }

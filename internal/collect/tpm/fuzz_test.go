@@ -18,6 +18,25 @@ import (
 
 const statement = "evidence"
 
+// template is keyTemplate in the library's other API, which encodes it apart from the code under test.
+func template() tpm2.TPMTPublic {
+	return tpm2.TPMTPublic{
+		Type: tpm2.TPMAlgECC, NameAlg: tpm2.TPMAlgSHA256,
+		ObjectAttributes: tpm2.TPMAObject{
+			FixedTPM: true, FixedParent: true, SensitiveDataOrigin: true, UserWithAuth: true, NoDA: true,
+			Restricted: true, SignEncrypt: true,
+		},
+		Parameters: tpm2.NewTPMUPublicParms(tpm2.TPMAlgECC, &tpm2.TPMSECCParms{
+			CurveID: tpm2.TPMECCNistP256,
+			Scheme: tpm2.TPMTECCScheme{
+				Scheme:  tpm2.TPMAlgECDSA,
+				Details: tpm2.NewTPMUAsymScheme(tpm2.TPMAlgECDSA, &tpm2.TPMSSigSchemeECDSA{HashAlg: tpm2.TPMAlgSHA256}),
+			},
+		}),
+		Unique: tpm2.NewTPMUPublicID(tpm2.TPMAlgECC, &tpm2.TPMSECCPoint{}),
+	}
+}
+
 // softQuote is made with no TPM, as a forger would. change may alter the key's template and what is signed.
 func softQuote(t testing.TB, change func(*tpm2.TPMTPublic, *tpm2.TPMSAttest)) (key []byte, q Quote) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -25,7 +44,7 @@ func softQuote(t testing.TB, change func(*tpm2.TPMTPublic, *tpm2.TPMSAttest)) (k
 		t.Fatal(err)
 	}
 	point, _ := private.PublicKey.Bytes()
-	public, digest := keyTemplate(), sha256.Sum256([]byte(statement))
+	public, digest := template(), sha256.Sum256([]byte(statement))
 	public.Unique = tpm2.NewTPMUPublicID(tpm2.TPMAlgECC, &tpm2.TPMSECCPoint{
 		X: tpm2.TPM2BECCParameter{Buffer: point[1:33]}, Y: tpm2.TPM2BECCParameter{Buffer: point[33:]},
 	})

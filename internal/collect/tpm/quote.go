@@ -4,12 +4,11 @@ import (
 	"bytes"
 	"context"
 	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/sha256"
 	"errors"
-	"math/big"
 
-	"github.com/google/go-tpm/tpm2"
+	"github.com/google/go-tpm/legacy/tpm2"
+	"github.com/google/go-tpm/tpmutil"
 
 	"github.com/gpu-acceptance/appliance/internal/collect"
 )
@@ -25,7 +24,7 @@ type Quote struct {
 // Take has the TPM that holds a key quote the bytes of a statement.
 func Take(ctx context.Context, m *collect.Machine, key, statement []byte) (Quote, error) {
 	digest := sha256.Sum256(statement)
-	q, err := use(ctx, m, func(d device) (Quote, error) { return d.quote(key, digest[:]) })
+	q, err := use(ctx, m, func(d *device) (Quote, error) { return d.quote(key, digest[:]) })
 	if err == nil {
 		// In a bundle, a faulty TPM's answer would look like a forgery.
 		_, err = q.Verify(key, statement)
@@ -56,12 +55,12 @@ func (q Quote) Verify(key, statement []byte) (_ Clock, err error) {
 
 func readAttest(signed, statement []byte) (_ Clock, err error) {
 	defer recoverAs(&err)
-	attest, err := tpm2.Unmarshal[tpm2.TPMSAttest](signed)
-	// A restricted key signs other data too, but none that begins with the magic number.
-	if err != nil || attest.Magic != tpm2.TPMGeneratedValue || attest.Type != tpm2.TPMSTAttestQuote {
+	// A restricted key signs other data too, but none that begins with the magic number, which this call checks.
+	attest, err := tpm2.DecodeAttestationData(signed)
+	if err != nil || attest.Type != tpm2.TagAttestQuote {
 		return Clock{}, errors.New("what was signed is no quote")
 	}
-	if digest := sha256.Sum256(statement); !bytes.Equal(attest.ExtraData.Buffer, digest[:]) {
+	if digest := sha256.Sum256(statement); !bytes.Equal(attest.ExtraData, digest[:]) {
 		return Clock{}, errors.New("it is of another statement")
 	}
 	info := attest.ClockInfo
@@ -69,44 +68,35 @@ func readAttest(signed, statement []byte) (_ Clock, err error) {
 }
 
 func (q Quote) signedBy(public *ecdsa.PublicKey) bool {
-	signature, err := tpm2.Unmarshal[tpm2.TPMTSignature](q.Signature)
-	if err != nil || !bytes.Equal(tpm2.Marshal(signature), q.Signature) {
-		return false
-	}
-	pair, err := signature.Signature.ECDSA()
-	if err != nil || pair.Hash != tpm2.TPMAlgSHA256 {
+	rest := bytes.NewBuffer(q.Signature)
+	signature, err := tpm2.DecodeSignature(rest)
+	if err != nil || rest.Len() > 0 || signature.Alg != tpm2.AlgECDSA || signature.ECC.HashAlg != tpm2.AlgSHA256 {
 		return false
 	}
 	digest := sha256.Sum256(q.Attest)
-	r, s := new(big.Int).SetBytes(pair.SignatureR.Buffer), new(big.Int).SetBytes(pair.SignatureS.Buffer)
-	return ecdsa.Verify(public, digest[:], r, s)
+	return ecdsa.Verify(public, digest[:], signature.ECC.R, signature.ECC.S)
 }
 
 var errKey = errors.New("the key is not a restricted signing key that is fixed to its TPM")
 
 // parseKey reads a TPM2B_PUBLIC, which must be keyTemplate with a point and nothing else.
 func parseKey(key []byte) (*ecdsa.PublicKey, error) {
-	outer, err := tpm2.Unmarshal[tpm2.TPM2BPublic](key)
-	if err != nil {
+	var area tpmutil.U16Bytes
+	if n, err := tpmutil.Unpack(key, &area); err != nil || n != len(key) {
 		return nil, errKey
 	}
-	public, err := outer.Contents()
-	if err != nil {
-		return nil, errKey
-	}
-	point, err := public.Unique.ECC()
-	const size = 32
-	if err != nil || len(point.X.Buffer) > size || len(point.Y.Buffer) > size {
+	public, err := tpm2.DecodePublic(area)
+	if err != nil || public.ECCParameters == nil {
 		return nil, errKey
 	}
 	want := keyTemplate()
-	want.Unique = public.Unique
-	if !bytes.Equal(tpm2.Marshal(tpm2.New2B(want)), key) {
+	want.ECCParameters.Point = public.ECCParameters.Point
+	if encoded, err := want.Encode(); err != nil || !bytes.Equal(encoded, area) {
 		return nil, errKey
 	}
-	// A TPM may leave out leading zeros.
-	encoded := [1 + 2*size]byte{4}
-	copy(encoded[1+size-len(point.X.Buffer):], point.X.Buffer)
-	copy(encoded[1+2*size-len(point.Y.Buffer):], point.Y.Buffer)
-	return ecdsa.ParseUncompressedPublicKey(elliptic.P256(), encoded[:])
+	point, err := public.Key()
+	if point, ok := point.(*ecdsa.PublicKey); ok {
+		return point, err
+	}
+	return nil, errKey
 }

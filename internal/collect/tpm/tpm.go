@@ -92,7 +92,7 @@ func (f Facts) Lack() *record.Phrase {
 
 func capture(ctx context.Context, m *collect.Machine, _ *record.Fingerprint) collect.Raw {
 	const class = "sys/class/tpm/tpm0"
-	raw, err := use(ctx, m, func(d device) (collect.Raw, error) {
+	raw, err := use(ctx, m, func(d *device) (collect.Raw, error) {
 		key, err := d.publicKey()
 		if err != nil {
 			return nil, err
