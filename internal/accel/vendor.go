@@ -54,7 +54,7 @@ type Vendor struct {
 	WatchedSince int
 	// Track starts to read its devices' counters, and calls emit with each reading, one call at a time.
 	// TrackedSince is the revision of the rules from which bundles hold those readings.
-	Track        func(m *collect.Machine, emit func(record.Reading)) Tracker
+	Track        func(m *collect.Machine, host *record.Fingerprint, emit func(record.Reading)) Tracker
 	TrackedSince int
 	// EventLines words the errors that those readings tell of as lines that KnownLines grades.
 	EventLines func(*record.Fingerprint, record.Readings) []string

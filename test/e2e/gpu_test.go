@@ -168,3 +168,15 @@ func TestGPULostDuringTheRun(t *testing.T) {
 	release(l)
 	running.Wait().Exits(1).Says(host.GPUs[1].UUID + ") went missing")
 }
+
+func TestAnXidThatOnlyNVMLSawFailsItsGPU(t *testing.T) {
+	host := smallHost()
+	sick := host.GPUs[1]
+	l := lab.New(t).PlugIn(host).InstallDriver(host, rig.Stub{AllGPUs: true, Xids: map[string][]int{sick.UUID: {48}}})
+	l.Shell("rm -f /dev/kmsg")
+	l.Run(listNodes(), "--engine", "process").Exits(1).Says("Xid 48 during the run, by an event from the driver", sick.PCI.Address)
+	readings, err := record.ReadCounters([]byte(l.Member(record.CountersMember(1))), 100)
+	if _, enclosed := readings.Sampled(sick.UUID)["steps/nodes/1"]; err != nil || !enclosed {
+		t.Errorf("the readings do not enclose the step: %+v, %v", readings[sick.UUID], err)
+	}
+}

@@ -181,6 +181,8 @@ func TestReadingsThatAreNoBreach(t *testing.T) {
 			"unwatched", "by the driver's count"}, 1},
 		{forgery{"the child died", sim.Config{}, rewriting(counters, `(?s)\n.+`, "\n1,,unread,NVML crashed,,,,,,,,0,,false,\n"),
 			"unwatched", "NVML crashed"}, 3},
+		{forgery{"and was started again", sim.Config{}, rewriting(counters, `\z`, "1,,unread,NVML crashed,,,,,,,,0,,false,\n"),
+			"not-checked", "not heard for a while"}, 0},
 		{forgery{"an old driver", sim.Config{}, asOldDriver, "not-checked", "no thermal violation times"}, 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {

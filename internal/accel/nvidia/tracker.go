@@ -25,6 +25,7 @@ const latestMark = 2 * time.Second
 // a slow counter delays no sample. If the child dies, the next request starts another.
 type tracker struct {
 	machine *collect.Machine
+	host    *record.Fingerprint
 	emit    func(record.Reading)
 	start   time.Time
 
@@ -34,6 +35,8 @@ type tracker struct {
 	// The rest belongs to run.
 	child *trackingChild
 	xids  map[string][]int
+	// latest has each GPU's last opening or closing reading, or NoAnswer once the record says why one is missing.
+	latest map[string]record.Occasion
 }
 
 type request struct {
@@ -59,9 +62,10 @@ type tracked struct {
 	answered int
 }
 
-func track(m *collect.Machine, emit func(record.Reading)) accel.Tracker {
+func track(m *collect.Machine, host *record.Fingerprint, emit func(record.Reading)) accel.Tracker {
 	t := &tracker{
-		machine: m, emit: emit, start: time.Now(), xids: map[string][]int{},
+		machine: m, host: host, emit: emit, latest: map[string]record.Occasion{},
+		start: time.Now(), xids: map[string][]int{},
 		requests: make(chan request, 64), opened: make(chan struct{}), closed: make(chan struct{}),
 	}
 	go t.run()
@@ -139,6 +143,7 @@ func (t *tracker) patience() time.Duration {
 
 // askAndWait counts each GPU's time from its oldest request that has no answer.
 func (t *tracker) askAndWait(r request) {
+	defer t.reportAbsent(r.occasion)
 	t.ask(r)
 	for t.child != nil {
 		c, latest := t.child, time.Time{}
@@ -173,6 +178,15 @@ func (t *tracker) reportOverdue() {
 	for _, index := range slices.Sorted(maps.Keys(c.gpus)) {
 		if gpu := c.gpus[index]; gpu.answered < len(c.asked) {
 			t.unread(gpu.uuid, why)
+		}
+	}
+}
+
+// reportAbsent accounts for a GPU that NVML no longer lists, or that we may no longer open.
+func (t *tracker) reportAbsent(due record.Occasion) {
+	for _, gpu := range t.host.GPUs {
+		if last := t.latest[gpu.UUID]; last != due && last != record.NoAnswer && t.latest[""] != record.NoAnswer {
+			t.unread(gpu.UUID, "NVML does not give this process the GPU")
 		}
 	}
 }
@@ -257,5 +271,8 @@ func (t *tracker) unread(uuid, why string) {
 
 func (t *tracker) write(r record.Reading) {
 	r.Seconds, r.Xids = time.Since(t.start).Seconds(), t.xids[r.GPU]
+	if r.Occasion == record.SessionOpens || r.Occasion == record.SessionCloses || r.Occasion == record.NoAnswer {
+		t.latest[r.GPU] = r.Occasion
+	}
 	t.emit(r)
 }

@@ -107,15 +107,19 @@ func (t *tracked) whole() {
 	first, last := t.on(record.SessionOpens), t.on(record.SessionCloses)
 	switch {
 	case t.closing == nil: // the session died, or the GPU was lost, which grading reports
-	case unanswered != nil:
+	case (first == nil || last == nil) && unanswered == nil:
+		lacks("session %d lacks the opening or the closing reading of its counters", t.number)
+	case first != nil && last == nil && t.session.Stopped != "": // whatever stopped the run may have killed the child
+	case first == nil || last == nil:
 		t.Notes = append(t.Notes, t.remark(Unwatched, "its counters could not be read throughout session %d: %s",
 			t.number, text.Clip(unanswered.Detail, 120)))
-	case first == nil || last == nil:
-		lacks("session %d lacks the opening or the closing reading of its counters", t.number)
 	case len(t.xids) == 0 && t.on(record.NewXid) != nil:
 		lacks("an Xid event of session %d has lost its number", t.number)
 	case t.blank():
 		lacks("the readings of session %d lack a counter that both of its fingerprints have", t.number)
+	case unanswered != nil:
+		t.Unchecked("in session %d, the GPUs' Xid events were not heard for a while: %s",
+			t.number, text.Clip(unanswered.Detail, 120))
 	case !last.Listening:
 		t.Unchecked("the driver sends no Xid events, so Xids have the kernel log as their only source")
 	}

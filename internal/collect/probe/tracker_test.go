@@ -96,6 +96,8 @@ func TestTrackerFaults(t *testing.T) {
 	}{
 		{"one GPU hangs", rig.Stub{Hang: replays, Only: third}, third, "no answer"},
 		{"one GPU is lost", rig.Stub{Fail: map[string]int{replays: gpuIsLost}, Only: third}, third, "fallen off"},
+		{"one GPU is withheld", rig.Stub{Fail: map[string]int{"nvmlDeviceGetHandleByIndex_v2": 4}, Only: third},
+			third, "does not give"},
 		{"hangs at the start", rig.Stub{Hang: "nvmlInit_v2"}, "", "no answer"},
 		{"crashes", rig.Stub{Crash: replays}, "", "NVML crashed"},
 		{"no driver", rig.Stub{Fail: map[string]int{"nvmlInit_v2": notLoaded}}, "", "not loaded"},

@@ -65,7 +65,7 @@ func (p Prober) Track(host *record.Fingerprint, emit func(record.Reading)) accel
 	var all trackers
 	for _, vendor := range vendors.All() {
 		if vendor.Track != nil && len(vendor.Parts(host)) > 0 {
-			all = append(all, vendor.Track(p.machine(), func(reading record.Reading) {
+			all = append(all, vendor.Track(p.machine(), host, func(reading record.Reading) {
 				mu.Lock()
 				defer mu.Unlock()
 				emit(reading)
