@@ -18,12 +18,16 @@ func ValidName(name string) error {
 	}
 	for part := range strings.SplitSeq(name, "/") {
 		if part == "" || part[0] == '.' || part[0] == '-' || part[len(part)-1] == '.' ||
-			strings.Trim(part, "abcdefghijklmnopqrstuvwxyz0123456789._-") != "" {
+			strings.ContainsFunc(part, forbidden) {
 			return fmt.Errorf("%+q cannot name a member: between slashes use a-z, 0-9 and . _ -, "+
 				"with no dot or dash first and no dot last", name)
 		}
 	}
 	return nil
+}
+
+func forbidden(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
 }
 
 // checkMembers checks a list against the rules that both Seal and Verify apply.

@@ -13,9 +13,12 @@ func (p *Params) Derive(step record.Step, setting bench.Setting, r *bench.Readin
 	for _, process := range step.Processes {
 		gpu := process.Labels[bench.LabelGPU]
 		row := setting.Hardware.GPUAt(setting.Host, gpu)
-		own := slices.DeleteFunc(slices.Clone(r.Measurements), func(m record.Measurement) bool {
-			return m.Labels[bench.LabelGPU] != gpu
-		})
+		var own []record.Measurement
+		for _, m := range r.Measurements {
+			if m.Labels[bench.LabelGPU] == gpu {
+				own = append(own, m)
+			}
+		}
 		if row == nil {
 			// The earliest version of the program printed no clocks, and its bundles carry no hardware rows.
 			if slices.ContainsFunc(own, func(m record.Measurement) bool { return m.Unit == manifests.MHz }) {
@@ -57,9 +60,12 @@ func addShares(r *bench.Reading, f figures, row *manifests.GPU, measurements []r
 		}
 	}
 	for _, m := range measurements {
+		if m.Metric != f.rate.Name {
+			continue
+		}
 		kind := rateKind(row, m.Labels)
 		theoretical, known := row.Theoretical(kind)
-		if m.Metric != f.rate.Name || !known {
+		if !known {
 			continue
 		}
 		r.Measure(f.share, m.Value/theoretical*100, m.Labels)

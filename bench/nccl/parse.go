@@ -78,9 +78,11 @@ func parse(lines []string) []*run {
 			continue
 		}
 		// A run that was killed in mid-line leaves the next one's first line glued to it.
-		if at := max(strings.LastIndex(line, versionMark), strings.LastIndex(line, "# nThread ")); at > 0 {
-			p.line(line[:at], true)
-			line = line[at:]
+		if strings.LastIndexByte(line, '#') > 0 {
+			if at := max(strings.LastIndex(line, versionMark), strings.LastIndex(line, "# nThread ")); at > 0 {
+				p.line(line[:at], true)
+				line = line[at:]
+			}
 		}
 		if line != "" {
 			p.line(line, i == len(lines)-1)

@@ -32,9 +32,8 @@ func (d *Decoder) Unmarshal(data []byte, target any) error {
 
 // Results decodes a results.json.
 func (d *Decoder) Results(data []byte) (Results, error) {
-	// Growing these lists would take a quarter of the time.
-	room := func(key string) int { return min(bytes.Count(data, []byte(key)), 100_000) }
-	results := Results{Measurements: make([]Measurement, 0, room(`"metric"`)), Findings: make([]Finding, 0, room(`"code"`))}
+	// Growing the list is slow. A measurement and its labels have a brace each.
+	results := Results{Measurements: make([]Measurement, 0, min(bytes.Count(data, []byte("{"))/2, 100_000))}
 	err := d.Unmarshal(data, &results)
 	return results, err
 }

@@ -41,10 +41,6 @@ func TestUnmarshalResults(t *testing.T) {
 		`{"measurements":[{"value":"1"}]}`,
 	} {
 		results, err := new(record.Decoder).Results([]byte(data))
-		// Results makes room in these, so they are never nil.
-		if len(results.Findings) == 0 {
-			results.Findings = nil
-		}
 		decodesAlike(t, []byte(data), results, err)
 	}
 }

@@ -50,9 +50,10 @@ func changes(before, after *record.Fingerprint) []change {
 			changes = append(changes, change{what: record.Say("the %s changed from %s to %s", trait[0], was, is)})
 		}
 	}
-	for _, list := range []func(*record.Fingerprint) inventory{devices, drives, dimms} {
-		was, is := list(before), list(after)
-		if was == nil || is == nil {
+	type nthList int
+	for i, list := range []func(*record.Fingerprint) inventory{devices, drives, dimms} {
+		was, is := record.Derive(before, nthList(i), list), record.Derive(after, nthList(i), list)
+		if was == nil || is == nil || maps.EqualFunc(was, is, func(presence, presence) bool { return true }) {
 			continue
 		}
 		for _, name := range slices.Sorted(maps.Keys(was)) {

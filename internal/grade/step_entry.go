@@ -97,6 +97,9 @@ func (e node) steps(name string, steps []record.Step) ([]GradedStep, error) {
 }
 
 func measurementsOf(steps []GradedStep) []record.Measurement {
+	if len(steps) == 1 {
+		return slices.Clip(steps[0].measurements)
+	}
 	lists := make([][]record.Measurement, len(steps))
 	for i, step := range steps {
 		lists[i] = step.measurements

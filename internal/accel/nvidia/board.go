@@ -10,8 +10,10 @@ import (
 )
 
 func named(gpu record.GPU, models ...string) bool {
-	words := strings.Fields(strings.ReplaceAll(gpu.Name, "-", " "))
-	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(models, word) })
+	return slices.ContainsFunc(models, func(model string) bool {
+		return strings.Contains(gpu.Name, model) &&
+			slices.Contains(strings.Fields(strings.ReplaceAll(gpu.Name, "-", " ")), model)
+	})
 }
 
 // oneCard reports whether two GPUs are on one card, and so share its serial number.

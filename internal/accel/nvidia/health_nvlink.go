@@ -1,7 +1,6 @@
 package nvidia
 
 import (
-	"slices"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/rule"
@@ -67,9 +66,10 @@ func nvlinkErrors(c *rule.Check, gpu record.GPU) {
 	for _, link := range gpu.NVLinks {
 		same := func(host *record.Fingerprint) *record.NVLink {
 			links := rule.Value(find(host)).NVLinks
-			i := slices.IndexFunc(links, func(l record.NVLink) bool { return l.Index == link.Index && l.Active })
-			if i >= 0 {
-				return &links[i]
+			for i := range links {
+				if links[i].Index == link.Index && links[i].Active {
+					return &links[i]
+				}
 			}
 			return nil
 		}

@@ -64,6 +64,10 @@ func display(gpu record.PCIDevice, system record.System) bool {
 
 // parts numbers the GPUs in PCI order, as nvidia-smi does.
 func parts(f *record.Fingerprint) []collect.Part {
+	return slices.Clone(record.Derive(f, "GPUs", listParts))
+}
+
+func listParts(f *record.Fingerprint) []collect.Part {
 	all := make([]collect.Part, len(f.GPUs))
 	for i := range f.GPUs {
 		gpu := &f.GPUs[i]
