@@ -1,7 +1,6 @@
 package nvidia
 
 import (
-
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/rule"
 )
