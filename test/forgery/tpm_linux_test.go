@@ -19,12 +19,12 @@ import (
 	"github.com/gpu-acceptance/appliance/test/swtpm"
 )
 
-// requiringTPM gives the same deal under a challenge that requires quotes.
+// requiringTPM makes the deal's challenge require quotes.
 func (d *deal) requiringTPM() *deal {
-	strict, terms := *d, d.challenge.Challenge
+	terms := d.challenge.Challenge
 	terms.RequireTPM = true
-	strict.challenge = signed(terms, d.customer)
-	return &strict
+	d.challenge = signed(terms, d.customer)
+	return d
 }
 
 // quoteAt gives the nth fingerprint a TPM, and has that quote what a run would have written by then.
@@ -79,7 +79,7 @@ func stripTPM(t testing.TB, m sim.Members, n int) {
 func TestQuotes(t *testing.T) {
 	chip, another := swtpm.Start(t), swtpm.Start(t)
 	lenient := newDeal(t, orderUpTo("nvbandwidth"))
-	d, config := lenient.requiringTPM(), sim.Config{SampleSeconds: 9}
+	d, config := newDeal(t, orderUpTo("nvbandwidth")).requiringTPM(), sim.Config{SampleSeconds: 9}
 	honest := quoteAll(t, d.run(t, config), chip)
 	assess := func(t *testing.T, d *deal, m sim.Members) *audit.Assessment {
 		return ok(audit.Assess(d.seal(t, m), d.withChallenge()))
