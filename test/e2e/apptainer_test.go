@@ -46,6 +46,14 @@ func TestApptainerGivesAStepOnlyWhatItAsksFor(t *testing.T) {
 	}
 }
 
+func TestApptainerShowsWhatAnImageHasInTmp(t *testing.T) {
+	l := lab.New(t).InstallApptainer().AsUser()
+	packed := strings.TrimSpace(l.Shell(`dir=$(mktemp -d /tmp/packed.XXXXXX); echo score 1 | tee $dir/data >$dir.file; echo $dir`))
+	l.Appliance("images", "pack", "shell", "sh", "cat", "--with", packed, "--with", packed+".file").Exits(0)
+	l.Shell("rm -r " + packed + " " + packed + ".file")
+	l.Run(suite(script("a", "cat "+packed+"/data "+packed+".file", ""))).Exits(0)
+}
+
 func TestApptainerRunsNoAlteredFile(t *testing.T) {
 	l := apptainerUser(lab.New(t))
 	order := suite(script("a", "echo score 1", ""))
@@ -96,15 +104,26 @@ func TestApptainerLeavesNothingRunning(t *testing.T) {
 	l := apptainerUser(lab.New(t))
 	// The step has the host's network, so that Processes sees it. Its children ignore SIGTERM.
 	order := suite(script("a", "trap '' TERM; sleep 901 & sleep 902", "network: true"))
-	for signal, code := range map[syscall.Signal]int{syscall.SIGKILL: -1, syscall.SIGINT: 3} {
+	for _, c := range []struct {
+		victim string
+		signal syscall.Signal
+		code   int
+		says   string
+	}{
+		{lab.Binary() + " run", syscall.SIGKILL, -1, ""},
+		{lab.Binary() + " run", syscall.SIGINT, 3, "main was stopped"},
+		{"Apptainer runtime parent", syscall.SIGKILL, 3, "apptainer failed while main ran"},
+	} {
 		run := l.Start(l.RunArgs(order, "--force")...)
 		l.Until("the step runs", func() bool {
 			return run.Ended() || slices.Contains(slices.Collect(maps.Values(l.Processes())), "sleep 902 ")
 		})
-		if err := run.Cmd.Process.Signal(signal); err != nil {
-			t.Fatal(err)
+		for pid, command := range l.Processes() {
+			if strings.HasPrefix(command, c.victim) {
+				_ = syscall.Kill(pid, c.signal)
+			}
 		}
-		run.Wait().Exits(code)
+		run.Wait().Exits(c.code).Says(c.says)
 		l.Until("nothing runs", func() bool { return len(l.Processes()) == 0 })
 	}
 }

@@ -68,13 +68,19 @@ func bind(source, target, options string) []string {
 func underTmp(root, tmp string) (mounts []record.Mount, err error) {
 	entries, err := os.ReadDir(filepath.Join(root, "tmp"))
 	for _, entry := range entries {
-		source := filepath.Join(root, "tmp", entry.Name())
+		source, point := filepath.Join(root, "tmp", entry.Name()), filepath.Join(tmp, entry.Name())
 		// A mount would follow the link on the host.
 		if target, notLink := os.Readlink(source); notLink == nil {
-			err = errors.Join(err, os.Symlink(target, filepath.Join(tmp, entry.Name())))
-		} else {
-			mounts = append(mounts, record.Mount{Source: source, Target: "/tmp/" + entry.Name()})
+			err = errors.Join(err, os.Symlink(target, point))
+			continue
 		}
+		// Apptainer makes no mount point for a path that the image has.
+		if entry.IsDir() {
+			err = errors.Join(err, os.Mkdir(point, 0o700))
+		} else {
+			err = errors.Join(err, os.WriteFile(point, nil, 0o600))
+		}
+		mounts = append(mounts, record.Mount{Source: source, Target: "/tmp/" + entry.Name()})
 	}
 	return mounts, err
 }

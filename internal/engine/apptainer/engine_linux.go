@@ -101,7 +101,7 @@ func environment() []string {
 	return env
 }
 
-func oneLine(said string) string { return text.Clip(strings.Join(strings.Fields(said), " "), 300) }
+func oneLine(said string) string { return text.Clip(strings.Join(strings.Fields(said), " "), 800) }
 
 // Describe implements engine.Engine.
 func (a *Engine) Describe() record.Engine {
