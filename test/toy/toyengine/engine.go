@@ -12,7 +12,7 @@ import (
 	"github.com/gpu-acceptance/appliance/internal/engine/process"
 )
 
-//toy:add "internal/engine/engines/engines.go" "docker.Kind()," "toyengine.Kind(),"
+//toy:add "internal/engine/engines/engines.go" "apptainer.Kind()," "toyengine.Kind(),"
 
 // Kind is the line in the list of engines. The toy opens only where the working folder has the file "toybox".
 func Kind() engine.Kind {
