@@ -26,7 +26,8 @@ const (
 	// mostWorkers bounds the node bundles that are open at once, and so the memory.
 	mostWorkers = 8
 	// mostBallast bounds, in MiB, the garbage that may pile up beyond the usual while the nodes are read.
-	mostBallast = 128
+	// Its pages are used once it is freed, so it adds twice this to the peak.
+	mostBallast = 112
 )
 
 var nodeName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:@%-]{0,252}$`)
