@@ -34,7 +34,7 @@ func Trial(ctx context.Context, cfg Config) (*TrialResult, error) {
 	defer s.engine.Close()
 	r := &TrialResult{Host: s.host, Refused: s.tryContainers(ctx)}
 	r.Preview, r.Warnings = *s.preview(), s.engine.Warnings()
-	r.Denied, r.CPUs = s.Prober.Denied(s.host, s.Suite.Expect != nil, s.Challenge != nil), runtime.NumCPU()
+	r.Denied, r.CPUs = s.Prober.Denied(s.host, s.Suite.Expect() != nil, s.Challenge != nil), runtime.NumCPU()
 	return r, nil
 }
 

@@ -160,6 +160,7 @@ func TestWhatAUserCannotReadIsNamedAndBlamesNoPart(t *testing.T) {
 	root.Shell(showClasses + `mount --bind rig/sys/firmware /sys/firmware
 		chmod 400 /sys/class/dmi/id/{*_serial,product_uuid} /sys/firmware/dmi/tables/*; tee /dev/kmsg /dev/nvme0 </dev/null; chmod 600 /dev/kmsg`)
 	l := root.InstallApptainer().AsUser()
+	l.Appliance("doctor", "--offline", "--suite", l.Write("quick.yaml", quickHostSuite)).Exits(0).Says("kernel.dmesg_restrict=0")
 	const order = "name: order\nexpect: {dimms: {count: 2}}\nbenchmarks:\n  - {use: host-tcp, with: {duration: 10ms}}\n"
 	l.Appliance("doctor", "--offline", "--suite", l.Write("order.yaml", order)).Exits(3).
 		Says("kernel.dmesg_restrict=0", "product_uuid", "/sys/firmware/dmi/tables", "the health of the NVMe drives")
