@@ -2,10 +2,12 @@ package run
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
@@ -49,5 +51,30 @@ func TestCutOutputIsNeverACleanExit(t *testing.T) {
 		if exit.OK() || !strings.Contains(exit.Why, c.want) || (err != nil) != c.diskFull {
 			t.Errorf("%s: got %+v, %v", name, exit, err)
 		}
+	}
+}
+
+// A full quota on NFS shows only in a flush, and only once. A run that went on would have an interrupted attempt
+// in the middle of its session, which the audit calls a breach.
+func TestAFailedFlushIsNotForgotten(t *testing.T) {
+	ctx, stop := context.WithCancelCause(t.Context())
+	defer stop(nil)
+	// A pipe cannot be flushed.
+	pipe, other, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer pipe.Close()
+	defer other.Close()
+	out := &stream{file: other, room: new(atomic.Int64), stop: stop}
+	out.room.Store(100)
+	_, _ = out.Write([]byte("a line"))
+	<-ctx.Done()
+
+	if out.file, err = os.Create(filepath.Join(t.TempDir(), "sound")); err != nil {
+		t.Fatal(err)
+	}
+	if err := out.close(); !errors.Is(err, context.Cause(ctx)) {
+		t.Errorf("the flush gave %v, and closing gives %v", context.Cause(ctx), err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,9 @@ type stream struct {
 	flood, err error
 	// flushDue is true while a flush is waiting to begin.
 	flushDue atomic.Bool
+	// flushErr is that of the first flush that failed. The kernel reports a failed write only once.
+	flushMu  sync.Mutex
+	flushErr error
 }
 
 // flushDelay is how much output a power cut can take. Flushing every write would slow the program down.
@@ -60,22 +64,28 @@ func (s *stream) keep(p []byte) {
 	s.kept += keep
 	_, s.err = s.file.Write(p[:keep])
 	if !s.flushDue.Swap(true) {
-		time.AfterFunc(flushDelay, func() {
-			s.flushDue.Store(false)
-			// The kernel reports a failed write only once, so close would not see it again.
-			if err := s.file.Sync(); err != nil && !errors.Is(err, os.ErrClosed) {
-				s.stop(err)
-			}
-		})
+		time.AfterFunc(flushDelay, func() { _ = s.flush() })
 	}
 	if cause := cmp.Or(s.err, s.flood); cause != nil {
 		s.stop(cause)
 	}
 }
 
+// flush stops the process if its output did not reach the disk.
+func (s *stream) flush() error {
+	s.flushMu.Lock()
+	defer s.flushMu.Unlock()
+	s.flushDue.Store(false)
+	if err := s.file.Sync(); err != nil && !errors.Is(err, os.ErrClosed) {
+		s.flushErr = cmp.Or(s.flushErr, err)
+		s.stop(err)
+	}
+	return s.flushErr
+}
+
 func (s *stream) close() error {
 	if s.file == nil {
 		return s.err
 	}
-	return cmp.Or(s.err, s.file.Sync(), s.file.Close())
+	return cmp.Or(s.err, s.flush(), s.file.Close())
 }
