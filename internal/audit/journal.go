@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/evidence"
 )
 
 // journal is what a server's run and a cluster's have in common: sessions, numbered attempts and a closing record.
@@ -151,12 +152,9 @@ func (l *ledger) tellLongWaits(j journal) {
 			continue
 		}
 		// Before the first attempt, images are fetched and built.
-		longest := *session.Waited
+		longest := max(*session.Waited, slept(l.Node, session))
 		for _, e := range entries[1:] {
 			longest = max(longest, e.waited)
-		}
-		if before, after := l.uptime(session.Before), l.uptime(session.After); before != nil && after != nil {
-			longest = max(longest, *after-*before-*session.Seconds)
 		}
 		if longest > longWaitSeconds {
 			l.check.remark(OK, "long-wait", "session %d has %.0f s in which no attempt is on record", i+1, longest)
@@ -164,12 +162,20 @@ func (l *ledger) tellLongWaits(j journal) {
 	}
 }
 
-// uptime gives that of the nth fingerprint, or nil.
-func (l *ledger) uptime(n int) *float64 {
-	if n < 1 || n > len(l.Hosts) {
-		return nil
+// slept gives the least time for which the host slept in a session. Its uptime counts that, and the session's clock
+// does not. It is 0 or less if the host did not sleep, or if that is unknown.
+func slept(own *evidence.Node, session record.Session) float64 {
+	uptime := func(n int) *float64 {
+		if n < 1 || n > len(own.Hosts) {
+			return nil
+		}
+		return own.Hosts[n-1].UptimeSeconds
 	}
-	return l.Hosts[n-1].UptimeSeconds
+	before, after := uptime(session.Before), uptime(session.After)
+	if before == nil || after == nil || session.Seconds == nil {
+		return 0
+	}
+	return *after - *before - *session.Seconds
 }
 
 // journal gives the cluster's, once all its rounds have been seen.

@@ -166,9 +166,10 @@ func (q *quotes) checkSession(i int, session record.Session) {
 	// Clearing a TPM sets its clock and both counts to zero.
 	case closing.Resets == 0 && (opening.Resets > 0 || counted < 0):
 		q.doubt("tpm-cleared", "the TPM was cleared during session %d, so it cannot show that there was no reboot", i+1)
-	case closing.Resets != opening.Resets:
+	// To its TPM, a host that wakes from hibernation has booted.
+	case closing.Resets != opening.Resets && slept(q.Node, session) <= uptimeSlack:
 		q.breach("tpm-reboot", "the TPM counted a reboot between the two quotes of session %d", i+1)
-	case closing.Restarts != opening.Restarts:
+	case closing.Resets != opening.Resets, closing.Restarts != opening.Restarts:
 		q.doubt("tpm-restart", "the TPM was suspended or restarted during session %d", i+1)
 	case length != nil && (counted < max(*length*(1-drift)-slackSeconds, 0) || counted > *length*(1+drift)+slackSeconds):
 		q.warn("tpm-drift", "session %d took %.0f s by the host's clock, and %.0f s by the TPM's", i+1, *length, counted)

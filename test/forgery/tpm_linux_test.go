@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/challenge"
@@ -149,6 +150,12 @@ func TestQuotes(t *testing.T) {
 		}},
 		{"a quote taken again after a reboot", 4, "tpm-reboot", func(t *testing.T, m sim.Members) {
 			chip.Reboot()
+			quoteAt(t, m, 2, chip)
+		}},
+		{"a host that hibernated", 3, "tpm-restart", func(t *testing.T, m sim.Members) {
+			chip.Reboot()
+			inHost(2, func(f *record.Fingerprint) { f.Taken, *f.UptimeSeconds = f.Taken.Add(time.Minute), *f.UptimeSeconds+60 })(t, m)
+			rewriting(record.KernelLogMember(2), `uptime of \d+`, "uptime of 0")(t, m)
 			quoteAt(t, m, 2, chip)
 		}},
 		{"a TPM cleared during the run", 3, "tpm-cleared", func(t *testing.T, m sim.Members) {
