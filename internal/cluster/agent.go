@@ -40,6 +40,9 @@ type agent struct {
 	sent        []*images.Image
 	members     fs.FS
 	removeTools func()
+	// kernel is followed from the first look at a partner on.
+	kernel        *probe.KernelLog
+	stopFollowing func()
 	// started holds a *process by name.
 	started  sync.Map
 	lastBlob atomic.Pointer[io.PipeReader]
@@ -49,7 +52,7 @@ type agent struct {
 // folders and prober. When the coordinator leaves, dies or falls silent, all that runs is stopped,
 // and what is finished is kept.
 func Serve(ctx context.Context, cfg run.Config, silence time.Duration, in io.Reader, out io.Writer) (err error) {
-	a := &agent{cfg: cfg}
+	a := &agent{cfg: cfg, kernel: cfg.Prober.KernelLog(), stopFollowing: func() {}}
 	a.cfg.Progress = a.forward
 	settings := link.Config{Handlers: a.handlers(), MaxCalls: math.MaxInt, Silence: silence, Grace: silence}
 	if a.link, err = link.New(ctx, settings, in, out); err != nil {
@@ -57,6 +60,7 @@ func Serve(ctx context.Context, cfg run.Config, silence time.Duration, in io.Rea
 	}
 	a.link.Serve()
 	a.link.Wait()
+	a.stopFollowing()
 	if a.node != nil {
 		a.node.Close()
 	}

@@ -41,7 +41,9 @@ func (c *coordinator) look(ctx context.Context, n *node, closing bool) error {
 
 func (a *agent) look(ctx context.Context, _ nothing) (record.Look, error) {
 	look := record.Look{Host: a.cfg.Prober.Fingerprint(ctx)}
-	log, err := a.cfg.Prober.KernelLog()
+	a.stopFollowing()
+	log, err := a.kernel.Read()
+	a.stopFollowing = a.kernel.Follow()
 	if err != nil {
 		look.Host.Unread = append(look.Host.Unread, record.Gap{What: record.GapKernelLog, Why: err.Error()})
 	}

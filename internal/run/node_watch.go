@@ -16,6 +16,7 @@ type watch struct {
 	*session
 	began                      time.Time
 	stopSampling, stopTracking func() error
+	stopFollowing              func()
 }
 
 // Kept is the ID of the run whose evidence the node has, or "".
@@ -57,7 +58,7 @@ func (n *Node) Watch(ctx context.Context, nth int) (err error) {
 		}
 		s.sampler.Await(ctx)
 	}
-	n.watch = w
+	n.watch, w.stopFollowing = w, s.kernel.Follow()
 	return nil
 }
 
@@ -73,6 +74,7 @@ func (n *Node) EndWatch(ctx context.Context) (fs.FS, error) {
 	if w.sampler != nil {
 		w.sampler.Close()
 	}
+	w.stopFollowing()
 	// The closing fingerprint is wanted even if the samples could not be written.
 	if err = cmp.Or(err, w.end(context.WithoutCancel(ctx))); err != nil {
 		return nil, w.Unwritable(err)

@@ -12,6 +12,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/accel"
+	"github.com/gpu-acceptance/appliance/internal/collect/probe"
 	"github.com/gpu-acceptance/appliance/internal/engine"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/grade"
@@ -35,6 +36,7 @@ type session struct {
 	across *record.Across
 
 	engine  engine.Engine
+	kernel  *probe.KernelLog
 	sampler accel.Sampler
 	// tracker is nil if the host has no accelerator whose counters can be read.
 	tracker accel.Tracker
@@ -58,7 +60,7 @@ const (
 )
 
 func newSession(cfg Config) *session {
-	return &session{Journal: Journal{Config: cfg}, started: time.Now()}
+	return &session{Journal: Journal{Config: cfg}, started: time.Now(), kernel: cfg.Prober.KernelLog()}
 }
 
 func (s *session) record() *record.Session { return &s.run.Sessions[len(s.run.Sessions)-1] }
@@ -121,9 +123,13 @@ func (s *session) end(ctx context.Context) error {
 }
 
 func (s *session) saveHost(n int, host *record.Fingerprint) error {
-	log, err := s.Prober.KernelLog()
+	log, err := s.kernel.Read()
 	if err != nil {
-		host.Unread = append(host.Unread, record.Gap{What: "kernel log", Why: err.Error()})
+		host.Unread = append(host.Unread, record.Gap{What: record.GapKernelLog, Why: err.Error()})
+		if s.Challenge != nil && n == s.record().Before && s.across == nil {
+			s.Progress.Note("Warning: could not " + err.Error() + ". The challenge requires that log, " +
+				"so this run is INCOMPLETE at best. It goes on: press Ctrl-C, fix that, and start anew")
+		}
 	}
 	if err == nil || len(log) > 0 {
 		if err := s.Write(record.KernelLogMember(n), log); err != nil {
@@ -140,6 +146,8 @@ func (s *session) saveHost(n int, host *record.Fingerprint) error {
 
 // runSteps runs the steps in order. If they stop early, it records why, and the run is still sealed.
 func (s *session) runSteps(ctx context.Context) {
+	stopFollowing := s.kernel.Follow()
+	defer stopFollowing()
 	s.sampler = s.Prober.Watch(context.WithoutCancel(ctx), s.host, sampleInterval)
 	if s.sampler != nil {
 		defer s.sampler.Close()

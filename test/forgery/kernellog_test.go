@@ -144,7 +144,7 @@ func keptOf(t *testing.T, messages []string, oldest int) []byte {
 	}
 	err := errors.Join(os.Mkdir(filepath.Join(prober.Root, "dev"), 0o755),
 		os.WriteFile(filepath.Join(prober.Root, "dev", "kmsg"), ring, 0o600))
-	return ok(ok(prober, err).KernelLog())
+	return ok(ok(prober, err).KernelLog().Read())
 }
 
 func TestReadingsOfALongKernelLog(t *testing.T) {

@@ -90,7 +90,7 @@ func probeRig(t testing.TB, host *record.Fingerprint, ring string) (*record.Fing
 		rig.NVML(t, libraries, host, rig.Stub{AllGPUs: true})
 		prober.Helper = []string{"env", "LD_LIBRARY_PATH=" + libraries, self, helperWord}
 	}
-	log, err := prober.KernelLog()
+	log, err := prober.KernelLog().Read()
 	must(t, err)
 	found := prober.Fingerprint(t.Context())
 	if prober.Helper == nil {

@@ -288,7 +288,7 @@ func TestFingerprintWithoutRoot(t *testing.T) {
 	f, m := &record.Fingerprint{}, p.machine()
 	hostsource.Source().Capture(t.Context(), m, f)
 	acceleratorsOnBus(m)
-	_, err := p.KernelLog()
+	_, err := p.KernelLog().Read()
 	must(t, syscall.Setfsuid(0))
 
 	f.Unread = m.Gaps()

@@ -8,8 +8,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/collect"
 	"github.com/gpu-acceptance/appliance/internal/collect/sources"
 	"github.com/gpu-acceptance/appliance/internal/rule"
 	"github.com/gpu-acceptance/appliance/internal/text"
@@ -26,13 +29,34 @@ const (
 	longestLine = 400
 )
 
-// KernelLog gives the kernel log's lines about hardware, as record.KernelLog writes them.
+// followInterval lets a ring of 128 KiB, the kernel's default, take about 1,000 lines a second.
+const followInterval = time.Second
+
+// KernelLog gathers the kernel's records. Each reading holds all that the earlier ones, and Follow, have seen.
+type KernelLog struct {
+	machine *collect.Machine
+	log     record.KernelLog
+	// disordered is true if the numbers did not rise, as the kernel's do.
+	disordered bool
+}
+
+// KernelLog has read nothing yet.
+func (p Prober) KernelLog() *KernelLog { return &KernelLog{machine: p.machine()} }
+
+// Read gives the lines about hardware, as record.KernelLog writes them.
 // It never waits. With an error, it still gives the lines that it had read.
-func (p Prober) KernelLog() ([]byte, error) {
-	machine := p.machine()
-	ring, err := readKernelRing(machine.Path("dev/kmsg"))
-	log := hardwareLines(string(ring))
-	seconds, _, _ := strings.Cut(machine.Text("proc/uptime"), ".")
+func (k *KernelLog) Read() ([]byte, error) {
+	ring, err := openKernelRing(k.machine.Path("dev/kmsg"))
+	if err == nil {
+		defer ring.close()
+		err = k.drain(ring)
+	}
+	k.cutForSize()
+	log := k.log
+	if log.Numbered = log.Records > 0 && !k.disordered; !log.Numbered {
+		log.Gaps = nil
+	}
+	seconds, _, _ := strings.Cut(k.machine.Text("proc/uptime"), ".")
 	log.UptimeSeconds, _ = strconv.ParseInt(seconds, 10, 64)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
@@ -47,43 +71,99 @@ func (p Prober) KernelLog() ([]byte, error) {
 	return log.Bytes(), err
 }
 
-// hardwareLines accounts for every record of the ring. Of those that it leaves out, it keeps only how many they were.
-func hardwareLines(ring string) *record.KernelLog {
-	table, prefixes := sources.KnownLines(), sources.LogPrefixes()
-	messages := readRing(ring)
-	// places has each message's index in lines, or -1.
-	places := make([]int, len(messages))
-	var lines []rule.LogLine
-	for i, message := range messages {
-		if places[i] = -1; message.ofKernel && message.kept(table, prefixes) {
+// Follow takes in new records after a Read, until stop, which must come before the next. Over hours, a firewall's lines
+// alone fill the kernel's ring and push out the errors. Whatever Follow misses, the next Read gives as lost.
+func (k *KernelLog) Follow() (stop func()) {
+	// What gave no records may be the console, whose input is not ours to take.
+	if k.log.Records == 0 {
+		return func() {}
+	}
+	ring, err := openKernelRing(k.machine.Path("dev/kmsg"))
+	if err != nil {
+		return func() {}
+	}
+	stopped := make(chan struct{})
+	var following sync.WaitGroup
+	following.Go(func() {
+		defer ring.close()
+		for held := 0; k.drain(ring) == nil; {
+			if len(k.log.Lines) > 2*held+mostRoutine {
+				k.cutForSize()
+				held = len(k.log.Lines)
+			}
+			select {
+			case <-stopped:
+				return
+			case <-time.After(followInterval):
+			}
+		}
+	})
+	return func() {
+		close(stopped)
+		following.Wait()
+	}
+}
+
+// drain accounts for the ring's new records. Of those that are not about hardware, it keeps only how many they were.
+func (k *KernelLog) drain(ring kernelRing) error {
+	records, err := ring.read()
+	k.add(string(records))
+	return err
+}
+
+func (k *KernelLog) add(records string) {
+	if records == "" {
+		return
+	}
+	table, prefixes, known := sources.KnownLines(), sources.LogPrefixes(), k.log.Records
+	for _, message := range readRing(records) {
+		if message.Number < known {
+			continue
+		}
+		k.disordered = k.disordered || message.Number < k.log.Records
+		k.log.Lose(message.Number - k.log.Records)
+		if message.ofKernel && message.kept(table, prefixes) {
 			message.Text = text.Clip(hideAddresses(message.Text), longestLine)
-			places[i], lines = len(lines), append(lines, rule.LogLine{KernelLine: message.KernelLine})
+			k.log.Keep(message.KernelLine)
+		} else {
+			k.log.LeaveOut(1, 0)
 		}
 	}
-	rule.JoinRecords(lines)
+}
 
+// cutForSize leaves only the lines that the budget admits.
+func (k *KernelLog) cutForSize() {
+	lines := make([]rule.LogLine, len(k.log.Lines))
+	for i, line := range k.log.Lines {
+		lines[i].KernelLine = line
+	}
+	rule.JoinRecords(lines)
 	keep := make([]bool, len(lines))
-	room := budget{table: table, graded: map[string]int{}, other: map[string]int{}}
+	room := budget{table: sources.KnownLines(), graded: map[string]int{}, other: map[string]int{}}
 	for i, line := range slices.Backward(lines) {
 		keep[i] = line.Head == i && room.admits(line)
 	}
-	log := &record.KernelLog{Numbered: len(messages) > 0}
-	for i, message := range messages {
-		log.Numbered = log.Numbered && message.Number >= log.Records
-		log.Lose(message.Number - log.Records)
-		switch place := places[i]; {
-		case place < 0:
-			log.LeaveOut(1, 0)
-		case keep[lines[place].Head]:
-			log.Keep(lines[place].KernelLine)
-		default:
+
+	var log record.KernelLog
+	gaps := k.log.Gaps
+	copyGaps := func() {
+		for ; len(gaps) > 0 && gaps[0].First == log.Records; gaps = gaps[1:] {
+			if gap := gaps[0]; gap.Lost {
+				log.Lose(gap.Last - gap.First + 1)
+			} else {
+				log.LeaveOut(gap.Others, gap.Cut)
+			}
+		}
+	}
+	for _, line := range lines {
+		if copyGaps(); keep[line.Head] {
+			log.Keep(line.KernelLine)
+		} else {
 			log.LeaveOut(0, 1)
 		}
 	}
-	if !log.Numbered {
-		return &record.KernelLog{Lines: log.Lines}
-	}
-	return log
+	copyGaps()
+	k.log = log
 }
 
 // message is a record of /dev/kmsg.

@@ -15,7 +15,7 @@ import (
 
 func capturedLog(t *testing.T, ring string) *record.KernelLog {
 	t.Helper()
-	data, err := files(t, map[string]string{"dev/kmsg": ring}).KernelLog()
+	data, err := files(t, map[string]string{"dev/kmsg": ring}).KernelLog().Read()
 	must(t, err)
 	return record.ReadKernelLog(string(data))
 }

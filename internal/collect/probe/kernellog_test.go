@@ -9,9 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 )
@@ -27,7 +30,7 @@ const ringSample = `5,0,0,-;Linux version 6.8.0
 `
 
 func TestKernelLog(t *testing.T) {
-	got, err := files(t, map[string]string{"dev/kmsg": ringSample, "proc/uptime": "93200.71 5.00"}).KernelLog()
+	got, err := files(t, map[string]string{"dev/kmsg": ringSample, "proc/uptime": "93200.71 5.00"}).KernelLog().Read()
 	must(t, err)
 	same(t, string(got), `# 0-0 left out: 1 not about hardware, 0 cut for size
 # 1-811 lost by the kernel
@@ -38,7 +41,7 @@ func TestKernelLog(t *testing.T) {
 2213 <3>[93121.000002] mlx5_core 0000:1b:00.0: device's health compromised
 # end: 2214 records, read at an uptime of 93200 s
 `)
-	if _, err := files(t, nil).KernelLog(); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := files(t, nil).KernelLog().Read(); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing log gives %v", err)
 	}
 }
@@ -52,7 +55,7 @@ func TestKernelLogNeverWaits(t *testing.T) {
 	defer kernel.Close()
 	_, err = kernel.WriteString(ringSample)
 	must(t, err)
-	got, err := p.KernelLog()
+	got, err := p.KernelLog().Read()
 	must(t, err)
 	same(t, len(record.ReadKernelLog(string(got)).Lines), 3)
 }
@@ -61,7 +64,7 @@ func TestKernelLogNeverWaits(t *testing.T) {
 func TestAStandInIsNotTheKernelLog(t *testing.T) {
 	const line = "4,7,1000000,-;NVRM: Xid (PCI:0000:1a:00): 79, lost\n"
 	for ring, lines := range map[string]int{"": 0, "login:": 0, line + line: 2} {
-		got, err := files(t, map[string]string{"dev/kmsg": ring}).KernelLog()
+		got, err := files(t, map[string]string{"dev/kmsg": ring}).KernelLog().Read()
 		if err == nil || !strings.Contains(err.Error(), "not the kernel's") || strings.Count(string(got), "\n") != lines {
 			t.Errorf("%q gives %q, %v", ring, got, err)
 		}
@@ -71,7 +74,7 @@ func TestAStandInIsNotTheKernelLog(t *testing.T) {
 func TestThisKernelsLog(t *testing.T) {
 	var logs [2]*record.KernelLog
 	for i := range logs {
-		data, err := Prober{}.KernelLog()
+		data, err := Prober{}.KernelLog().Read()
 		if err != nil {
 			same(t, len(data), 0)
 			t.Skip(err)
@@ -92,6 +95,50 @@ func TestThisKernelsLog(t *testing.T) {
 	t.Logf("%d records, %d kept, %d gaps", logs[1].Records, len(logs[1].Lines), len(logs[1].Gaps))
 }
 
+// hardwareLines takes in a ring piece by piece, and cuts the log for size after each.
+func hardwareLines(pieces ...string) *record.KernelLog {
+	var k KernelLog
+	for _, piece := range pieces {
+		k.add(piece)
+		k.cutForSize()
+	}
+	k.log.Numbered = k.log.Records > 0
+	return &k.log
+}
+
+// A pipe gives each record once, as a ring does that overwrites it before the next reading.
+func TestFollowingKeepsWhatTheRingOverwrites(t *testing.T) {
+	p := files(t, map[string]string{"dev/null": ""})
+	path := filepath.Join(p.Root, "dev/kmsg")
+	must(t, syscall.Mkfifo(path, 0o644))
+	kernel, err := os.OpenFile(path, os.O_RDWR, 0)
+	must(t, err)
+	defer kernel.Close()
+	write := func(records string) {
+		_, err := kernel.WriteString(records)
+		must(t, err)
+	}
+	log := p.KernelLog()
+	write("5,0,0,-;Linux version 6.8.0\n")
+	_, err = log.Read()
+	must(t, err)
+
+	write("5,0,0,-;Linux version 6.8.0\n4,1,1000000,-;NVRM: Xid (PCI:0000:1a:00): 79, lost\n")
+	log.Follow()()
+	if left, err := unix.IoctlGetInt(int(kernel.Fd()), unix.TIOCINQ); left > 0 || err != nil {
+		t.Fatalf("following left %d bytes unread: %v", left, err)
+	}
+
+	write("4,2,2000000,-;[UFW BLOCK] IN=eno1 OUT=\n")
+	got, err := log.Read()
+	must(t, err)
+	same(t, string(got), `# 0-0 left out: 1 not about hardware, 0 cut for size
+1 <4>[    1.000000] NVRM: Xid (PCI:0000:1a:00): 79, lost
+# 2-2 left out: 1 not about hardware, 0 cut for size
+# end: 3 records, read at an uptime of 0 s
+`)
+}
+
 func TestFloodDoesNotHideAnXid(t *testing.T) {
 	ring := []byte(ringSample)
 	for i := range 5000 {
@@ -108,6 +155,11 @@ func TestFloodDoesNotHideAnXid(t *testing.T) {
 			t.Errorf("%q is missing", want)
 		}
 	}
+	var pieces []string
+	for lines := range slices.Chunk(slices.Collect(strings.Lines(string(ring))), 4001) {
+		pieces = append(pieces, strings.Join(lines, ""))
+	}
+	same(t, string(hardwareLines(pieces...).Bytes()), string(log.Bytes()))
 }
 
 func FuzzKernelLog(f *testing.F) {
