@@ -106,6 +106,9 @@ func Compare(a, b Run) Diff {
 		A: a.side(), B: b.side(), Hardware: Hosts(a.Evidence.Hosts[0], b.Evidence.Hosts[0]),
 		TPM: matchTPMs(a.TPM, b.TPM), Software: []Change{},
 	}
+	if d.TPM == OtherTPM {
+		d.Hardware.swapTPM(a.TPM.ID, b.TPM.ID)
+	}
 	d.Wear, d.HoursApart = wearOf(a.Odometer, b.Odometer, d.Hardware), a.Odometer.hoursTo(b.Odometer)
 	before, after := a.software(), b.software()
 	for _, of := range text.Keys(before, after) {

@@ -72,26 +72,31 @@ func Hosts(a, b *record.Fingerprint) Hardware {
 	for _, kind := range kindsOf(before, after) {
 		h.Parts = append(h.Parts, pair(kind, before[kind], after[kind], unread[kind])...)
 	}
-	var same, differs, doubt bool
 	for _, p := range h.Parts {
 		if p.A != nil && p.B != nil {
 			h.Firmware = append(h.Firmware, changes(p.name(), p.A.settings, p.B.settings)...)
 		}
+	}
+	h.Identity = identityOf(h.Parts)
+	return h
+}
+
+func identityOf(parts []Pair) Identity {
+	var same, differs, doubt bool
+	for _, p := range parts {
 		same = same || p.same()
 		differs = differs || !p.same() && p.Fate != Unidentified
 		doubt = doubt || p.Fate == Unidentified && isAccelerator(p.Kind)
 	}
 	switch {
 	case differs && same:
-		h.Identity = ChangedHardware
+		return ChangedHardware
 	case differs:
-		h.Identity = OtherHardware
+		return OtherHardware
 	case same && !doubt:
-		h.Identity = SameHardware
-	default:
-		h.Identity = UnknownHardware
+		return SameHardware
 	}
-	return h
+	return UnknownHardware
 }
 
 // kindsOf lists the kinds of part in the order in which they are shown.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/audit"
+	"github.com/gpu-acceptance/appliance/internal/collect/tpm"
 )
 
 // TPMMatch says whether B's quotes come from the TPM that signed A's. It is empty if A has none.
@@ -29,6 +30,14 @@ func matchTPMs(a, b audit.TPM) TPMMatch {
 		return OtherTPM
 	}
 	return SameTPM
+}
+
+// swapTPM takes the word of the quotes over that of the first fingerprints, in which a TPM may be unread.
+func (h *Hardware) swapTPM(was, is string) {
+	part := func(id string) *Part { return &Part{Place: "tpm0", Model: "TPM 2.0", Serial: id} }
+	h.Parts = slices.DeleteFunc(h.Parts, func(p Pair) bool { return p.Kind == tpm.Kind })
+	h.Parts = append(h.Parts, Pair{Kind: tpm.Kind, Fate: Swapped, A: part(was), B: part(is)})
+	h.Identity = identityOf(h.Parts)
 }
 
 // Worse gives the one that shows less.

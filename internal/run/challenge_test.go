@@ -4,9 +4,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gpu-acceptance/appliance/bundles/challenge"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/images"
+	"github.com/gpu-acceptance/appliance/internal/collect/probe"
 	"github.com/gpu-acceptance/appliance/internal/engine"
+	"github.com/gpu-acceptance/appliance/internal/progress"
 )
 
 type containerEngine struct{ engine.Engine }
@@ -24,5 +27,22 @@ func TestANodeAcceptsAPinnedImageThatItsCoordinatorHasYetToPull(t *testing.T) {
 	node.Promise(map[string]string{"tools": ""})
 	if err := s.checkPinned("tools"); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAnUnreadKernelLogIsToldBeforeTheFirstStep(t *testing.T) {
+	var told []string
+	s := newSession(Config{
+		Prober: probe.Prober{Root: t.TempDir()}, Challenge: &challenge.Signed{},
+		Progress: func(e progress.Event) { told = append(told, e.Message) },
+	})
+	s.folder, s.run.Sessions = newFolder(t.TempDir(), "a"), []record.Session{{Before: 1}}
+	for n := 1; n <= 2; n++ {
+		if err := s.saveHost(n, &record.Fingerprint{}); err != nil {
+			t.Fatal(err)
+		}
+		if len(told) != 1 || !strings.Contains(told[0], "INCOMPLETE at best") {
+			t.Errorf("by fingerprint %d it has said %q", n, told)
+		}
 	}
 }

@@ -38,3 +38,18 @@ func TestAttemptsAreNumberedThroughOnlyADeathAndResume(t *testing.T) {
 		}
 	}
 }
+
+// The ring is a pipe here. It gives each record once, and holds the step up unless the run empties it meanwhile.
+func TestARingThatWrapsDuringARunLosesNoRecord(t *testing.T) {
+	l := lab.New(t).PlugInTPM("/absent")
+	l.Shell("rm /dev/kmsg; mkfifo /dev/kmsg")
+	l.Begin(l.Command("sh", "-c", "exec 3<>/dev/kmsg; echo '5,0,0,-;Linux' >&3; touch booted; exec sleep 600"))
+	awaitFile(l, "booted")
+	const flood = `echo '4,1,1,-;pci 0000:00:01.0: a line' >/dev/kmsg; i=1; while [ $((i+=1)) -lt 100 ]; do ` +
+		`printf '4,%d,9,-;[UFW BLOCK] IN=eno1 OUT= %0900d\n' $i 0 >/dev/kmsg; done; echo score 1`
+	l.Run(suite(script("flood", flood, "")), "--engine", "process").Exits(0)
+	written := l.Member(record.KernelLogMember(2))
+	if log := record.ReadKernelLog(written); len(log.Lines) != 1 || log.Records != 100 || strings.Contains(written, "lost") {
+		t.Errorf("the closing log is:\n%s", written)
+	}
+}

@@ -216,3 +216,29 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 }
+
+// These fingerprints list no TPM, as when it was too slow for a run's first one.
+func TestAnotherTPMIsNeverTheSameServer(t *testing.T) {
+	theirs := simulate(t, sim.Config{Suite: short})
+	for _, c := range []struct {
+		here     string
+		required bool
+		verdict  record.Verdict
+		hardware compare.Identity
+		headline string
+	}{
+		{"aa", true, record.VerdictPass, compare.SameHardware, "REPRODUCED"},
+		{"bb", false, record.VerdictPass, compare.ChangedHardware, "REPRODUCED, ON OTHER HARDWARE"},
+		{"bb", true, record.VerdictIncomplete, compare.ChangedHardware, "INCOMPLETE: the bundle's TPM was not shown to be here"},
+		{"", false, record.VerdictPass, compare.SameHardware, "REPRODUCED"},
+	} {
+		ours := theirs
+		theirs.TPM, ours.TPM = audit.TPM{ID: "aa", Required: c.required}, audit.TPM{ID: c.here}
+		o := new(Plan).Judge(theirs, ours, record.VerdictPass)
+		var out strings.Builder
+		o.WriteText(&out)
+		if o.Verdict != c.verdict || o.Hardware.Identity != c.hardware || !strings.Contains(out.String(), "\n"+c.headline+"\n") {
+			t.Errorf("%+v gives %s:\n%s", c, o.Verdict, &out)
+		}
+	}
+}
