@@ -119,10 +119,7 @@ func TestTheCustomersSuiteDecidesForACluster(t *testing.T) {
 
 // swapNode puts another bundle in the place of node 2's, as if the cross-node tests had been planned from it.
 func swapNode(t *testing.T, m sim.Members, key keys.Private, change func(sim.Members)) {
-	inside, own := ok(bundles.Open(bytes.NewReader(m[record.NodeMember(2, 1)]))), sim.Members{}
-	for _, name := range inside.Names()[1:] {
-		own[name] = ok(inside.Read(name))
-	}
+	own := membersOf(m[record.NodeMember(2, 1)])
 	change(own)
 	edit(t, m, record.ClusterMember, func(c *record.Cluster) {
 		c.Nodes[1].Bundle = m.PutNode(t, record.NodeMember(2, 1), own.Seal(t, key))

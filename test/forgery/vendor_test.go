@@ -64,11 +64,26 @@ type deal struct {
 	suites evidence.Suites
 }
 
-func newDeal(t testing.TB, suite string) *deal { return newDealFor(t, suite, rig.HGX()) }
+func newDeal(t testing.TB, suite string) *deal {
+	return newDealWith(t, suite, rig.HGX(), ok(manifests.BuiltInHardware()))
+}
 
-func newDealFor(t testing.TB, suite string, host *record.Fingerprint) *deal {
+// newSmallDeal orders with only the host's own rows of the hardware table, which makes each audit much quicker.
+func newSmallDeal(t testing.TB, suite string, host *record.Fingerprint) *deal {
+	table := ok(manifests.BuiltInHardware())
+	small := manifests.Hardware{InfiniBand: table.InfiniBand, PCIe: table.PCIe}
+	if len(host.GPUs) > 0 {
+		small.GPUs = []manifests.GPU{*table.GPU(host.GPUs[0].PCI)}
+	}
+	if len(host.NPUs) > 0 {
+		small.NPUs = []manifests.NPU{*table.NPU(host.NPUs[0])}
+	}
+	return newDealWith(t, suite, host, small)
+}
+
+func newDealWith(t testing.TB, suite string, host *record.Fingerprint, table manifests.Hardware) *deal {
 	d := &deal{vendor: ok(keys.Generate("")), customer: ok(keys.Generate("")), witness: ok(keys.Generate("")),
-		suite: ok(plan.Load([]byte(suite))), hardware: ok(manifests.BuiltInHardware())}
+		suite: ok(plan.Load([]byte(suite))), hardware: table}
 	d.trusted = []keys.Trusted{
 		{Name: "acme", Role: keys.Vendor, Key: d.vendor.Public()},
 		{Name: "us", Role: keys.Customer, Key: d.customer.Public()},
