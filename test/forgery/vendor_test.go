@@ -76,7 +76,7 @@ func newSmallDeal(t testing.TB, suite string, host *record.Fingerprint) *deal {
 		small.GPUs = []manifests.GPU{*table.GPU(host.GPUs[0].PCI)}
 	}
 	if len(host.NPUs) > 0 {
-		small.NPUs = []manifests.NPU{*table.NPU(host.NPUs[0])}
+		small.NPUs = table.NPUs
 	}
 	return newDealWith(t, suite, host, small)
 }
