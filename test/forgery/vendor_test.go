@@ -61,7 +61,7 @@ type deal struct {
 	challenge                 *challenge.Signed
 	hardware                  manifests.Hardware
 	// suites saves loading the suite again for each of many gradings.
-	suites evidence.Suites
+	suites *evidence.Suites
 }
 
 func newDeal(t testing.TB, suite string) *deal {
@@ -83,7 +83,7 @@ func newSmallDeal(t testing.TB, suite string, host *record.Fingerprint) *deal {
 
 func newDealWith(t testing.TB, suite string, host *record.Fingerprint, table manifests.Hardware) *deal {
 	d := &deal{vendor: ok(keys.Generate("")), customer: ok(keys.Generate("")), witness: ok(keys.Generate("")),
-		suite: ok(plan.Load([]byte(suite))), hardware: table}
+		suite: ok(plan.Load([]byte(suite))), hardware: table, suites: &evidence.Suites{}}
 	d.trusted = []keys.Trusted{
 		{Name: "acme", Role: keys.Vendor, Key: d.vendor.Public()},
 		{Name: "us", Role: keys.Customer, Key: d.customer.Public()},
