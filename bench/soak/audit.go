@@ -23,6 +23,14 @@ func (*Params) Suspects(metric string, labels record.Labels) bench.Suspects {
 	return bench.Suspects{Area: bench.AreaCompute, Also: bench.SlowGPU}
 }
 
+// depthOf gives the k of the program's products. The count of checked elements vouches for m and n, and not for k.
+func depthOf(kind string) float64 {
+	if kind == "fp64" || kind == "fp32" {
+		return 4096
+	}
+	return 16384
+}
+
 // Examine implements bench.Examiner. Each line counts its products and seconds from the start.
 func (*Params) Examine(a bench.Auditor, p bench.Ran) {
 	if !onGPU(p.Process) {
@@ -37,6 +45,10 @@ func (*Params) Examine(a bench.Auditor, p bench.Ran) {
 				Type: start.Type, Accumulator: start.Accumulator, What: "soak",
 				Rate: products * start.TeraOperations() / seconds, Slack: slack,
 			})
+		}
+		if l.Event == "result" && start.K > depthOf(start.Type) {
+			a.Breach(bench.RateDisagrees, p.Device(), "its products have k = %.0f, and the program's have %.0f",
+				start.K, depthOf(start.Type))
 		}
 		// Each stretch is held to the quickest product too. The millisecond is for the rounding of the two times.
 		bench.NoQuicker(a, p.Device(), l.Products-previous.Products, max(l.Seconds-previous.Seconds, 0)+0.001, l.Quickest)

@@ -23,6 +23,9 @@ func Print(process record.Process, faults cuda.Faults) cuda.Printed {
 				return err
 			}
 			s, total, interval := cuda.TunedShape(), p.Number("--seconds"), cmp.Or(p.Number("--interval"), 5)
+			if t.Name == "fp64" || t.Name == "fp32" {
+				s.K = 4096
+			}
 			p.Print("start", s.Fields(), cuda.Fields{
 				"type": t.Name, "bytes": p.FreeBytes / 10 * 9, "checked": s.M * s.N, "wrong": 0,
 			})
