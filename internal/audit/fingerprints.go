@@ -63,6 +63,10 @@ func (m *mismatches) compare(was, is *record.Fingerprint) {
 		stays(was.System.ChassisType, is.System.ChassisType))
 	m.want("cpu", stays(was.CPU.Sockets, is.CPU.Sockets) && stays(was.CPU.Cores, is.CPU.Cores) &&
 		stays(was.CPU.CacheBytes, is.CPU.CacheBytes) && (was.CPU.MaxMHz != nil || is.CPU.MaxMHz == nil))
+	// Parts are compared only between whole lists.
+	for _, list := range []string{record.GapDisks, record.GapPCI, record.GapRDMA} {
+		m.want("unread", was.Gapped(list) == is.Gapped(list))
+	}
 	m.memory(&was.Memory, &is.Memory)
 	for i := range was.GPUs {
 		if now := is.GPU(was.GPUs[i].PCI.Address); now != nil {

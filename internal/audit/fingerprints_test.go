@@ -51,6 +51,7 @@ func TestWhichChangesBetweenFingerprintsAreMismatches(t *testing.T) {
 		"a lower rating":        {func(was, _ *host) { was.GPUs[0].MaxSMClockMHz = new(990) }, []string{"0000:1a:00.0:max_sm_clock_mhz"}},
 		"a drive called in use": {func(was, _ *host) { was.Disks[1].InUse = true }, []string{"nvme1n1:in_use"}},
 		"too wide a link":       {func(was, _ *host) { was.Disks[1].PCI.Link.Width = new(8) }, []string{"nvme1n1:pci.link"}},
+		"disks unlisted once":   {func(was, _ *host) { was.Unread = []record.Gap{{What: record.GapDisks}} }, []string{"unread"}},
 		"no closing AER":        {func(was, _ *host) { was.RDMA[0].PCI.AER = &record.AER{} }, []string{"mlx5_4:pci.aer"}},
 		"a counter gone":        {func(_, is *host) { delete(is.RDMA[0].Ports[0].Counters, "port_rcv_errors") }, []string{"mlx5_4:ports"}},
 		"no closing EDAC":       {func(_, is *host) { is.Memory.UncorrectedErrors = nil }, []string{"memory.uncorrected_errors"}},

@@ -103,7 +103,8 @@ func faster(a, b Link) Link {
 func (w *Watch) addLinks(buckets []record.Bucket) {
 	seen := map[Link]int{}
 	for _, b := range buckets {
-		if b.PCIeGeneration == nil || b.PCIeWidth == nil {
+		// No link has no lanes, so that is no reading.
+		if Value(b.PCIeGeneration).Max < 1 || Value(b.PCIeWidth).Max < 1 {
 			continue
 		}
 		high := Link{int(b.PCIeGeneration.Max), int(b.PCIeWidth.Max)}
