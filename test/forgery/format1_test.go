@@ -30,6 +30,7 @@ func TestFormat1LacksTheSecondRecords(t *testing.T) {
 	old := ok(challenge.Open(ok(os.ReadFile(folder + "challenge.json"))))
 	lacking := []string{
 		"lacking: the sequence numbers of the kernel log", "lacking: the numbers of the attempts", "the release that made it took none",
+		"lacking: the output of host-gemm has no seed or check values",
 	}
 	trusted := ok(keys.Store{Dir: "../../bundles/testdata/v1/config"}.Trusted())
 	bundle := ok(bundles.Open(bytes.NewReader(sealed)))
