@@ -147,5 +147,8 @@ func (r *readingRow) reading() (to Reading) {
 	return to
 }
 
-// mostCounters is more than a GPU has, and MostXids more than NVIDIA has numbers.
-const mostCounters, MostXids = 2048, 256
+// mostCounters is more than a GPU has.
+const mostCounters = 2048
+
+// MostXids is more than NVIDIA has numbers.
+const MostXids = 256
