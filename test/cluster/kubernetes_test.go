@@ -154,7 +154,7 @@ func (s site) refusals() {
 	s.Write("rights.yaml", s.Appliance(asOperator("run", "--dry-run")...).Exits(0).Stdout)
 	s.Shell("kubectl apply --selector app.kubernetes.io/component=rights -f rights.yaml")
 	objects := s.Appliance(asOperator("run", "--dry-run")...).Exits(0).Says("kind: Job", "nvidia.com/gpu: ", "- n2").Stdout
-	s.Shell("kubectl create --dry-run=server -f - <" + s.Write("jobs.yaml", objects[strings.Index(objects, "apiVersion: batch"):]))
+	s.Shell("kubectl create --dry-run=server --selector app.kubernetes.io/component=agent -f " + s.Write("jobs.yaml", objects))
 	s.becomesIdle()
 
 	doctor("--namespace", "locked").Exits(3).Says("n1, n2: ", "Pod Security", "pod-security.kubernetes.io/enforce=privileged")

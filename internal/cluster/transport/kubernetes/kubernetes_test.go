@@ -163,9 +163,9 @@ func TestANodeThatCannotTakePartGetsNoJob(t *testing.T) {
 		"cordoned":  {"nodes": itemsOf(readyNode("n1", eightGPUs, `"unschedulable": true`))},
 		"--tolerations nvidia.com/gpu:NoExecute,a=2:NoSchedule": {"nodes": itemsOf(readyNode("n1", eightGPUs,
 			`"taints": [{"key": "nvidia.com/gpu", "effect": "NoExecute"}, {"key": "a", "value": "2", "effect": "NoSchedule"}]`))},
-		"held by ml/train:": tenant(`"initContainers": [{"resources": {"limits": {"huawei.com/Ascend910": "1"}}}]`),
-		"by ml/train: noth": tenant(`"resourceClaims": [{"name": "gpu"}]`),
-		"cannot list pods":  {"tenants.err": "too many requests"},
+		"held by ml/train:":   tenant(`"initContainers": [{"resources": {"limits": {"huawei.com/Ascend910": "1"}}}]`),
+		"nothing was evicted": tenant(`"resourceClaims": [{"name": "gpu"}]`),
+		"cannot list pods":    {"tenants.err": "too many requests"},
 	} {
 		f, err := openFake(t, transport.Request{Given: transport.Values{"tolerations": "a=1"}}, given)
 		if err != nil {
