@@ -85,7 +85,9 @@ func (c *coordinator) collectWatch(ctx context.Context, n *node) error {
 	defer sealed.Close()
 	signed := map[string]bool{}
 	for _, m := range sealed.Members {
-		if m.Name == record.RunMember || m.Name == record.ResultsMember || m.Name == bundles.SignerMember {
+		// The challenge may have been amended since. collect holds it to the run's.
+		switch m.Name {
+		case record.RunMember, record.ResultsMember, bundles.SignerMember, bundles.ChallengeMember:
 			continue
 		}
 		signed[m.Name] = true

@@ -113,3 +113,17 @@ func TestNodeThatDiedInItsSuiteHandsOverOnlyItsHealth(t *testing.T) {
 	l.Appliance(append(args, "--resume")...).Exits(0)
 	auditedCluster(t, l, 0)
 }
+
+// The nodes that had finished get the amendment only when they begin to record their health.
+func TestAClusterIsResumedUnderAnAmendedChallenge(t *testing.T) {
+	l := localNodes(packShell(lab.New(t)).StartDocker(), "n1", "n2")
+	l.Appliance("images", "lock", "shell", "--lock", "order.lock").Exits(0)
+	l.Appliance("keys", "new", "customer").Exits(0)
+	orderRun(l, suite(script("a", "echo score 7", ""))+tcpAcross, "--lock", "order.lock", "--key", "customer").Exits(0)
+	l.Write("n2.down", "")
+	answer(l, "--hosts", "hosts").Exits(3)
+	l.Shell("rm n2.down")
+	l.Appliance("challenge", "amend", "challenge.json", "--valid-for", "100d", "--key", "customer").Exits(0)
+	answer(l, "--hosts", "hosts", "--resume").Exits(0)
+	l.Appliance("audit", "out.tgz", "--challenge", "challenge.json").Exits(0)
+}
