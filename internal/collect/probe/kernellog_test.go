@@ -46,14 +46,20 @@ func TestKernelLog(t *testing.T) {
 	}
 }
 
-func TestKernelLogNeverWaits(t *testing.T) {
+// pipedRing gives a host whose /dev/kmsg is a pipe, and the end at which its kernel writes.
+func pipedRing(t *testing.T) (Prober, *os.File) {
 	p := files(t, map[string]string{"dev/null": ""})
 	path := filepath.Join(p.Root, "dev/kmsg")
 	must(t, syscall.Mkfifo(path, 0o644))
 	kernel, err := os.OpenFile(path, os.O_RDWR, 0)
 	must(t, err)
-	defer kernel.Close()
-	_, err = kernel.WriteString(ringSample)
+	t.Cleanup(func() { kernel.Close() })
+	return p, kernel
+}
+
+func TestKernelLogNeverWaits(t *testing.T) {
+	p, kernel := pipedRing(t)
+	_, err := kernel.WriteString(ringSample)
 	must(t, err)
 	got, err := p.KernelLog().Read()
 	must(t, err)
@@ -108,19 +114,14 @@ func hardwareLines(pieces ...string) *record.KernelLog {
 
 // A pipe gives each record once, as a ring does that overwrites it before the next reading.
 func TestFollowingKeepsWhatTheRingOverwrites(t *testing.T) {
-	p := files(t, map[string]string{"dev/null": ""})
-	path := filepath.Join(p.Root, "dev/kmsg")
-	must(t, syscall.Mkfifo(path, 0o644))
-	kernel, err := os.OpenFile(path, os.O_RDWR, 0)
-	must(t, err)
-	defer kernel.Close()
+	p, kernel := pipedRing(t)
 	write := func(records string) {
 		_, err := kernel.WriteString(records)
 		must(t, err)
 	}
 	log := p.KernelLog()
 	write("5,0,0,-;Linux version 6.8.0\n")
-	_, err = log.Read()
+	_, err := log.Read()
 	must(t, err)
 
 	write("5,0,0,-;Linux version 6.8.0\n4,1,1000000,-;NVRM: Xid (PCI:0000:1a:00): 79, lost\n")
