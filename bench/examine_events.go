@@ -62,7 +62,7 @@ func ExamineEvents(a Auditor, p Ran, timed func(start, l Event) (seconds float64
 		case onGPU && l.Event == "start":
 			start = l
 		case l.Seconds > 0:
-			SecondClock(a, p.Device(), l.Seconds, l.HostSeconds, "the host's clock")
+			SecondClock(a, p.Device(), l.Seconds, l.HostSeconds, record.Say("the host's clock"))
 			NoQuicker(a, p.Device(), l.Products+l.Passes, l.Seconds, l.Quickest)
 			worked += timed(start, l)
 		}
@@ -76,7 +76,7 @@ func ExamineEvents(a Auditor, p Ran, timed func(start, l Event) (seconds float64
 
 // SecondClock holds a time to another clock's reading of a span inside it. A stall can only shorten that span,
 // so the slack is for the clocks' rates and ticks alone.
-func SecondClock(a Auditor, device string, seconds, inside float64, clock string) {
+func SecondClock(a Auditor, device string, seconds, inside float64, clock *record.Phrase) {
 	if inside > 1.02*seconds+0.001 {
 		a.Breach(RateDisagrees, device, "work that is given as %.5g s took at least %.5g s by %s", seconds, inside, clock)
 	}

@@ -3,6 +3,7 @@
 package collectivesoak
 
 import (
+	"cmp"
 	_ "embed"
 	"time"
 
@@ -125,7 +126,8 @@ func (p *Params) Metrics() []bench.Metric { return []bench.Metric{p.rate(), p.bu
 
 // ExamineAcross implements bench.ClusterExaminer.
 func (p *Params) ExamineAcross(a bench.ClusterAuditor, m record.Measurement) {
-	switch node, wires := a.Largest(), a.Wires(); {
+	// Each node multiplies at its own pace, so only its own GPUs bound its rate.
+	switch node, wires := cmp.Or(a.On(m.Labels[bench.LabelNode]), a.Largest()), a.Wires(); {
 	case p.OnCPU() || len(node.Host().GPUs) == 0:
 	case m.Metric == p.rate().Name:
 		node.Compute(node.Host().GPUs[0].PCI.Address,

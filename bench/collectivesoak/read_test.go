@@ -92,3 +92,31 @@ func FuzzReadGroup(f *testing.F) {
 		}
 	})
 }
+
+// unlike has one node whose GPUs are faster than those of the largest.
+type unlike struct {
+	bench.ClusterAuditor
+	largest, fast *ceilings
+}
+
+func (u unlike) On(node string) bench.Auditor { return map[string]bench.Auditor{"fast": u.fast}[node] }
+func (u unlike) Largest() bench.Auditor       { return u.largest }
+func (unlike) Wires() bench.Ceiling           { return bench.Ceiling{} }
+
+// ceilings notes the rates that are held to one node's GPUs.
+type ceilings struct {
+	bench.Auditor
+	rates []float64
+}
+
+func (*ceilings) Host() *record.Fingerprint                    { return rig.HGX() }
+func (c *ceilings) Compute(_ string, claim bench.ComputeClaim) { c.rates = append(c.rates, claim.Rate) }
+
+func TestANodesRateIsHeldToItsOwnGPUs(t *testing.T) {
+	a := unlike{largest: &ceilings{}, fast: &ceilings{}}
+	new(collectivesoak.Params).ExamineAcross(a,
+		record.Measurement{Metric: "rate", Value: 1200, Labels: record.Labels{bench.LabelNode: "fast"}})
+	if len(a.largest.rates) != 0 || len(a.fast.rates) != 1 {
+		t.Errorf("the largest node is given %v, and the node itself %v", a.largest.rates, a.fast.rates)
+	}
+}

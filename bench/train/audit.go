@@ -24,7 +24,8 @@ func (*Params) Examine(a bench.Auditor, p bench.Ran) {
 		}
 		bench.NoQuicker(a, p.Device(), float64(l.Steps), l.Seconds, l.StepSeconds.Min)
 		if gpu != "" {
-			bench.SecondClock(a, bench.GPUName(gpu), l.Seconds, float64(l.Steps)*l.ComputeSeconds.Min, "the GPU's clock")
+			bench.SecondClock(a, bench.GPUName(gpu), l.Seconds, float64(l.Steps)*l.ComputeSeconds.Min,
+				record.Say("the GPU's clock"))
 			a.Compute(gpu, claim(l.Model, l.TFLOPS))
 		}
 		// A sharded rank may rest while it waits for the others.

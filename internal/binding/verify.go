@@ -20,7 +20,7 @@ type Verified struct {
 	Miscomputed int
 }
 
-// Verify checks the output of a process that ended well. One that computed wrongly has said so, and did not.
+// Verify checks the output of a process. Miscomputed means something only if that ended well.
 func Verify(command []string, stdout string) (v Verified) {
 	var keys []Key
 	number, exact := 0, 0
@@ -56,6 +56,9 @@ func Verify(command []string, stdout string) (v Verified) {
 	return v
 }
 
+// End is the last line of a program that did all its work.
+const End = `{"event":"end"}`
+
 // mostDevices is more than one process has ranks.
 const mostDevices = 256
 
@@ -63,6 +66,6 @@ const mostDevices = 256
 // reports, such as a library's warning or a line that was cut.
 func needsCheck(line string) bool {
 	var head struct{ Event string }
-	return line != `{"event":"end"}` && record.Unmarshal([]byte(line), &head) == nil &&
+	return line != End && record.Unmarshal([]byte(line), &head) == nil &&
 		!slices.Contains([]string{"", "end", "error"}, head.Event)
 }

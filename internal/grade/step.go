@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/binding"
 	"github.com/gpu-acceptance/appliance/internal/text"
 )
 
@@ -108,7 +109,12 @@ func (e node) readAttempt(step record.Step, attempt record.Attempt) (bench.Readi
 		if exitedForItsFailure(process, out.Exit, reading) {
 			out.Exit.Code = new(0)
 		}
-		for _, finding := range OfExit(out) {
+		own := OfExit(out)
+		if reading.Status() != record.Fail && toldOfAWrongResult(out) {
+			own = append(own, record.NewFinding(record.Incomplete, wrongUnexplained,
+				"%s exited as it does after a wrong result, and its log shows none: start a new run", process.Name))
+		}
+		for _, finding := range own {
 			finding.Origin, finding.Labels = origin, maps.Clone(process.Labels)
 			findings = append(findings, finding)
 		}
@@ -120,6 +126,17 @@ func (e node) readAttempt(step record.Step, attempt record.Attempt) (bench.Readi
 		}
 	}
 	return reading, findings, nil
+}
+
+// wrongUnexplained is not cleared by a later attempt, or deleting the line of a wrong result would give a PASS.
+const wrongUnexplained = "wrong-unexplained"
+
+// toldOfAWrongResult is true of one of our own programs, with check values, that ran to its end and exited with 1.
+func toldOfAWrongResult(out bench.Output) bool {
+	first, _, _ := strings.Cut(out.Stdout, "\n")
+	_, bound := binding.StartOf(first)
+	return bound && out.Exit.Ending == record.Exited && out.Exit.Code != nil && *out.Exit.Code == 1 &&
+		lastLine(out.Stdout) == binding.End
 }
 
 // exitedForItsFailure is true of a program that printed all its results, and ended with code 1 since one was wrong.
@@ -177,7 +194,7 @@ func ofEarlierAttempt(findings []record.Finding) []record.Finding {
 	warned := false
 	for _, finding := range findings {
 		switch {
-		case finding.Status == record.Fail:
+		case finding.Status == record.Fail || finding.Code == wrongUnexplained:
 			kept = append(kept, finding)
 		case finding.Status == record.Incomplete && !warned:
 			warned = true

@@ -89,7 +89,7 @@ func bindings(file *ast.File, visit func(name string, value ast.Expr)) {
 // said collects the text that is bound to a name like "fix" or "format", or passed as a parameter of such a name.
 func said(files []*ast.File, wanted func(*ast.CallExpr) bool) map[string]bool {
 	texts, places := map[string]bool{}, map[string][]int{
-		"Say": {0}, "Cannot": {0, 1}, "AddFix": {2, 3}, "Add": {2}, "Fault": {4}, "Setting": {4},
+		"Say": {0}, "Cannot": {0, 1}, "AddFix": {2, 3}, "Add": {2}, "Fault": {4}, "Setting": {4}, "Breach": {2},
 	}
 	words := regexp.MustCompile(`^fix([A-Z]|$)|[a-z]Fix$|^Fix|^(?i:format|caption)$`)
 	for _, file := range files {
@@ -132,11 +132,11 @@ func TestAllThatIsSaidHasATranslation(t *testing.T) {
 	every := func(*ast.CallExpr) bool { return true }
 	failures := func(call *ast.CallExpr) bool {
 		name := nameOf(call.Fun)
-		return name == "Say" || name == "AddWrong" || len(call.Args) > 0 && nameOf(call.Args[0]) == "Fail"
+		return name == "Say" || name == "AddWrong" || name == "Breach" || len(call.Args) > 0 && nameOf(call.Args[0]) == "Fail"
 	}
 	// These are what the audit says in a report: breaches, and what keeps a bundle from passing.
 	remarks := func(call *ast.CallExpr) bool {
-		return slices.Contains([]string{"breach", "shortfall", "lacks", "Say"}, nameOf(call.Fun))
+		return slices.Contains([]string{"breach", "Breach", "outOfTime", "saying", "shortfall", "lacks", "Say"}, nameOf(call.Fun))
 	}
 	own := func(call *ast.CallExpr) bool {
 		return slices.Contains([]string{"say", "twice", "Say", "NewFinding"}, nameOf(call.Fun))

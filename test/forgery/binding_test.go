@@ -206,3 +206,17 @@ func TestOutputBetweenNodesIsBoundToTheClustersSeed(t *testing.T) {
 	replace(t, m, record.RoundDir(1, "round-00001", 1).Logs(), `"seed":"`+seed, `"seed":"`+strings.Repeat("1", len(seed)))
 	want(t, ok(audit.Assess(d.sealCluster(t, m), d.withSuiteAlone())), 4, "foreign-seed")
 }
+
+func TestAWrongResultBeforeAGoodAttempt(t *testing.T) {
+	d := newDeal(t, "name: one\nretries: 1\nbenchmarks: [{use: memory, with: {tests: [bandwidth]}}]")
+	run := sim.Config{Fault: sim.Fault{Attempts: map[string]int{"memory": 2}, Wrong: func(w sim.Work) bool {
+		return w.Attempt == 1 && w.On(gpu2, sim.HBM)
+	}}}
+	want(t, d.forged(t, run, nil), 1, "", "wrong data")
+	want(t, d.forged(t, run, rewriting(log2, `"wrong":\d+`, `"wrong":0`)), 4, "check-differs")
+	want(t, d.forged(t, run, rewriting(log2, `.*"wrong":[1-9].*\n`, "")), 3, "", "as it does after a wrong result")
+	// A program that was cut short before any wrong result has told of none.
+	want(t, d.forged(t, run, rewriting(log2, `(?s)(\n.{40}).*`, "$1")), 0, "", "did not finish")
+	// Bad memory in the host may spoil the log that tells of a fault.
+	want(t, d.forged(t, run, rewriting(log2, `"passes":`, `"passes":1`)), 1, "", "wrong data")
+}

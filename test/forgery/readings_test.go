@@ -201,6 +201,36 @@ func TestAnXidInBothSourcesIsOneFinding(t *testing.T) {
 	}
 }
 
+func TestAnEventOfAnotherGPUsErrorBlamesNoGoodGPU(t *testing.T) {
+	c := logging(doubleBitXid)
+	c.Suite = orderUpTo("memory")
+	m := sim.Run(t, c)
+	settingColumn(counters, "xids", "48")(t, m)
+	_, results := m.Grade(t)
+	xids := slices.DeleteFunc(results.Findings, func(f record.Finding) bool { return f.Code != "xid" })
+	if len(xids) != 1 || xids[0].Labels[record.PartGPU] != gpu3 {
+		t.Errorf("found %v", xids)
+	}
+}
+
+func TestASessionThatWasStoppedBeforeItsFirstTestNeedsNoReadings(t *testing.T) {
+	d := newDeal(t, order)
+	m := d.run(t, sim.Config{})
+	for n := 3; n <= 4; n++ {
+		m.CopyHost(2, n)
+		m[record.KernelLogMember(n)] = m[record.KernelLogMember(2)]
+	}
+	m[record.CountersMember(3)] = []byte(strings.Join(record.ReadingHeader(), ",") + "\n1,,unread,killed,,,,,,,,0,,false,\n")
+	inRun(func(r *record.Run) {
+		later := r.Sessions[0]
+		later.Started = read[record.Fingerprint](t, m, record.FingerprintMember(3)).Taken
+		later.Seconds, later.Waited, later.Before, later.After, later.Stopped = new(1.0), new(1.0), 3, 4, "terminated"
+		r.Sessions = append(r.Sessions, later)
+	})(t, m)
+	m.Recount(t)
+	want(t, ok(audit.Assess(d.seal(t, m), d.withChallenge())), 0, "")
+}
+
 func TestReadingsDuringTheTestsBetweenNodes(t *testing.T) {
 	d := newDeal(t, order)
 	m := d.run(t, sim.Config{})

@@ -1,13 +1,28 @@
 package nvidia
 
 import (
+	"math"
+
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/rule"
 )
 
-// NearThermalLimit reports whether a GPU was hot enough for its driver to cut the clocks. On some cool GPUs the
-// violation time of that reason runs with the power cap's, so it is believed only then.
+// NearThermalLimit reports whether a GPU was hot enough for its driver to cut the clocks.
 func NearThermalLimit(core, memory float64) bool { return core >= 80 || memory >= 88 }
+
+// TimesHeatApart reports whether a GPU's software thermal time was seen to run without the power cap's, or that
+// without it. On some GPUs the two always run together, so that the first says nothing about heat.
+func TimesHeatApart(readings []record.Reading) bool {
+	const leastSeconds = 2
+	for i := 1; i < len(readings); i++ {
+		s := record.Stretch{From: &readings[i-1], To: &readings[i]}
+		hot, capped := s.Throttled(record.ThrottleSoftwareThermal), s.Throttled(record.ThrottlePowerCap)
+		if math.Abs(hot-capped) >= max(leastSeconds, hot/2, capped/2) {
+			return true
+		}
+	}
+	return false
+}
 
 // addViolations adds to a GPU's sensor readings what its violation times tell beyond its samples.
 func addViolations(c *rule.Check, gpu record.GPU, w rule.Watch, lasting string, highest map[string]float64) {
@@ -59,6 +74,9 @@ func readingOf(look rule.Look, gpu record.GPU) *record.Reading {
 func softwareThermalPercent(c *rule.Check, gpu record.GPU) (most float64) {
 	const leastSeconds = 2
 	for _, look := range c.Looks {
+		if !TimesHeatApart(look.Readings[gpu.UUID]) {
+			continue
+		}
 		for _, s := range look.Readings.Sampled(gpu.UUID) {
 			seconds := s.Throttled(record.ThrottleSoftwareThermal) -
 				s.Throttled(record.ThrottleHardwareThermal) - s.Throttled(record.ThrottlePowerBrake)

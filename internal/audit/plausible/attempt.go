@@ -1,7 +1,6 @@
 package plausible
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/gpu-acceptance/appliance/bench"
@@ -31,9 +30,8 @@ type attempt struct {
 func (a *attempt) Breach(code, device, format string, args ...any) {
 	if key := [2]string{code, device}; !a.said[key] {
 		a.said[key] = true
-		a.Breaches = append(a.Breaches, Breach{
-			Code: code, Step: a.Step.ID, Attempt: a.Number, Device: device, Message: fmt.Sprintf(format, args...),
-		})
+		a.Breaches = append(a.Breaches,
+			Breach{Code: code, Step: a.Step.ID, Attempt: a.Number, Device: device}.saying(format, args...))
 	}
 }
 
@@ -64,14 +62,16 @@ func (a *attempt) check() {
 			a.Breach(NeverStarted, p.Device(), "the process is on record as never started, yet it has output")
 		}
 		// A process that failed claims nothing, and may have printed anything.
-		if p.Exit.OK() {
-			a.proof(p, stderr)
-			a.examine(p)
-			if entry := a.Suite.Entry(a.Step.Benchmark); entry != nil {
-				a.bound(p, entry.Definition)
-			}
-			a.watched(p)
+		if !p.Exit.OK() {
+			a.hidesNoFault(p)
+			continue
 		}
+		a.proof(p, stderr)
+		a.examine(p)
+		if entry := a.Suite.Entry(a.Step.Benchmark); entry != nil {
+			a.bound(p, entry.Definition)
+		}
+		a.watched(p)
 	}
 	a.compareDigests()
 	a.compareReadings()

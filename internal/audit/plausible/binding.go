@@ -27,10 +27,9 @@ func (a *attempt) bound(p bench.Ran, benchmark bench.Definition) {
 	switch {
 	case v.Altered == 0:
 	case len(v.Starts) > 0:
-		a.Breach(CheckDiffers, p.Device(),
-			"line %d of its log lacks the check value that follows from its text, seed and device", v.Altered)
+		a.altered(p, v)
 	case !a.mayBeUnbound(benchmark):
-		a.Breach(CheckDiffers, p.Device(), "its log does not start with its seed and device, as this revision's always does")
+		a.Breach(CheckDiffers, p.Device(), "its log does not start with its seed and device, which this program always prints")
 	case !slices.Contains(a.Unbound, a.Step.Benchmark):
 		a.Unbound = append(a.Unbound, a.Step.Benchmark)
 	}
@@ -47,6 +46,26 @@ func (a *attempt) bound(p bench.Ran, benchmark bench.Definition) {
 			a.Breach(ForeignDevice, p.Device(), "its log names %s, which it was not given", start.Device)
 		}
 		a.startedWithin(p, time.UnixMilli(start.UnixMilli))
+	}
+}
+
+func (a *attempt) altered(p bench.Ran, v binding.Verified) {
+	a.Breach(CheckDiffers, p.Device(),
+		"line %d of its log lacks the check value that follows from its text, seed and device", v.Altered)
+}
+
+// hidesNoFault checks the lines of a process that did not end well, since a later attempt may pass in its place.
+// An attempt that fails has nothing to hide, and one during which the host died may have holes in its logs.
+func (a *attempt) hidesNoFault(p bench.Ran) {
+	entry := a.Suite.Entry(a.Step.Benchmark)
+	fails := func(f record.Finding) bool {
+		return f.Status == record.Fail && f.Step == a.Step.ID && f.Attempt == a.Number
+	}
+	if entry == nil || entry.Definition.BoundSince == 0 || a.Seconds == nil || slices.ContainsFunc(a.results.Findings, fails) {
+		return
+	}
+	if v := binding.Verify(p.Command, p.Stdout); v.Altered > 0 && len(v.Starts) > 0 {
+		a.altered(p, v)
 	}
 }
 

@@ -62,8 +62,7 @@ func (c *checker) copies() {
 		case log.telling || len(earlier) > 1:
 			c.Breaches = append(c.Breaches, Breach{
 				Code: CopiedLog, Step: log.Step, Attempt: log.Attempt, Device: log.Device,
-				Message: fmt.Sprintf("its log has, to the last digit, the figures of %s", earlier[0].place()),
-			})
+			}.saying("its log has, to the last digit, the figures of %s", earlier[0].place()))
 		default:
 			c.Unchecked("%s and %s have the same figures, but too few to prove a copy", earlier[0].place(), log.place())
 		}

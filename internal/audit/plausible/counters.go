@@ -25,15 +25,17 @@ type tracked struct {
 	readings   []record.Reading
 	violations [4]violation
 	xids       []int
+	// broken is true of a GPU that an Xid fails. Its sensors and counters may give anything, and accuse nobody.
+	broken bool
 	// sampled has the stretch of each telemetry.csv, and the rest is what comparing those has shown.
-	sampled map[string]record.Stretch
-	energy  energyAccount
-	link    linkAccount
+	sampled    map[string]record.Stretch
+	energy     energyAccount
+	link       linkAccount
+	highestMHz float64
 }
 
 func (t *tracked) remark(code, format string, args ...any) Breach {
-	said := record.Say(format, args...)
-	return Breach{Code: code, Device: bench.GPUName(t.opening.PCI.Address), Message: said.String(), Phrase: said}
+	return Breach{Code: code, Device: bench.GPUName(t.opening.PCI.Address)}.saying(format, args...)
 }
 
 func (t *tracked) breach(code, format string, args ...any) {
@@ -45,16 +47,16 @@ func (c *checker) track() [][]*tracked {
 	all, timed := make([][]*tracked, len(c.Run.Sessions)), violations()
 	for i, session := range c.Run.Sessions {
 		host := c.fingerprint(session.Before)
-		if host == nil || !vendors.Tracks(host, session.Appliance.Revisions.Rules) {
+		if host == nil || !vendors.Tracks(host, session.Appliance.Revisions.Rules) || c.stoppedAtOnce(i+1) {
 			continue
 		}
 		readings, err := c.Counters(session)
 		if err != nil || readings == nil {
-			said := record.Say("%s is gone", record.CountersMember(session.Before))
+			what := Breach{}.saying("%s is gone", record.CountersMember(session.Before))
 			if err != nil {
-				said = record.Say("the sensors' record cannot be read: %v", err.Error())
+				what = what.saying("the sensors' record cannot be read: %v", err.Error())
 			}
-			c.lacksReadings(session, Breach{Message: said.String(), Phrase: said})
+			c.lacksReadings(session, what)
 			continue
 		}
 		for n := range host.GPUs {
@@ -63,6 +65,9 @@ func (c *checker) track() [][]*tracked {
 				checker: c, session: session, number: i + 1, host: host, opening: gpu, violations: timed,
 				all: readings, readings: readings[gpu.UUID],
 				xids: readings.Xids(gpu.UUID), sampled: readings.Sampled(gpu.UUID),
+				broken: slices.ContainsFunc(c.results.Findings, func(f record.Finding) bool {
+					return f.Code == "xid" && f.Status == record.Fail && f.Labels[bench.LabelGPU] == gpu.PCI.Address
+				}),
 			}
 			if after := c.fingerprint(session.After); after != nil {
 				t.closing = after.GPU(gpu.UUID)
@@ -72,6 +77,15 @@ func (c *checker) track() [][]*tracked {
 		}
 	}
 	return all
+}
+
+// stoppedAtOnce is true of a session that was stopped before its first test, and so has nothing to hide.
+func (c *checker) stoppedAtOnce(number int) bool {
+	session := c.Run.Sessions[number-1]
+	return session.Stopped != "" && session.Across == nil && !slices.ContainsFunc(c.Plan.Steps, func(step record.Step) bool {
+		attempts, _ := c.Attempts(step.ID) // Check reports an error
+		return slices.ContainsFunc(attempts, func(a record.Attempt) bool { return a.Session == number })
+	})
 }
 
 // lacksReadings allows for a power cut, which loses what was not yet on disk, and for a disk that filled up.
@@ -161,8 +175,10 @@ func (t *tracked) conclude() {
 	if t.closing == nil {
 		return
 	}
-	t.concludeLink()
-	t.errorCounters()
+	if !t.broken {
+		t.concludeLink()
+		t.errorCounters()
+	}
 	if len(t.xids) == 0 {
 		return
 	}

@@ -2,10 +2,13 @@ package plausible_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"os"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -105,6 +108,15 @@ func TestEditsOfARealTrace(t *testing.T) {
 	}
 }
 
+// addEnergyInSoak raises the energy counter from the last reading within the soak on.
+func addEnergyInSoak(t *testing.T, m sim.Members, joules int) {
+	inColumn(t, m, "counters.csv", "energy_j", func(row int, old string) string {
+		n, err := strconv.Atoi(old)
+		must(t, err)
+		return strconv.Itoa(n + joules*min(row/10, 1))
+	})
+}
+
 // Each of these is how some honest GPU or driver behaves.
 func TestOddDriversAreNoBreach(t *testing.T) {
 	copyColumn := func(t *testing.T, m sim.Members, from, to string) {
@@ -144,6 +156,30 @@ func TestOddDriversAreNoBreach(t *testing.T) {
 			inColumn(t, m, "counters.csv", "pcie_width", all("8"))
 			inColumn(t, m, "sm/1/telemetry.csv", "pcie_width", func(row int, _ string) string { return []string{"8", "16"}[row%2] })
 		},
+		"the thermal time of a warm GPU runs with the power cap's": func(t *testing.T, m sim.Members) {
+			copyColumn(t, m, "power_cap_s", "software_thermal_s")
+			inColumn(t, m, "telemetry.csv", "temperature_c", all("81"))
+		},
+		"the power sensor gives rubbish once": func(t *testing.T, m sim.Members) {
+			inColumn(t, m, "soak/1/telemetry.csv", "power_w", func(row int, old string) string {
+				return cmp.Or(map[int]string{9: "65535"}[row], old)
+			})
+		},
+		"the energy counter jumps": func(t *testing.T, m sim.Members) { addEnergyInSoak(t, m, 1e9) },
+		"the energy counter also counts a Grace CPU, which works in the soak": func(t *testing.T, m sim.Members) {
+			editHosts(t, m, func(f *record.Fingerprint) { f.OS.Arch = "arm64" })
+			addEnergyInSoak(t, m, 36*300)
+		},
+		"the link idles just before and after the samples": func(t *testing.T, m sim.Members) {
+			m[record.CountersMember(1)] = regexp.MustCompile(`(,(?:begin|end),.*),5,16,`).
+				ReplaceAll(m[record.CountersMember(1)], []byte("$1,1,8,"))
+		},
+		"a GPU that an Xid fails reads anything": func(t *testing.T, m sim.Members) {
+			inColumn(t, m, "counters.csv", "xids", all("119"))
+			editHosts(t, m, func(f *record.Fingerprint) { f.NVIDIA.PrintsXids = new(false) })
+			inColumn(t, m, "counters.csv", "pcie_width", all("1"))
+			inColumn(t, m, "telemetry.csv", "throttle", all("0"))
+		},
 		"it sends no events": func(t *testing.T, m sim.Members) { inColumn(t, m, "counters.csv", "listening", all("false")) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -167,4 +203,24 @@ func TestClocksThatNothingExplainsAreNoted(t *testing.T) {
 	report := ofReadings(t, m)
 	wantClean(t, report)
 	want(t, report.Notes, plausible.Unwatched, "soak", "they give no reason")
+}
+
+func TestLockedClocksNeedNoReason(t *testing.T) {
+	m := realTrace(t)
+	inColumn(t, m, "telemetry.csv", "throttle", all("0"))
+	inColumn(t, m, "telemetry.csv", "sm_clock_mhz", all("1410"))
+	inColumn(t, m, "counters.csv", "power_cap_s", all("0"))
+	if report := ofReadings(t, m); len(report.Breaches)+len(report.Notes) > 0 {
+		t.Errorf("found %+v", report)
+	}
+}
+
+// The GPU is at its power limit from gemm on, and also too hot in the soak.
+func TestHeatIsFoundBesideThePowerCap(t *testing.T) {
+	m := realTrace(t)
+	inColumn(t, m, "soak/1/telemetry.csv", "temperature_c", all("87"))
+	inColumn(t, m, "counters.csv", "software_thermal_s", func(row int, _ string) string {
+		return cmp.Or(map[int]string{10: "7", 11: "35", 12: "35"}[row], "0")
+	})
+	want(t, ofReadings(t, m).Breaches, plausible.ThrottleHidden, "the driver's thermal limit")
 }

@@ -32,15 +32,17 @@ func (l *linkAccount) addSamples(buckets []record.Bucket) {
 }
 
 func (l *linkAccount) addReadings(s sampled) {
-	// A stalled sampler may have missed the idle link that the first reading saw.
-	if s.buckets[0].Seconds > 0.25 || float64(count(s.buckets)) < s.Seconds() {
+	// A stalled sampler may have missed what the readings saw.
+	if float64(count(s.buckets)) < s.Seconds() {
 		return
 	}
 	if l.read == nil {
 		l.read = map[rule.Link]int{}
 	}
-	for _, r := range append([]record.Reading{*s.From, *s.To}, s.Between...) {
-		if r.PCIeGeneration != nil && r.PCIeWidth != nil {
+	// The first two come just outside the samples, when the link may idle at one of the slowest generations.
+	const edges, idleGeneration = 2, 2
+	for i, r := range append([]record.Reading{*s.From, *s.To}, s.Between...) {
+		if r.PCIeGeneration != nil && r.PCIeWidth != nil && (i >= edges || *r.PCIeGeneration > idleGeneration) {
 			l.read[rule.Link{Generation: *r.PCIeGeneration, Width: *r.PCIeWidth}]++
 		}
 	}

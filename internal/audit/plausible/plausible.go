@@ -61,6 +61,13 @@ type Breach struct {
 	Phrase *record.Phrase `json:"-"`
 }
 
+// saying sets the message, in a form that a report can translate.
+func (b Breach) saying(format string, args ...any) Breach {
+	b.Phrase = record.Say(format, args...)
+	b.Message = b.Phrase.String()
+	return b
+}
+
 // Said is String as the argument of a phrase.
 func (b Breach) Said() any {
 	if b.Phrase == nil {

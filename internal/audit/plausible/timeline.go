@@ -1,7 +1,6 @@
 package plausible
 
 import (
-	"fmt"
 	"math"
 	"time"
 
@@ -69,9 +68,7 @@ func (c *checker) timeline(attempts []record.Attempt) {
 }
 
 func (c *checker) outOfTime(a record.Attempt, format string, args ...any) {
-	c.Breaches = append(c.Breaches, Breach{
-		Code: Timeline, Step: a.Step.ID, Attempt: a.Number, Message: fmt.Sprintf(format, args...),
-	})
+	c.Breaches = append(c.Breaches, Breach{Code: Timeline, Step: a.Step.ID, Attempt: a.Number}.saying(format, args...))
 }
 
 func length(a record.Attempt) float64 {

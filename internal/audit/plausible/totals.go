@@ -43,7 +43,7 @@ func (s sampled) remark(code, format string, args ...any) Breach {
 }
 
 func (t *tracked) compare(folder string, buckets []record.Bucket, seconds *float64, place Breach) {
-	if len(buckets) == 0 || seconds == nil {
+	if len(buckets) == 0 || seconds == nil || t.broken {
 		return
 	}
 	stretch, enclosed := t.sampled[folder]
@@ -95,7 +95,8 @@ const (
 // throttling finds throttle bits that two other sources contradict: the violation time, and the samples' own clocks.
 func (s sampled) throttling() {
 	for _, v := range s.violations {
-		if s.Throttled(v.reason) < s.Seconds()/4 {
+		if s.Throttled(v.reason) < s.Seconds()/4 ||
+			v.reason == record.ThrottleSoftwareThermal && !nvidia.TimesHeatApart(s.readings) {
 			continue
 		}
 		var set, read, slowed int
@@ -126,7 +127,7 @@ func (s sampled) throttling() {
 // Some drivers count the time of their own two limits even while those hold nothing down.
 func (s sampled) slowedBy(reason uint64, b *record.Bucket) bool {
 	switch {
-	case !s.slowed(b, 0.95):
+	case !worksUnder(b, 0.95*float64(*s.opening.MaxSMClockMHz)):
 		return false
 	case reason == record.ThrottlePowerCap:
 		limit := s.opening.PowerLimitWatts
@@ -137,17 +138,19 @@ func (s sampled) slowedBy(reason uint64, b *record.Bucket) bool {
 	return true
 }
 
-// slowed reports whether the GPU worked at under a share of its highest clock.
-func (s sampled) slowed(b *record.Bucket, share float64) bool {
-	return b.SMClockMHz != nil && b.UtilisationPct != nil && b.UtilisationPct.Mean >= 50 &&
-		b.SMClockMHz.Mean < share*float64(*s.opening.MaxSMClockMHz)
+func worksUnder(b *record.Bucket, mhz float64) bool {
+	return b.SMClockMHz != nil && b.UtilisationPct != nil && b.UtilisationPct.Mean >= 50 && b.SMClockMHz.Mean < mhz
 }
 
 // clocks notes clocks that stay far down for no reason at all. The driver may not name every cause, so it accuses nobody.
+// It gives none for clocks that were locked, so they are held against the highest that the session has shown.
 func (s sampled) clocks() {
-	unexplained := 0
 	for i := range s.buckets {
-		if b := &s.buckets[i]; s.slowed(b, 0.8) && b.Throttle[0] == b.Samples {
+		s.highestMHz = max(s.highestMHz, rule.Value(s.buckets[i].SMClockMHz).Max)
+	}
+	unexplained, low := 0, 0.8*min(s.highestMHz, float64(*s.opening.MaxSMClockMHz))
+	for i := range s.buckets {
+		if b := &s.buckets[i]; worksUnder(b, low) && b.Throttle[0] == b.Samples {
 			unexplained += b.Samples
 		}
 	}
@@ -177,14 +180,15 @@ func (s sampled) power() {
 			lowest, highest = min(lowest, r.Min), max(highest, r.Max)
 		}
 	}
-	// A sensor that is stuck is a fault, and no forgery.
-	if samples*sampleSeconds < 0.9*s.Seconds() || lowest == highest {
+	mean, counted := sum/samples, (*to-*from)/s.Seconds()
+	// A sensor that is stuck, or gives what no GPU can draw, is a fault and no forgery.
+	if samples*sampleSeconds < 0.9*s.Seconds() || lowest == highest || max(highest, counted) > 2*limit {
 		return
 	}
-	mean, counted := sum/samples, (*to-*from)/s.Seconds()
 	switch gap := math.Abs(mean - counted); {
 	case gap <= 0.1*counted:
 		s.energy.agreed = true
+	case counted > mean && s.host.OS.Arch == "arm64": // on a Grace module it may count the CPU, which works only at times
 	case gap > 0.4*limit && s.energy.differs == nil:
 		s.energy.differs = new(s.remark(PowerDisagrees,
 			"its samples average %.0f W over %.1f s, and its energy counter gives %.0f W", mean, s.Seconds(), counted))

@@ -1,8 +1,6 @@
 package plausible
 
 import (
-	"fmt"
-
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
 )
@@ -27,10 +25,8 @@ func (a *attempt) watched(p bench.Ran) {
 	}
 	for _, gpu := range p.Devices.GPUs {
 		note := func(format string, args ...any) Note {
-			return Note{
-				Code: Unwatched, Step: a.Step.ID, Attempt: a.Number,
-				Device: bench.GPUName(gpu.PCI), Message: fmt.Sprintf(format, args...),
-			}
+			return Note{Code: Unwatched, Step: a.Step.ID, Attempt: a.Number, Device: bench.GPUName(gpu.PCI)}.
+				saying(format, args...)
 		}
 		var gap, until float64
 		buckets, told := a.samples(gpu.UUID), 0

@@ -75,6 +75,7 @@ func hasRoom(all []*logged, e rule.Event) bool {
 }
 
 // withDriverEvents adds the errors that a driver sent as events during the run, and that no line tells of.
+// An event may carry another GPU's error, so where a line of the run has the number, the log says whose it is.
 func withDriverEvents(c *rule.Check, table []rule.KnownLine, all []*logged) []*logged {
 	for _, look := range c.Looks {
 		for _, text := range vendors.EventLines(look.Fingerprint, look.Readings) {
@@ -82,7 +83,8 @@ func withDriverEvents(c *rule.Check, table []rule.KnownLine, all []*logged) []*l
 			events, _ := rule.Recognize(table, line)
 			for _, e := range events {
 				told := slices.ContainsFunc(all, func(seen *logged) bool {
-					return seen.last.During && seen.Device == e.Device && seen.What.String() == e.What.String()
+					return seen.last.During && (seen.Device == e.Device || !seen.unlogged) &&
+						seen.What.String() == e.What.String()
 				})
 				if !told && hasRoom(all, e) {
 					all = append(all, &logged{Event: e, first: line, last: line, count: 1, unlogged: true})
