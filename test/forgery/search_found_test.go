@@ -22,6 +22,10 @@ func TestSingleEditsThatOncePassed(t *testing.T) {
 	}{
 		{"soak: slow", inText("steps/soak/1/gpu-0000-4d-00-0.stdout", `"k":16384`, `"k":20480`), 4, "k = 20480"},
 		{"link: narrow", settingColumn("telemetry.csv", "pcie_width", "0"), 3, "PCIe links under load"},
+		{"gpu: a remap fails", func(t *testing.T, m sim.Members) {
+			opening := read[inventory](t, m, record.FingerprintMember(1))
+			inHost(2, func(f *inventory) { f.GPUs = opening.GPUs })(t, m)
+		}, 1, "failed to remap"},
 		{"port: at x8", inHost(1, func(f *inventory) { f.OS.Virtual = new(true) }), 3, "os.virtual"},
 		{"port: loses its link", inHost(2, func(f *inventory) { f.RDMA[3].Ports[0].Number = 2 }), 3, "mlx5_0:ports"},
 		{"port: recoveries", inHost(1, func(f *inventory) { f.RDMA[3].Ports[0].Counters["link_error_recovery"] = 3 }),

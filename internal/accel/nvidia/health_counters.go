@@ -57,6 +57,10 @@ func flagged(c *rule.Check, gpu record.GPU) []rule.Symptom {
 	for _, look := range c.Looks {
 		g := rule.Value(look.GPU(gpu.PCI.Address))
 		remaps, repairs := rule.Value(g.Remaps), rule.Value(g.Repairs)
+		for _, r := range look.Readings[gpu.UUID] {
+			remaps.Failed = remaps.Failed || r.Errors["row_remaps.failed"] > 0
+			remaps.Pending = remaps.Pending || r.Errors["row_remaps.pending"] > 0
+		}
 		for _, flag := range []struct {
 			raised            bool
 			code, format, fix string
