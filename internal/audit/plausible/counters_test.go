@@ -170,7 +170,7 @@ func TestOddDriversAreNoBreach(t *testing.T) {
 			editHosts(t, m, func(f *record.Fingerprint) { f.OS.Arch = "arm64" })
 			addEnergyInSoak(t, m, 36*300)
 		},
-		"the link idles just before and after the samples": func(t *testing.T, m sim.Members) {
+		"the link idles just before and after the samples": func(_ *testing.T, m sim.Members) {
 			m[record.CountersMember(1)] = regexp.MustCompile(`(,(?:begin|end),.*),5,16,`).
 				ReplaceAll(m[record.CountersMember(1)], []byte("$1,1,8,"))
 		},
