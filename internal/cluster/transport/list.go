@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os/exec"
 	"slices"
 	"strings"
@@ -27,6 +28,7 @@ func (v Values) has(flag Flag) bool {
 
 // Request asks for a transport.
 type Request struct {
+	// Given is the transport's own copy. It adds the defaults that could be others when the run is resumed.
 	Given Values
 	// DryRun is true if the command only shows what it would do.
 	DryRun bool
@@ -99,6 +101,7 @@ func (l List) Open(ctx context.Context, r Request) (*Nodes, error) {
 }
 
 func (k Kind) open(ctx context.Context, r Request) (*Nodes, error) {
+	r.Given = maps.Clone(r.Given)
 	given := r.Given
 	way, hosts, err := k.Open(ctx, r)
 	if err != nil {

@@ -48,6 +48,8 @@ func open(ctx context.Context, r transport.Request) (transport.Transport, []tran
 	if t.kubectl, err = chooseContext(ctx, r.Given); err != nil {
 		return nil, nil, err
 	}
+	// The command that resumes this run must not follow the current context either.
+	r.Given["context"], r.Given["namespace"] = t.context, t.namespace
 	r.Note(fmt.Sprintf("Using Kubernetes context %s (%s), namespace %s", t.context, t.server, t.namespace))
 	lacking, err := t.lackingRights(ctx)
 	if err != nil {
@@ -84,7 +86,9 @@ func open(ctx context.Context, r transport.Request) (transport.Transport, []tran
 func (t *Transport) Command(ctx context.Context, host transport.Host, script string) *exec.Cmd {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	args := []string{"exec", "--stdin", "--quiet", "--container=" + containerName, "pod/" + t.pods[host.Name], "--"}
+	// A delivery that was first tested over ssh may have capitals in its names, and Kubernetes has none.
+	pod := t.pods[strings.ToLower(host.Name)]
+	args := []string{"exec", "--stdin", "--quiet", "--container=" + containerName, "pod/" + pod, "--"}
 	return t.command(ctx, append(args, onHost(agentScript, script)...)...)
 }
 

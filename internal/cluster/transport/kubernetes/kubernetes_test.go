@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,6 +46,8 @@ type fake struct {
 	way   transport.Transport
 	hosts []transport.Host
 	notes string
+	// args are the flags of the command that resumes.
+	args []string
 }
 
 // openFake opens a cluster of one idle node whose pod runs, unless the answers say otherwise.
@@ -65,8 +68,13 @@ func openFake(t *testing.T, r transport.Request, given answers) (*fake, error) {
 	}
 	t.Setenv("PATH", f.dir+":/usr/bin:/bin")
 	r.Note = func(note string) { f.notes += note + "\n" }
-	var err error
-	f.way, f.hosts, err = open(t.Context(), r)
+	flags := transport.Values{"kubernetes": "true"}
+	maps.Copy(flags, r.Given)
+	r.Given = flags
+	nodes, err := transport.List{Kind()}.Open(t.Context(), r)
+	if err == nil {
+		f.way, f.hosts, f.args = nodes.Transport, nodes.Hosts, nodes.Args
+	}
 	return f, err
 }
 
@@ -151,6 +159,20 @@ func TestThePodClaimsAllAndTakesTheSitesSettings(t *testing.T) {
 	if err := cmp.Or(f.way.Close(ctx), f.way.Close(ctx)); err != nil || strings.Count(f.read("calls"), "--ignore-not-found "+created.Metadata.Name) != 1 {
 		t.Errorf("%v:\n%s", err, f.read("calls"))
 	}
+}
+
+func TestResumingStaysWithTheContextThatWasCurrent(t *testing.T) {
+	f, err := openFake(t, transport.Request{}, nil)
+	wantIn(t, fmt.Sprint(f.args, err), "[--kubernetes --context site --namespace team] <nil>")
+}
+
+func TestARepairReachesANodeThatTheDeliveryWroteInCapitals(t *testing.T) {
+	f, err := openFake(t, transport.Request{}, nil)
+	host := transport.Host{Name: "N1"}
+	if err := cmp.Or(err, f.way.Prepare(t.Context(), host, time.Minute)); err != nil {
+		t.Fatal(err)
+	}
+	wantIn(t, f.way.Command(t.Context(), host, "true").Args, " pod/job-x ")
 }
 
 func TestANodeThatCannotTakePartGetsNoJob(t *testing.T) {
