@@ -109,7 +109,10 @@ func (p private) settle() (*privateHome, error) {
 			break
 		}
 	}
-	if best == nil {
+	if best == nil && cgroupParent() != "" {
+		return nil, fmt.Errorf("there is no place for the kit's engine under the kubelet's folder (%s): make room there",
+			strings.TrimPrefix(refusals[0], places()[0]+": "))
+	} else if best == nil {
 		return nil, fmt.Errorf("there is no place for the kit's engine (%s): "+
 			"make room, or set APPLIANCE_ENGINE_DIR to a folder on another disk", strings.Join(refusals, "; "))
 	}
@@ -137,6 +140,9 @@ func (p private) try(place string) (home *privateHome, free int64, err error) {
 		return nil, 0, errors.New("it is mounted noexec")
 	case free < p.Least:
 		return nil, 0, fmt.Errorf("it has %d MB free, and at least %s are needed", free/1e6, text.MB(p.Least))
+	case cgroupParent() != "" && causesDiskPressure(p.Likely, free, int64(stat.Blocks)*stat.Bsize):
+		return nil, 0, fmt.Errorf("the kit's %s would leave less than %d%% of the disk free, "+
+			"and the kubelet would then delete images and evict pods", text.MB(p.Likely), kubeletReservePercent)
 	}
 	dir, err := os.MkdirTemp(place, homePrefix)
 	if err != nil {
@@ -150,6 +156,16 @@ func (p private) try(place string) (home *privateHome, free int64, err error) {
 		return nil, 0, errors.Join(err, home.remove())
 	}
 	return home, free, nil
+}
+
+// kubeletReservePercent is how much of its disk a kubelet keeps free by default.
+const kubeletReservePercent = 15
+
+// causesDiskPressure reports whether a load would take a node into that reserve. A node that is in it already and
+// still takes pods has other settings. Its own logs move it by more than a load under a gigabyte does.
+func causesDiskPressure(load, free, size int64) bool {
+	reserve := size / 100 * kubeletReservePercent
+	return load > 1e9 && free >= reserve && free-load < reserve
 }
 
 func (h *privateHome) holdsOverlay() bool {

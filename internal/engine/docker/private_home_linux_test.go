@@ -3,7 +3,11 @@ package docker
 import (
 	"os"
 	"path/filepath"
+	"runtime"
+	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/gpu-acceptance/appliance/test/tier"
 )
@@ -35,5 +39,45 @@ func TestOnlyADeadRunsHomeIsCleared(t *testing.T) {
 		if _, err := os.Stat(dir); (err == nil) != stays {
 			t.Errorf("%s should stay: %t; got %v", dir, stays, err)
 		}
+	}
+}
+
+func TestAPodsEngineKeepsOutOfTheKubeletsReserve(t *testing.T) {
+	tier.Need(t, tier.Root)
+	place, err := os.MkdirTemp("/tmp", "place") //nolint:usetesting // t.TempDir is too long for a socket
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(place)
+	// The thread is never unlocked, so its mounts end with the test.
+	runtime.LockOSThread()
+	err = unix.Unshare(unix.CLONE_NEWNS)
+	if err == nil {
+		err = unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, "")
+	}
+	if err == nil {
+		err = unix.Mount("none", place, "tmpfs", 0, "size=100000000000")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = unix.Unmount(place, unix.MNT_DETACH) }()
+	t.Setenv("APPLIANCE_ENGINE_DIR", place)
+	for _, c := range []struct {
+		cgroup  string
+		load    int64
+		refused bool
+	}{{"", 90e9, false}, {"pod", 80e9, false}, {"pod", 90e9, true}} {
+		t.Setenv("APPLIANCE_ENGINE_CGROUP", c.cgroup)
+		home, err := private{Likely: c.load, Log: func(string) {}}.settle()
+		if err == nil {
+			err = home.remove()
+		}
+		if (err != nil) != c.refused || c.refused && !strings.Contains(err.Error(), "evict pods): make room") {
+			t.Errorf("%+v: %v", c, err)
+		}
+	}
+	if causesDiskPressure(2e9, 10e9, 100e9) {
+		t.Error("a node whose kubelet has a smaller reserve is refused")
 	}
 }
