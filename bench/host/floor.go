@@ -10,9 +10,13 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 )
 
+func (p *MemoryParams) tooSmall() bool {
+	return p.Size != 0 && p.Size < 64<<20 || time.Duration(p.Duration) < 100*time.Millisecond
+}
+
 // floor is a quarter of a NUMA node's channels. Revision 1, with plain stores, reaches about 55% of them.
 func (p *MemoryParams) floor(m record.Measurement, in bench.Scene) bench.Level {
-	if p.Size != 0 && p.Size < 64<<20 || time.Duration(p.Duration) < 100*time.Millisecond {
+	if p.tooSmall() {
 		return bench.TooSmall()
 	}
 	if rating := p.Rating(m, in); rating != nil {

@@ -17,6 +17,7 @@ type line struct {
 	Threads    int    `json:"threads"`
 	ArrayBytes int64  `json:"array_bytes"`
 	CacheBytes int64  `json:"cache_bytes"`
+	NodeCPUs   int    `json:"node_cpus"`
 	Vector     string `json:"vector"`
 
 	Kernel     string `json:"kernel"`

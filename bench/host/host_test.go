@@ -70,6 +70,16 @@ func TestRatesComeFromWorkAndTime(t *testing.T) {
 	}
 }
 
+// A Slurm job that lacks --exclusive has a few CPUs of each NUMA node.
+func TestMemoryIsNotJudgedByAFewOfItsCPUs(t *testing.T) {
+	for cpus, want := range map[string]record.Status{"4": record.Pass, "112": record.Incomplete} {
+		r := read(host.Memory().New(), strings.Replace(memoryLog, `"threads":2`, `"threads":2,"node_cpus":`+cpus, 1))
+		if r.Status() != want || (len(r.Measurements) == 4) != (want == record.Pass) {
+			t.Errorf("with 2 of %s CPUs: %+v", cpus, r)
+		}
+	}
+}
+
 func TestThePlannedCommandsRunAndRead(t *testing.T) {
 	brief := manifests.Duration(20 * time.Millisecond)
 	for b, rows := range map[bench.Benchmark]int{

@@ -127,6 +127,11 @@ func (p *MemoryParams) Read(step record.Step, outputs []bench.Output) bench.Read
 		case p.Size == 0 && setup.ArrayBytes <= setup.CacheBytes/2:
 			r.Measurements = nil
 			r.Add(record.Incomplete, nil, "so little memory is free that only the cache was measured: %s", sizes)
+		// A few cores cannot fill the channels, and good DIMMs would be blamed.
+		case 2*setup.Threads < setup.NodeCPUs && !p.tooSmall():
+			r.Measurements = nil
+			r.AddFix(record.Incomplete, nil, "Start the appliance with all CPUs allowed: check taskset, cpusets and isolcpus.",
+				"it could use only %d of the NUMA node's %d CPUs, too few to load the memory", setup.Threads, setup.NodeCPUs)
 		case setup.ArrayBytes/4 < setup.CacheBytes:
 			r.Add(record.Warn, nil,
 				"the cache may have raised the figures: %s, where four times the cache is the rule", sizes)

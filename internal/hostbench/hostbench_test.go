@@ -167,3 +167,14 @@ func TestArraysOutgrowTheCacheWithinFreeMemory(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyANodesOnlineCPUsAreCounted(t *testing.T) {
+	const node = "sys/devices/system/node/"
+	m := machine{fstest.MapFS{
+		node + "node1/cpu4/topology/core_id": {}, node + "node1/cpu15/topology/core_id": {}, node + "node1/cpu5/online": {},
+		node + "node1/cpulist": {}, node + "node0/cpu0/topology/core_id": {},
+	}}
+	if own, none := m.nodeCPUs(1), m.nodeCPUs(-1); own != 2 || none != 0 {
+		t.Errorf("node 1 has %d CPUs, and no node %d", own, none)
+	}
+}

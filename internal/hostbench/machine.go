@@ -50,6 +50,12 @@ func (m machine) cacheBytes(cpus []int) int64 {
 	return total
 }
 
+// nodeCPUs counts a NUMA node's online CPUs, whether or not this process may use them. It is 0 if they are unknown.
+func (m machine) nodeCPUs(node int) int {
+	online, _ := fs.Glob(m.root, fmt.Sprintf("sys/devices/system/node/node%d/cpu[0-9]*/topology", node))
+	return len(online)
+}
+
 // available is the memory that this process can have without swapping or being
 // killed, if it is one of several like it, each on a NUMA node of its own (-1 for none).
 func (m machine) available(node, processes int) int64 {

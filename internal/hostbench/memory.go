@@ -112,6 +112,9 @@ func (m *memory) run(c common, emit func(event)) error {
 	if cache > 0 {
 		setup["cache_bytes"] = cache
 	}
+	if cpus := host.nodeCPUs(m.node); cpus > 0 {
+		setup["node_cpus"] = cpus
+	}
 	emit(setup)
 
 	parallel(len(shares), func(worker int) {
