@@ -83,11 +83,15 @@ func TestTheGPUOperatorsDriverIsFound(t *testing.T) {
 	l := packShell(lab.New(t).PlugIn(host))
 	const libraries = "/run/nvidia/driver/usr/lib64"
 	rig.NVML(t, l.Path("operator/usr/lib64"), host, rig.Stub{})
-	l.Write("operator/usr/bin/nvidia-smi", "#!/bin/sh\n")
+	l.Write("operator/usr/bin/nvidia-smi", "#!/bin/sh\necho \"loaded $LD_PRELOAD\"\n")
 	l.Write("operator/run/nvidia-fabricmanager/socket", "")
 	l.Shell("mkdir -p /run/nvidia/{driver,validations}; mount --bind operator /run/nvidia/driver")
 	l.StartDocker().Run(listNodes(), "--dry-run").Exits(0).Says(libraries+"/libcuda.so.", "/run/nvidia/driver/usr/bin/nvidia-smi →",
 		"/run/nvidia/driver/run/nvidia-fabricmanager/socket → /run/nvidia-fabricmanager/socket")
+	l.Appliance("doctor", "--capture", "said.txt").Exits(0)
+	if said := l.Shell("cat said.txt"); !strings.Contains(said, "loaded "+libraries+"/libnvidia-ml.so.1") {
+		t.Errorf("the Operator's nvidia-smi did not run with its NVML:\n%s", said)
+	}
 
 	l.Shell(`mkdir /run/other; mount --bind operator /run/other; umount /run/nvidia/driver
 		printf 'IS_HOST_DRIVER=false\nNVIDIA_DRIVER_ROOT=/run/other\n' >/run/nvidia/validations/driver-ready`)
