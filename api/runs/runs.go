@@ -40,7 +40,7 @@ var (
 	ErrSuite    = errors.New("this server has no such suite")
 	ErrCluster  = errors.New(`this is a cluster's bundle, and the server reaches no other host: ` +
 		`add "node": NAME to replay that node here, ` +
-		"or replay the whole cluster with `appliance replay BUNDLE --hosts FILE` or `--slurm`")
+		"or replay the whole cluster with `appliance replay BUNDLE --hosts FILE`, `--slurm` or `--kubernetes`")
 	ErrNode     = errors.New("that node cannot be replayed")
 	ErrBundle   = errors.New("the store has no such bundle")
 	ErrRejected = errors.New("a rejected bundle cannot be replayed")

@@ -273,6 +273,6 @@ func (e cluster) gradeUntested(s *Summary, current []schedule.Node) {
 	f := s.add(record.Warn, "no-cross-node-test", "", "The nodes were tested apart: no cross-node test ran.")
 	if !e.Ordered && len(e.Cluster.Nodes) != 1 && !nodesOnly {
 		f.Status = record.Incomplete
-		f.Fix = "Run the cluster with --hosts or --slurm or, if none was ordered, merge with --nodes-only."
+		f.Fix = "Run the cluster with --hosts, --slurm or --kubernetes. If none was ordered, merge with --nodes-only."
 	}
 }

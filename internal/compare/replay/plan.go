@@ -58,7 +58,8 @@ func Prepare(theirs compare.Run, here Local) (*Plan, error) {
 	}
 	err := checkSuite(theirs.Evidence.Suite, here.Suite, here.Ordered)
 	if err == nil && len(run.Options.Only) > 0 && len(p.Only) == 0 {
-		err = errors.New("its run was limited to only tests between nodes: replay its cluster with --hosts or --slurm")
+		err = errors.New("its run was limited to only tests between nodes: " +
+			"replay its cluster with --hosts, --slurm or --kubernetes")
 	}
 	if err == nil {
 		err = p.takeImages(run.Sessions, theirs.Signer, here)

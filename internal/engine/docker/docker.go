@@ -56,7 +56,10 @@ const answerLimit = 30 * time.Second
 func open(ctx context.Context, opts engine.Options) (engine.Engine, error) {
 	var d *Engine
 	var err error
-	if opts.Private != nil && cgroupParent() != "" {
+	if cgroupParent() != "" {
+		if opts.Private == nil {
+			return nil, errors.New("a pod uses only a kit's engine, since the node's own Docker would outlive it")
+		}
 		d, err = private(*opts.Private).start(ctx)
 	} else if d, err = connectFirst(ctx); err != nil && opts.Private != nil {
 		opts.Private.Log("The host's engine is not used: " + err.Error())

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gpu-acceptance/appliance/internal/engine"
 	"github.com/gpu-acceptance/appliance/test/tier"
 )
 
@@ -79,5 +80,13 @@ func TestAPodsEngineKeepsOutOfTheKubeletsReserve(t *testing.T) {
 	}
 	if causesDiskPressure(2e9, 10e9, 100e9) {
 		t.Error("a node whose kubelet has a smaller reserve is refused")
+	}
+}
+
+func TestAPodNeverUsesTheNodesOwnDocker(t *testing.T) {
+	t.Setenv("APPLIANCE_ENGINE_CGROUP", "pod")
+	t.Setenv("DOCKER_HOST", "unix://"+filepath.Join(t.TempDir(), "docker.sock"))
+	if _, err := open(t.Context(), engine.Options{}); err == nil || !strings.Contains(err.Error(), "only a kit's engine") {
+		t.Errorf("got %v", err)
 	}
 }
