@@ -13,6 +13,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bundles/record"
 	"github.com/gpu-acceptance/appliance/internal/evidence"
 	"github.com/gpu-acceptance/appliance/internal/schedule"
+	"github.com/gpu-acceptance/appliance/test/sim/bound"
 )
 
 // Repair describes a use of `run --repair`, honest or not. Nodes are numbered as in Delivery.
@@ -119,7 +120,12 @@ func (r Repair) rerun(t testing.TB, n, repair int) Members {
 	}
 	for name, data := range own {
 		if strings.HasPrefix(name, "steps/") || name == record.CountersMember(1) {
-			own[name] = []byte(strings.NewReplacer(renames...).Replace(string(data)))
+			renamed := strings.NewReplacer(renames...).Replace(string(data))
+			// A check value covers the device.
+			if renamed != string(data) && strings.HasSuffix(name, ".stdout") {
+				renamed = bound.Rechecked(renamed)
+			}
+			own[name] = []byte(renamed)
 		}
 	}
 	return own
