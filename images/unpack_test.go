@@ -154,6 +154,17 @@ func TestAnyChangeToAnUnpackedImageIsUndone(t *testing.T) {
 	}
 }
 
+func TestAnImageThatCouldNotBeCheckedStays(t *testing.T) {
+	image, _ := imageOf(t, tarOf(t, "a=1"))
+	u := newUnpacked(t)
+	root := must(u.Root(t.Context(), image, quiet))(t)
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	if _, err := u.Root(stopped, image, quiet); err == nil || !strings.Contains(err.Error(), "cannot check") || listing(t, root) != "a=1" {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAnImageIsUnpackedOnceForAllWhoWait(t *testing.T) {
 	image, _ := imageOf(t, tarOf(t, "a=1"))
 	u := newUnpacked(t)

@@ -65,8 +65,11 @@ func (u Unpacked) Root(ctx context.Context, image *Image, log func(string)) (str
 	tree := filepath.Join(u.home(image), treeName)
 	for {
 		seen := readMark(tree)
-		done := intact(ctx, tree)
-		var err error
+		done, err := intact(ctx, tree)
+		// Other hosts may be running a tree that only this one cannot read just now.
+		if err != nil && readMark(tree) == seen {
+			return "", fmt.Errorf("cannot check the files of image %s: %w", image.Name, err)
+		}
 		if !done {
 			done, err = u.renew(ctx, image, seen, log)
 		}
@@ -89,13 +92,17 @@ func readMark(tree string) string {
 	return string(mark)
 }
 
-func intact(ctx context.Context, tree string) bool {
+// intact gives an error only where that says nothing of the files.
+func intact(ctx context.Context, tree string) (bool, error) {
 	want, _, marked := strings.Cut(readMark(tree), " ")
 	if !marked {
-		return false
+		return false, nil
 	}
 	got, err := treeDigest(ctx, filepath.Join(tree, rootName))
-	return err == nil && got == want
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return false, nil
+	}
+	return err == nil && got == want, err
 }
 
 // renew unpacks the image, unless another process has done so since the mark was seen. The caller then checks
@@ -139,8 +146,10 @@ func (u Unpacked) renew(ctx context.Context, image *Image, seen string, log func
 		return false, err
 	}
 	// A host that our lock did not keep out may have been faster, and be running its tree.
-	if err := os.Rename(fresh, tree); err != nil && !intact(ctx, tree) {
-		return false, err
+	if err := os.Rename(fresh, tree); err != nil {
+		if theirs, _ := intact(ctx, tree); !theirs {
+			return false, err
+		}
 	}
 	return true, nil
 }
