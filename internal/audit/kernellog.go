@@ -34,7 +34,7 @@ func (l *ledger) checkKernelLogs(j journal) error {
 		if err != nil {
 			return err
 		}
-		l.account(record.FingerprintMember(n), record.KernelLogMember(n))
+		l.account(record.FingerprintMember(n), record.KernelLogMember(n), record.RecountMember(n))
 		reading := logReading{name: record.KernelLogMember(n), host: host, log: log, rules: l.RulesOf(n)}
 		if k := slices.IndexFunc(j.sessions, func(s record.Session) bool { return s.After == n }); k >= 0 {
 			reading.closes, reading.worked = true, j.worked(k+1)

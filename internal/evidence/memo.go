@@ -15,6 +15,7 @@ type decoded struct {
 	telemetry shelf[record.Bucket]
 	attempts  shelf[record.Attempt]
 	logs      shelf[*record.KernelLog]
+	recounts  shelf[*record.Recount]
 	counters  counterShelf
 }
 

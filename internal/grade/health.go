@@ -23,6 +23,12 @@ func (e node) withHealth(findings []record.Finding) ([]record.Finding, []record.
 		if look.Log, err = e.KernelLog(i + 1); err != nil {
 			return nil, nil, err
 		}
+		// A crash can leave a fingerprint of no session, whose recount may have come before it or after.
+		opening := slices.ContainsFunc(e.Run.Sessions, func(s record.Session) bool { return s.Before == i+1 })
+		// The audit reports one that is gone or damaged.
+		if recount, _ := e.Recount(i + 1); recount != nil && (opening || look.Closing) {
+			look.Recounted = recount.Applied(host)
+		}
 		run.Looks = append(run.Looks, look)
 	}
 	watched := vendors.Watched(e.Hosts[0], e.Run.Sessions[0].Appliance.Revisions.Rules)

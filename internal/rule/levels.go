@@ -107,6 +107,31 @@ func Counters[T any](c *Check, table Table, find func(*record.Fingerprint) *T, r
 	return CountersDuring(c, table, find, read, nil)
 }
 
+// KernelCounters is Counters for a fingerprint's KernelCounts, which it follows through the recounts too.
+func KernelCounters[T any](c *Check, table Table, find func(*record.Fingerprint) *T, read func(*T) Counts) []Symptom {
+	if !slices.ContainsFunc(c.Looks, func(look Look) bool { return look.Recounted != nil }) {
+		return Counters(c, table, find, read)
+	}
+	again := make([]Counts, len(c.Looks))
+	for i, look := range c.Looks {
+		if part := find(cmp.Or(look.Recounted, look.Fingerprint)); part != nil {
+			again[i] = read(part)
+		}
+	}
+	return CountersDuring(c, table, find, read, func(i int, name string) (counts []uint64) {
+		first, known := again[i][name]
+		if !known || c.Looks[i].Closing {
+			return nil
+		}
+		if next := i + 1; next < len(c.Looks) && c.Looks[next].Closing && c.Looks[next].BootID == c.Looks[i].BootID {
+			if last, known := again[next][name]; known {
+				return []uint64{first, last}
+			}
+		}
+		return []uint64{first}
+	})
+}
+
 // During gives a counter from each reading of the session that the ith look opens.
 type During func(i int, name string) []uint64
 

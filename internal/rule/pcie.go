@@ -112,7 +112,7 @@ func (c *Check) HotPlugAER(part record.Labels, find func(*record.Fingerprint) *r
 }
 
 func (c *Check) aer(table Table, part record.Labels, find func(*record.Fingerprint) *record.AER) {
-	c.Report(part, Counters(c, table, find, func(a *record.AER) Counts {
+	c.Report(part, KernelCounters(c, table, find, func(a *record.AER) Counts {
 		return Counts{"aer.fatal": a.Fatal, "aer.non_fatal": a.NonFatal, "aer.correctable": a.Correctable}
 	}))
 }

@@ -35,6 +35,8 @@ type Look struct {
 	Closing bool
 	// Readings are those of the session that it opens.
 	Readings record.Readings
+	// Recounted is the fingerprint with the counts of its record.Recount. It is nil unless those differ from its own.
+	Recounted *record.Fingerprint
 	// Across is true where the tests between nodes begin.
 	Across bool
 }

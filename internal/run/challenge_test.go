@@ -38,7 +38,7 @@ func TestAnUnreadKernelLogIsToldBeforeTheFirstStep(t *testing.T) {
 	})
 	s.folder, s.run.Sessions = newFolder(t.TempDir(), "a"), []record.Session{{Before: 1}}
 	for n := 1; n <= 2; n++ {
-		if err := s.saveHost(n, &record.Fingerprint{}); err != nil {
+		if err := s.saveHost(n, &record.Fingerprint{}, nil); err != nil {
 			t.Fatal(err)
 		}
 		if len(told) != 1 || !strings.Contains(told[0], "INCOMPLETE at best") {

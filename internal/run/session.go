@@ -92,7 +92,7 @@ func (s *session) begin() (err error) {
 	session := s.NewSession(s.started, s.engine.Describe())
 	session.Before, session.FromImage, session.Across = before, hostroot.Entered(s.Self), s.across
 	s.run.Sessions = append(s.run.Sessions, session)
-	if err := s.saveHost(before, s.host); err != nil {
+	if err := s.saveHost(before, s.host, s.Prober.Recount(s.host)); err != nil {
 		return err
 	}
 	if err := s.quote(before, s.host); err != nil {
@@ -110,8 +110,9 @@ func (s *session) begin() (err error) {
 
 // end takes the closing fingerprint.
 func (s *session) end(ctx context.Context) error {
+	again := s.Prober.Recount(s.host)
 	after, host := s.record().Before+1, s.Prober.Fingerprint(ctx)
-	if err := s.saveHost(after, host); err != nil {
+	if err := s.saveHost(after, host, again); err != nil {
 		return err
 	}
 	s.record().After, s.run.Closing = after, s.CloseSession(s.run.Sessions)
@@ -122,7 +123,8 @@ func (s *session) end(ctx context.Context) error {
 	return s.saveRun()
 }
 
-func (s *session) saveHost(n int, host *record.Fingerprint) error {
+// saveHost stores a fingerprint, with the second reading of its kernel's counts.
+func (s *session) saveHost(n int, host *record.Fingerprint, again map[string]uint64) error {
 	log, err := s.kernel.Read()
 	if err != nil {
 		host.Unread = append(host.Unread, record.Gap{What: record.GapKernelLog, Why: err.Error()})
@@ -138,6 +140,11 @@ func (s *session) saveHost(n int, host *record.Fingerprint) error {
 	}
 	for name, data := range host.Raw {
 		if err := s.Write(record.RawMember(n, name), data); err != nil {
+			return err
+		}
+	}
+	if host.HasKernelCounts() {
+		if err := s.WriteJSON(record.RecountMember(n), record.NewRecount(host, again, n != s.record().Before)); err != nil {
 			return err
 		}
 	}

@@ -58,7 +58,7 @@ func TestClaimingAnOlderReleaseDodgesNothing(t *testing.T) {
 		inRun(func(r *record.Run) { r.Closing = nil }),
 		func(_ *testing.T, m sim.Members) {
 			for name := range m {
-				if strings.HasSuffix(name, "/counters.csv") {
+				if strings.HasSuffix(name, "/counters.csv") || strings.HasSuffix(name, "/recount.json") {
 					delete(m, name)
 				}
 			}

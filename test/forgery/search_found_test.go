@@ -29,7 +29,12 @@ func TestSingleEditsThatOncePassed(t *testing.T) {
 		{"port: at x8", inHost(1, func(f *inventory) { f.OS.Virtual = new(true) }), 3, "os.virtual"},
 		{"port: loses its link", inHost(2, func(f *inventory) { f.RDMA[3].Ports[0].Number = 2 }), 3, "mlx5_0:ports"},
 		{"port: recoveries", inHost(1, func(f *inventory) { f.RDMA[3].Ports[0].Counters["link_error_recovery"] = 3 }),
-			1, "its adapter counted 3 more"},
+			4, "link_error_recovery is 3 in fingerprint 1"},
+		// The adapter's own count of flaps is a third source.
+		{"port: recoveries", inTurn(
+			inHost(2, func(f *inventory) { f.RDMA[3].Ports[0].Counters["link_error_recovery"] = 0 }),
+			inRecount(2, func(r *record.Recount) { r.Errors = nil }),
+		), 1, "its adapter counted 3 more"},
 		{"drive: at x1", inHost(1, func(f *inventory) { f.Disks[3].PCI.Slot = nil }), 3, "nvme3n1:pci.slot"},
 		{"drive: goes missing", inHost(1, func(f *inventory) { f.Unread = []record.Gap{{What: record.GapDisks}} }), 3, "unread"},
 	} {

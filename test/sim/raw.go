@@ -20,6 +20,9 @@ func (m Members) PutHost(t testing.TB, n int, host *record.Fingerprint) {
 		m.putRaw(n, source.Name, raw)
 	}
 	m.Put(t, record.FingerprintMember(n), host)
+	if host.HasKernelCounts() {
+		m.Put(t, record.RecountMember(n), record.NewRecount(host, host.KernelCounts(), false))
+	}
 	m.putBMC(n, host)
 	m.putDrives(n, host)
 	if host.Ascend.Version == "" {
@@ -44,11 +47,12 @@ func (m Members) putRaw(n int, source string, raw collect.Raw) {
 	}
 }
 
-// CopyHost stores a fingerprint again under another number, with its raw output.
+// CopyHost stores a fingerprint again under another number, with its raw output and its recount.
 func (m Members) CopyHost(from, to int) {
 	m[record.FingerprintMember(to)] = m[record.FingerprintMember(from)]
 	for name, data := range maps.Clone(m) {
-		if rest, ok := strings.CutPrefix(name, record.RawMember(from, "")); ok && strings.Contains(rest, "/") {
+		if rest, ok := strings.CutPrefix(name, record.RawMember(from, "")); ok &&
+			(strings.Contains(rest, "/") || name == record.RecountMember(from)) {
 			m[record.RawMember(to, rest)] = data
 		}
 	}

@@ -61,7 +61,8 @@ func TestRunsRepeatAndServersDiffer(t *testing.T) {
 	for name, data := range one {
 		// Two servers may hang on the same switches, and ask them the same questions.
 		ofSwitches := strings.Contains(name, "/cables/name_") || strings.HasSuffix(name, "/cables/index.json")
-		if bytes.Equal(data, other[name]) && name != record.SuiteMember && !strings.HasSuffix(name, "kernel.log") && !ofSwitches {
+		ofNoErrors := strings.HasSuffix(name, "kernel.log") || strings.HasSuffix(name, "recount.json")
+		if bytes.Equal(data, other[name]) && name != record.SuiteMember && !ofNoErrors && !ofSwitches {
 			t.Errorf("two servers have the same %s", name)
 		}
 	}

@@ -132,6 +132,7 @@ func Check(e *evidence.Node, results record.Results, hardware manifests.Hardware
 		}
 	}
 	c.concludeSessions()
+	c.recounts()
 	c.timeline(records)
 	c.copies()
 	c.blankThrottling()

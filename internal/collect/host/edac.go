@@ -11,6 +11,14 @@ import (
 
 const edacDir = "sys/devices/system/edac/mc"
 
+// MemoryErrors reads EDAC's counts alone.
+func MemoryErrors(machine *collect.Machine) record.Memory {
+	m := reader{machine}
+	return record.Memory{
+		CorrectedErrors: m.memoryErrors("ce_count"), UncorrectedErrors: m.memoryErrors("ue_count"), EDAC: m.edacCounts(nil),
+	}
+}
+
 // memoryErrors sums one counter over all memory controllers.
 func (m reader) memoryErrors(counter string) *uint64 {
 	controllers, _ := m.Numbered(edacDir, "mc")

@@ -93,7 +93,7 @@ func memoryErrors(c *rule.Check) {
 	worst := record.Pass
 	grade := func(read func(*record.Memory) rule.Counts) []rule.Symptom {
 		memory := func(host *record.Fingerprint) *record.Memory { return &host.Memory }
-		symptoms := rule.Counters(c, memoryTable(), memory, read)
+		symptoms := rule.KernelCounters(c, memoryTable(), memory, read)
 		for _, s := range symptoms {
 			worst = worst.Worse(s.Status)
 		}
@@ -101,7 +101,9 @@ func memoryErrors(c *rule.Check) {
 	}
 	var hosts []*record.Fingerprint
 	for _, look := range c.Looks {
-		hosts = append(hosts, look.Fingerprint)
+		if hosts = append(hosts, look.Fingerprint); look.Recounted != nil {
+			hosts = append(hosts, look.Recounted)
+		}
 	}
 	for _, m := range modulesWithErrors(hosts...) {
 		part, fix := rule.OfDIMM(record.DIMM{Slot: m.slot}), fixDIMM

@@ -62,7 +62,7 @@ func portTable(gbps float64) rule.Table {
 
 func portCounters(c *rule.Check, port manifests.HostPort) {
 	find := samePort(port)
-	c.Report(rule.OfPort(port), rule.Counters(c, portTable(rule.Value(port.Port.RateGbps)), find,
+	c.Report(rule.OfPort(port), rule.KernelCounters(c, portTable(rule.Value(port.Port.RateGbps)), find,
 		func(p *manifests.HostPort) rule.Counts { return p.Port.Counters }))
 	lacking := func(p *manifests.HostPort) bool {
 		if port.Port.LinkLayer != record.InfiniBand {

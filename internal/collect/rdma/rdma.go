@@ -53,6 +53,11 @@ func capture(ctx context.Context, m *collect.Machine, f *record.Fingerprint) col
 	return nil
 }
 
+// Adapters reads those that answer before ctx ends.
+func Adapters(ctx context.Context, m *collect.Machine) []record.Adapter {
+	return reader{m}.adapters(ctx)
+}
+
 // adapters reads each adapter on its own, since reading one whose firmware is stuck blocks.
 func (m reader) adapters(ctx context.Context) []record.Adapter {
 	waiting := m.Devices(record.GapRDMA, "sys/class", "infiniband")
