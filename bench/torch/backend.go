@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/binding"
 )
 
 const (
@@ -60,15 +61,7 @@ func DeviceLabels() (labels []string) {
 
 // DevicesOf lists the devices of a planned process, in the order of their ranks.
 func DevicesOf(process record.Process) []Device {
-	return backendOf(Flag(process, "--device")).asked(process)
-}
-
-// Flag gives the word after a flag of a process's command, or "".
-func Flag(process record.Process, name string) string {
-	if i := slices.Index(process.Command, name); i >= 0 && i+1 < len(process.Command) {
-		return process.Command[i+1]
-	}
-	return ""
+	return backendOf(binding.Flag(process, "--device")).asked(process)
 }
 
 func onGPUs() backend {
@@ -115,7 +108,7 @@ func onCPU() backend {
 			process.Command = append(process.Command, "--ranks", strconv.Itoa(len(devices)))
 		},
 		asked: func(process record.Process) []Device {
-			n, _ := strconv.Atoi(Flag(process, "--ranks"))
+			n, _ := strconv.Atoi(binding.Flag(process, "--ranks"))
 			return ranks(n)
 		},
 	}

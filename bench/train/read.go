@@ -9,6 +9,7 @@ import (
 	"github.com/gpu-acceptance/appliance/bench"
 	"github.com/gpu-acceptance/appliance/bench/torch"
 	"github.com/gpu-acceptance/appliance/bundles/record"
+	"github.com/gpu-acceptance/appliance/internal/binding"
 )
 
 // line is a "digest" or a "result". A loss that is not finite is nil.
@@ -62,7 +63,7 @@ func (p *Params) read(step record.Step, outputs []bench.Output) (r bench.Reading
 		ranks = append(ranks, readRanks(&r, process, outputs[i])...)
 	}
 	across := len(step.Processes) > 1
-	phases := strings.Split(torch.Flag(step.Processes[0], "--phases"), ",")
+	phases := strings.Split(binding.Flag(step.Processes[0], "--phases"), ",")
 	switch {
 	case !slices.Contains(phases, phaseDigest):
 	case p.OnNPU():

@@ -16,7 +16,8 @@ const (
 	IDFlag = "--id"
 )
 
-func flag(process record.Process, name string) string {
+// Flag gives the word after a flag of a process's command, or "".
+func Flag(process record.Process, name string) string {
 	if i := slices.Index(process.Command, name); i >= 0 && i+1 < len(process.Command) {
 		return process.Command[i+1]
 	}
@@ -25,9 +26,9 @@ func flag(process record.Process, name string) string {
 
 // SeedOf gives the seed that a process must print.
 func SeedOf(process record.Process) uint64 {
-	text := flag(process, RunSeedFlag)
+	text := Flag(process, RunSeedFlag)
 	if text == "" {
-		text = flag(process, "--seed")
+		text = Flag(process, "--seed")
 	}
 	seed, _ := strconv.ParseUint(text, 10, 64)
 	return seed
@@ -35,7 +36,7 @@ func SeedOf(process record.Process) uint64 {
 
 // DevicesOf lists the identities that a process may print. It is empty if the plan gives it none.
 func DevicesOf(process record.Process) (devices []string) {
-	if id := flag(process, IDFlag); id != "" {
+	if id := Flag(process, IDFlag); id != "" {
 		return []string{id}
 	}
 	for _, gpu := range process.Devices.GPUs {
