@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -191,11 +192,11 @@ func (s *session) trial(ctx context.Context, name string, process record.Process
 	if err != nil {
 		return err
 	}
-	var stdout, stderr bytes.Buffer
+	var stderr bytes.Buffer
 	job := engine.Job{
 		Run: s.label(), Name: "trial-" + name, Process: process, Access: access, Deadline: probe.DefaultDeadline,
 	}
-	if exit := s.engine.Run(ctx, job, &stdout, &stderr); !exit.OK() {
+	if exit := s.engine.Run(ctx, job, io.Discard, &stderr); !exit.OK() {
 		return errors.New(text.Clip(strings.Join(strings.Fields(exit.Why+" "+stderr.String()), " "), 400))
 	}
 	return nil
