@@ -208,16 +208,26 @@ func (t *tracked) errorCounters() {
 		if !hadBefore || !hasAfter || after < before || first.Counters != len(opening) || !steady {
 			continue
 		}
+		device := bench.GPUName(t.opening.PCI.Address)
 		if falls(before, from, to-from) {
-			t.breach(CounterFalls, "%s is %d in fingerprint %d, and %d in the reading just after it",
-				name, before, t.session.Before, from)
+			t.counterFell(device, name, t.session.Before, before, from, false)
 			return
 		} else if falls(to, after, to-from) {
-			t.breach(CounterFalls, "%s is %d in fingerprint %d, and %d in the reading just before it",
-				name, after, t.session.After, to)
+			t.counterFell(device, name, t.session.After, after, to, true)
 			return
 		}
 	}
+}
+
+// counterFell reports a count of the nth fingerprint that the reading next to it contradicts.
+func (c *checker) counterFell(device, name string, n int, own, read uint64, closing bool) {
+	b := Breach{Code: CounterFalls, Device: device}
+	if closing {
+		b = b.saying("%s is %d in fingerprint %d, and %d in the reading just before it", name, own, n, read)
+	} else {
+		b = b.saying("%s is %d in fingerprint %d, and %d in the reading just after it", name, own, n, read)
+	}
+	c.Breaches = append(c.Breaches, b)
 }
 
 // driverStayed is true if the driver cannot have started anew, which clears counters, around a session's readings.

@@ -85,13 +85,8 @@ func (c *checker) recountFalls(opening, closing recounted) {
 			if last == 0 || at == closing && last == first {
 				continue
 			}
-			breach := Breach{Code: CounterFalls}
-			if at == closing {
-				breach = breach.saying("%s is %d in fingerprint %d, and %d in the reading just before it", name, falls[name], at.n, last)
-			} else {
-				breach = breach.saying("%s is %d in fingerprint %d, and %d in the reading just after it", name, falls[name], at.n, first)
-			}
-			c.Breaches = append(c.Breaches, breach)
+			read, _ := at.again.Count(name)
+			c.counterFell("", name, at.n, falls[name], read, at == closing)
 			return
 		}
 	}
